@@ -1,0 +1,1 @@
+"""The command line, the campaign, sandboxes, devices and the TVM under test."""

@@ -1,0 +1,1 @@
+"""What should have happened: references, comparison and the checking GPU simulator."""

@@ -1,0 +1,1 @@
+"""From a failure to something a person acts on."""
