@@ -1,0 +1,35 @@
+"""How a case is compiled."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, JsonValue
+
+from generators.frozen import Frozen
+
+Pipeline = Literal[
+    "default",
+    "unfused",
+    "after-default-build",
+    "after-zero",
+    "all-rules",
+    "fallback",
+    "default-gpu-schedule",
+]
+PIPELINES: tuple[Pipeline, ...] = get_args(Pipeline)
+ARCHITECTURES = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90")
+
+
+class Build(Frozen):
+    # The architecture of the simulated card, and of the target unless `name_arch` is off.
+    arch: Annotated[str, Field(pattern=r"^sm_\d{2,3}[a-z]?$")] = "sm_80"
+    name_arch: bool = True
+    # The target's attributes other than its kind and architecture.
+    attributes: dict[str, JsonValue] = Field(default_factory=dict)
+    pipeline: Pipeline = "default"
+    opt_level: Literal[0, 1, 2, 3] = 3
+    # When set, a graph goes through the ONNX importer at this opset.
+    opset: int | None = None
+
+    @property
+    def target(self) -> dict[str, JsonValue]:
+        return {"kind": "cuda", **({"arch": self.arch} if self.name_arch else {}), **self.attributes}

@@ -1,0 +1,58 @@
+"""The families, and the case at each index of a campaign."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from random import Random
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis.strategies import SearchStrategy
+
+from generators.case import Case
+from generators.plan import Plan
+from generators.strategies.graph import graph_cases
+from generators.strategies.matvec import matvec_cases
+from generators.strategies.schedule import schedule_cases
+from generators.strategies.sub_byte import sub_byte_cases
+from generators.strategies.target_attrs import target_attrs_cases
+from generators.strategies.zero_extent import zero_extent_cases
+
+STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
+    "zero-extent": zero_extent_cases,
+    "sub-byte": sub_byte_cases,
+    "target-attrs": target_attrs_cases,
+    "matvec": matvec_cases,
+    "graph": graph_cases,
+    "schedule": schedule_cases,
+}
+# Consecutive cases that share a subset of operators.
+BATCH_SIZE = 50
+# The most that Hypothesis reads for one example.
+_ENTROPY_BYTES = 8192
+
+
+def draw_case(families: Sequence[str], seed: int, index: int, scale: int = 1) -> tuple[str, Case]:
+    """The family and the case at `index`: a pure function of the arguments."""
+    random = Random(f"{seed}:{index}")
+    family = random.choice(families)
+    plan = Plan(scale=scale, batch=Random(f"{seed}/{index // BATCH_SIZE}").getrandbits(32))
+    return family, _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
+
+
+@lru_cache(maxsize=32)
+def _sampler(family: str, plan: Plan) -> Callable[[bytes], Case]:
+    drawn: list[Case] = []
+
+    @settings(database=None, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(STRATEGIES[family](plan))
+    def keep(case: Case) -> None:
+        drawn.append(case)
+
+    fuzz_one_input = keep.hypothesis.fuzz_one_input  # type: ignore[attr-defined]
+
+    def sample(entropy: bytes) -> Case:
+        fuzz_one_input(entropy)
+        if not drawn:
+            raise RuntimeError(f"the {family} strategy rejected a draw or ran out of entropy")
+        return drawn.pop()
+
+    return sample

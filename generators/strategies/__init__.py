@@ -1,0 +1,1 @@
+"""One Hypothesis strategy for each family, and the parts that they share."""
