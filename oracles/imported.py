@@ -1,0 +1,112 @@
+"""Judging programs that have no meaning in our tables, by other implementations' outputs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import onnx
+
+from generators import dtypes
+from generators.case import Feed
+from generators.imported import every_node
+from oracles.compare import Expected, compare
+from oracles.judgement import Judgement, conclude
+from oracles.onnx_runners import Runner, run_onnx_reference, run_onnxruntime
+
+# Each element may be off by this part of itself, plus a tenth of this part of the output's
+# largest element (or of 1), since a sum that cancels keeps the error of its terms.
+TOLERANCE = {"float64": 1e-6, "float32": 5e-4, "float16": 2e-2, "bfloat16": 8e-2}
+
+_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+_RANDOM |= {"RandomUniformLike"}
+_ORDERING = {"ArgMax", "ArgMin", "Clip", "GlobalMaxPool", "Hardmax", "Max", "MaxPool", "Min"}
+_ORDERING |= {"ReduceMax", "ReduceMin", "Relu", "TopK"}
+_PERTURBED_RUNS = 8
+
+
+def within_tolerance(reference: np.ndarray) -> Expected:
+    dtype = reference.dtype.name
+    nominal = reference.astype(dtypes.working_dtype(dtype))
+    dtype = "int8" if dtype in dtypes.SUB_BYTE_BITS else dtype
+    if dtype not in TOLERANCE:
+        return Expected.exactly(nominal, dtype)
+    size = np.where(np.isfinite(nominal), np.abs(nominal), 0)
+    slack = TOLERANCE[dtype] * (size + size.max(initial=1) / 10)
+    return Expected(dtype, nominal, nominal - slack, nominal + slack, np.zeros(size.shape, bool))
+
+
+def judge_by_onnx(model: onnx.ModelProto, feed: Feed, outputs: Sequence[np.ndarray]) -> Judgement:
+    operators = [node.op_type for node in every_node(model.graph)]
+    if _RANDOM.intersection(operators) or _trains_dropout(model, feed):
+        return Judgement(doubt="the model is random")
+    results = {runner: runner(model, feed) for runner in (run_onnxruntime, run_onnx_reference)}
+    opinions = {runner: result for runner, result in results.items() if result is not None}
+    if not opinions:
+        return Judgement(doubt="neither onnxruntime nor onnx.reference runs the model")
+    (runner, first), *others = opinions.items()
+    expected = [within_tolerance(array) for array in first]
+
+    def forgiving_nan() -> Sequence[Expected]:
+        if not _ORDERING.intersection(operators):
+            return expected
+        return _steady_under(runner, model, expected, _without_nan(feed))
+
+    if any(compare(expected, other) for _, other in others):
+        # Both are at liberty with NaN, and numpy's way is the one that the NaN matter is about.
+        if any(compare(forgiving_nan(), other) for _, other in others):
+            return Judgement(doubt="onnxruntime and onnx.reference disagree")
+        elsewhere = conclude(forgiving_nan(), outputs, forgiving_nan)
+        if elsewhere.mismatch:
+            return elsewhere
+        return Judgement(doubt="onnxruntime and onnx.reference disagree")
+    if len(operators) > 1 and compare(expected, outputs):
+        # One operator's rounding can tip the next over a boundary.
+        expected = list(_steady_under(runner, model, expected, _perturbed(feed)))
+    return conclude(expected, outputs, forgiving_nan)
+
+
+def _trains_dropout(model: onnx.ModelProto, feed: Feed) -> bool:
+    known = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer} | feed
+    return any(
+        all(name == "" or np.any(known.get(name, True)) for name in node.input[1:3])
+        for node in every_node(model.graph)
+        if node.op_type == "Dropout" and len(node.input) == 3 and node.input[2]
+    )
+
+
+def _steady_under(
+    runner: Runner, model: onnx.ModelProto, expected: Sequence[Expected], feeds: Iterator[Feed]
+) -> Sequence[Expected]:
+    """Leaves out the elements that any of these feeds moves."""
+    for feed in feeds:
+        moved = runner(model, feed) or []
+        if [array.shape for array in moved] == [output.nominal.shape for output in expected]:
+            expected = [o.without(o.wrong(array)) for o, array in zip(expected, moved, strict=True)]
+    return expected
+
+
+def _floats(feed: Feed) -> Feed:
+    return {name: array for name, array in feed.items() if array.dtype.name in TOLERANCE}
+
+
+def _without_nan(feed: Feed) -> Iterator[Feed]:
+    with_nan = {name: array for name, array in _floats(feed).items() if np.isnan(array).any()}
+    for stand_in in (np.inf, -np.inf, 0) if with_nan else ():
+        yield feed | {
+            name: np.where(np.isnan(array), stand_in, array).astype(array.dtype)
+            for name, array in with_nan.items()
+        }
+
+
+def _perturbed(feed: Feed) -> Iterator[Feed]:
+    random = np.random.RandomState(0)
+
+    def perturb(array: np.ndarray) -> np.ndarray:
+        wide = array.astype("float64")
+        error = 8 * dtypes.unit_roundoff(array.dtype.name) * random.uniform(-1, 1, array.shape)
+        # Round numbers stay: arithmetic on them is exact, so their ties are meant.
+        return np.where(wide * 16 == np.rint(wide * 16), wide, wide * (1 + error)).astype(array.dtype)
+
+    for _ in range(_PERTURBED_RUNS):
+        with np.errstate(all="ignore"):
+            perturbed = {name: perturb(array) for name, array in _floats(feed).items()}
+        yield feed | perturbed
