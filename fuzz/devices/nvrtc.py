@@ -1,0 +1,169 @@
+"""Compiles TVM's CUDA source as TVM would, but with its headers precompiled."""
+
+import functools
+import hashlib
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from cuda.bindings import nvrtc
+
+# A precompiled header takes up to 59 MB of disk.
+MAX_HEADERS = 16
+# Reduction often changes only the inputs, which leaves the source as it was.
+MAX_REMEMBERED = 32
+
+_FILE = "tvm_kernels.cu"
+_FIRST_LINE = f'#line 1 "{_FILE}"\n'
+# TVM deletes this line, which would shift the numbers of those below it.
+_HOST_INCLUDE = re.compile(r"^[ \t]*#include <cuda\.h>[ \t]*$", re.M)
+_NOT_THE_SOURCE = re.compile(
+    r"(cannot|could not) open|precompiled header|\bPCH\b.*error|error.*\bPCH\b"
+    r"|no space left|out of memory|memory allocation fail",
+    re.I,
+)
+
+
+class Output(NamedTuple):
+    ptx: bytes = b""
+    cubin: bytes = b""
+    failure: str | None = None  # the log, if there is no result
+    refused: bool = False  # whether the source is to blame
+
+
+def compile_source(source: str, options: Sequence[str], name: str = _FILE) -> Output:
+    """One call of NVRTC."""
+    status, program = nvrtc.nvrtcCreateProgram(source.encode(), name.encode(), 0, None, None)
+    if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+        return Output(failure=status.name)
+
+    def fetch(what: str) -> bytes:
+        _, size = getattr(nvrtc, f"nvrtcGet{what}Size")(program)
+        buffer = bytearray(size)
+        if size:
+            getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
+        return bytes(buffer)
+
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+        if status == nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            return Output(fetch("PTX").rstrip(b"\0"), fetch("CUBIN"))
+        log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
+        refused = status == nvrtc.nvrtcResult.NVRTC_ERROR_COMPILATION
+        return Output(
+            failure=log or status.name, refused=refused and not _NOT_THE_SOURCE.search(log)
+        )
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+class _Request(Exception):
+    """Stops TVM's compile at the point where it has said what it wants."""
+
+
+def _ask_tvm(compile_cuda: Callable[..., object], code: str, arch: str) -> tuple[str, list[str]]:
+    """The text and the options that this release of TVM gives NVRTC. It has no API for them."""
+    texts = []
+
+    def create(text: bytes, *_: object) -> tuple[object, None]:
+        texts.append(text.decode())
+        return nvrtc.nvrtcResult.NVRTC_SUCCESS, None
+
+    def stop(_: object, __: int, options: list[bytes]) -> None:
+        raise _Request(*(option.decode() for option in options))
+
+    try:
+        with mock.patch.multiple(nvrtc, nvrtcCreateProgram=create, nvrtcCompileProgram=stop):
+            compile_cuda(code, target_format="cubin", arch=arch, compiler="nvrtc")
+    except _Request as request:
+        return texts[0], list(request.args)
+    raise RuntimeError("this TVM does not compile CUDA through cuda-bindings' NVRTC")
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Cuts the source before its first kernel."""
+    cut = text.find('\nextern "C" __global__') + 1
+    if not cut:
+        return "", text
+    line = text[:cut].partition(_FIRST_LINE)[2].count("\n") + 1
+    return text[:cut], f'#line {line} "{_FILE}"\n{text[cut:]}'
+
+
+class Nvrtc:
+    """`workdir` belongs to one process and the children that it forks one at a time."""
+
+    def __init__(self, workdir: Path, *, for_simulator: bool) -> None:
+        self._headers = workdir.resolve() / "headers"
+        self._for_simulator = for_simulator
+        self._compile = functools.lru_cache(MAX_REMEMBERED)(self._compile_afresh)
+        self.begin("sm_80")
+
+    def begin(self, arch: str, line_info: bool = False) -> None:
+        self.arch = arch
+        self.sources: list[str] = []
+        self.error: str | None = None
+        self._line_info = line_info
+
+    def install(self) -> None:
+        import tvm
+        import tvm_ffi
+        from tvm.support import nvcc
+
+        def callback(code: str) -> bytearray:
+            target = tvm.target.Target.current(allow_none=True)
+            arch = str(target.attrs.get("arch", "")) if target else ""
+            self.sources.append(str(code))
+            numbered = _FIRST_LINE + _HOST_INCLUDE.sub("", str(code))
+            text, options = _ask_tvm(nvcc.compile_cuda, numbered, arch or self.arch)
+            output = self._compile(text, *options, *["-lineinfo"] * self._line_info)
+            if output.failure is not None:
+                self.error = self.error or output.failure
+                raise RuntimeError(f"NVRTC compilation failed:\n{output.failure}")
+            return bytearray(output.ptx if self._for_simulator else output.cubin)
+
+        tvm_ffi.register_global_func("tvm_callback_cuda_compile", callback, override=True)
+
+    def _compile_afresh(self, text: str, *options: str) -> Output:
+        try:
+            output = self._compile_with_header(text, options)
+        except OSError:
+            output = None
+        if output is None:
+            output = compile_source(text, options)
+        if output.failure is not None and not output.refused:
+            raise RuntimeError(f"NVRTC could not run:\n{output.failure}")
+        return output
+
+    def _compile_with_header(self, text: str, options: Sequence[str]) -> Output | None:
+        """None if the header cache may be to blame for a failure."""
+        header, rest = _split(text)
+        key = hashlib.sha256(repr((header, options)).encode()).hexdigest()[:16]
+        folder = self._headers / key
+        # Absent while NVRTC may be writing, since a truncated header crashes its next reader.
+        sound = folder / "sound"
+        if sound.exists():
+            sound.unlink()
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            (folder / "preamble.h").write_text(header)
+            self._evict(keep=folder)
+        output = compile_source(
+            f'#include "preamble.h"\n{rest}',
+            [*options, f"-I{folder}", "--pch", f"--pch-dir={folder}", "--pch-messages=false"],
+            f"{key}.cu",
+        )
+        if output.failure is not None and not output.refused:
+            shutil.rmtree(folder, ignore_errors=True)
+            return None
+        sound.touch()
+        return output
+
+    def _evict(self, keep: Path) -> None:
+        others = [folder for folder in self._headers.iterdir() if folder != keep]
+        others.sort(key=lambda folder: -folder.stat().st_mtime_ns)
+        for folder in others[MAX_HEADERS - 1 :]:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,232 @@
+"""The simulated device: TVM's own CUDA runtime on a stand-in for the driver.
+
+`python -m fuzz.devices.sim SCRIPT.py [ARG...]` runs a plain TVM script on it.
+"""
+
+import atexit
+import ctypes
+import hashlib
+import itertools
+import os
+import platform
+import runpy
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from fuzz.devices import toolkit
+from fuzz.devices.nvrtc import Nvrtc
+from oracles.simulator import gpu
+from oracles.simulator.faults import Unmodelled
+
+_SOURCE = Path(__file__).with_name("driver.c")
+_FLAGS = ("-shared", "-fPIC", "-O1", "-Wl,-soname,libcuda.so.1")
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *[ctypes.c_size_t] * 4)
+
+# Numbers from CUDA's headers.
+_LAUNCH_FAILED = 719
+_HOST_TO_DEVICE, _DEVICE_TO_HOST, _DEVICE_TO_DEVICE = 1, 2, 3
+_MAX_DYNAMIC_SHARED = 8
+
+
+class _LaunchConfig(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("shared", ctypes.c_uint),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.c_void_p),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+def _compile(library: Path) -> None:
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        built = Path(scratch) / library.name
+        command = [*compiler, *_FLAGS, "-o", str(built), str(_SOURCE)]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+        except OSError as error:
+            raise RuntimeError(
+                f"the simulator needs a C compiler, and `{compiler[0]}` did not start "
+                f"({error.strerror}). Install gcc or clang, or set CC."
+            ) from None
+        if done.returncode:
+            raise RuntimeError(
+                f"`{compiler[0]}` could not build the simulator's driver. "
+                f"Set CC to a working C compiler.\n{done.stderr}"
+            )
+        built.replace(library)
+
+
+def _library(workdir: Path) -> Path:
+    key = hashlib.sha256(_SOURCE.read_bytes() + repr((_FLAGS, platform.machine())).encode())
+    name = f"driver-{key.hexdigest()[:16]}.so"
+
+    def build_in(folder: Path) -> Path:
+        if not (folder / name).exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            _compile(folder / name)
+        return folder / name
+
+    try:
+        return build_in(Path(platformdirs.user_cache_dir("tvm-fuzz")))
+    except OSError:
+        return build_in(workdir.resolve())
+
+
+def _give(out: int, value: int) -> None:
+    ctypes.c_size_t.from_address(out).value = value
+
+
+class SimDevice:
+    """Construct one per process, before `import tvm`."""
+
+    def __init__(self, workdir: Path) -> None:
+        self.error: Exception | None = None
+        self._gpu = gpu.Gpu()
+        self._handles = itertools.count(1)
+        self._modules: dict[int, gpu.Module] = {}
+        self._functions: dict[int, gpu.Function] = {}
+        self._calls: dict[bytes, Callable[..., None]] = {
+            b"allocate": lambda out, size, *_: _give(out, self._gpu.allocate(size)),
+            # TVM takes a null workspace for a failure, even if it is empty.
+            b"workspace": lambda out, size, *_: _give(out, self._gpu.allocate(size or 1)),
+            b"free": lambda address, *_: self._gpu.free(address),
+            b"copy": self._copy,
+            b"attribute": self._attribute,
+            b"load": self._load,
+            b"unload": self._unload,
+            b"function": self._function,
+            b"configure": self._configure,
+            b"launch": self._launch,
+            b"unmodelled": self._unmodelled,
+        }
+        # First, so that its symbols come before those of the real libcudart.
+        self._driver = ctypes.CDLL(str(_library(workdir)), ctypes.RTLD_GLOBAL)
+        self._callback = _Callback(self._dispatch)
+        self._driver.standin_attach(self._callback)
+        atexit.register(self._detach)
+        toolkit.prepare(workdir)
+
+    def begin(self, arch: str) -> None:
+        """Starts a case on a device of this architecture."""
+        self.error = None
+        self._gpu.begin(arch)
+
+    @property
+    def launches(self) -> int:
+        return self._gpu.launches
+
+    @property
+    def instructions(self) -> set[str]:
+        return self._gpu.machine.instructions
+
+    def _detach(self) -> None:
+        self._driver.standin_attach(None)
+
+    def _dispatch(self, call: bytes, *arguments: int) -> int:
+        try:
+            self._calls[call](*arguments)
+        # ctypes would print whatever escapes, and leave TVM an arbitrary status.
+        except BaseException as error:
+            if self.error is None:
+                self.error = error if isinstance(error, Exception) else RuntimeError(repr(error))
+            self._driver.standin_set_message(f"{type(error).__name__}: {error}".encode())
+            return _LAUNCH_FAILED
+        return 0
+
+    def _copy(self, to: int, source: int, size: int, kind: int) -> None:
+        if kind == _HOST_TO_DEVICE:
+            self._gpu.write(to, ctypes.string_at(source, size))
+        elif kind == _DEVICE_TO_HOST:
+            ctypes.memmove(to, self._gpu.read(source, size), size)
+        elif kind == _DEVICE_TO_DEVICE:
+            self._gpu.copy(to, source, size)
+        else:
+            raise Unmodelled(f"a copy of kind {kind}")
+
+    def _attribute(self, out: int, which: int, *_: int) -> None:
+        architecture = self._gpu.architecture
+        attributes = {
+            1: gpu.MAX_THREADS,
+            **dict(enumerate(gpu.MAX_BLOCK + gpu.MAX_GRID, start=2)),
+            8: gpu.MAX_SHARED,
+            10: 32,  # warp size
+            12: 65536,  # registers per block
+            13: 1_410_000,  # clock, in kHz
+            16: 108,  # multiprocessors
+            38: 40 << 20,  # L2 cache
+            75: architecture.major,
+            76: architecture.minor,
+            97: architecture.max_shared_opt_in,
+        }
+        if which not in attributes:
+            raise Unmodelled(f"device attribute {which}")
+        ctypes.c_int.from_address(out).value = attributes[which]
+
+    def _load(self, out: int, image: int, *_: int) -> None:
+        text = ctypes.string_at(image)
+        if b".version" not in text:
+            raise Unmodelled("a module that is not PTX")
+        handle = next(self._handles)
+        self._modules[handle] = gpu.Module(text.decode())
+        _give(out, handle)
+
+    def _unload(self, handle: int, *_: int) -> None:
+        module = self._modules.pop(handle)
+        for key, function in list(self._functions.items()):
+            if function.module is module:
+                self._functions.pop(key, None)
+
+    def _function(self, out: int, module: int, name: int, *_: int) -> None:
+        handle = next(self._handles)
+        function = gpu.Function(self._modules[module], ctypes.string_at(name).decode())
+        self._functions[handle] = function
+        _give(out, handle)
+
+    def _configure(self, function: int, which: int, value: int, *_: int) -> None:
+        if which != _MAX_DYNAMIC_SHARED:
+            raise Unmodelled(f"function attribute {which}")
+        self._gpu.allow_dynamic_shared(self._functions[function], value)
+
+    def _launch(self, config_address: int, handle: int, pointers: int, *_: int) -> None:
+        config, function = _LaunchConfig.from_address(config_address), self._functions[handle]
+        if config.attribute_count:
+            raise Unmodelled("a cluster, cooperative or dependent launch")
+        sizes = function.kernel.parameters.values()
+        addresses = (ctypes.c_size_t * len(sizes)).from_address(pointers)
+        arguments = list(map(ctypes.string_at, addresses, sizes))
+        self._gpu.launch(function, (*config.grid,), (*config.block,), config.shared, arguments)
+
+    def _unmodelled(self, name: int, *_: int) -> None:
+        raise Unmodelled(f"the CUDA call {ctypes.string_at(name).decode()}")
+
+
+def main(arguments: list[str]) -> None:
+    if not arguments or not Path(arguments[0]).is_file():
+        print("usage: python -m fuzz.devices.sim SCRIPT.py [ARG...]", file=sys.stderr)
+        raise SystemExit(2)
+    arch = os.environ.get("TVM_FUZZ_ARCH", "sm_80")
+    with tempfile.TemporaryDirectory(prefix="tvm-fuzz-") as workdir:
+        try:
+            SimDevice(Path(workdir)).begin(arch)
+        except (RuntimeError, ValueError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(3) from None
+        compiler = Nvrtc(Path(workdir), for_simulator=True)
+        compiler.install()
+        compiler.begin(arch, line_info=True)
+        sys.argv = arguments
+        sys.path.insert(0, str(Path(arguments[0]).resolve().parent))
+        runpy.run_path(arguments[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""A checking PTX simulator: one numpy lane per thread. `gpu.Gpu` is the way in."""

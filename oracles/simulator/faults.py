@@ -1,0 +1,53 @@
+"""The three ways in which a simulated run stops early."""
+
+from typing import Literal
+
+Dim3 = tuple[int, int, int]
+Kind = Literal["launch", "memory", "race"]
+
+
+class Fault(Exception):
+    """The program did something that CUDA forbids."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        what: str,
+        kernel: str = "",
+        block: Dim3 | None = None,
+        thread: Dim3 | None = None,
+        address: str = "",
+        instruction: str = "",
+        line: int | None = None,
+        detail: str = "",
+    ) -> None:
+        super().__init__(kind, what, kernel, block, thread, address, instruction, line, detail)
+        self.kind = kind
+        self.what = what  # the class of fault: a fixed phrase with no names or numbers
+        self.kernel = kernel
+        self.block = block
+        self.thread = thread
+        self.address = address
+        self.instruction = instruction
+        self.line = line
+        self.detail = detail
+
+    def __str__(self) -> str:
+        place = [
+            self.kernel and f"kernel {self.kernel}",
+            self.block and f"block {self.block}",
+            self.thread and f"thread {self.thread}",
+            self.line and f"line {self.line}",
+            self.instruction and f"`{self.instruction}`",
+        ]
+        where = ", ".join(str(part) for part in place if part)
+        facts = ", ".join(part for part in (self.address, self.detail) if part)
+        return self.what + (facts and f": {facts}") + (where and f" ({where})")
+
+
+class Unmodelled(Exception):
+    """The program uses an instruction or a feature that the simulator does not have."""
+
+
+class OutOfSteps(Exception):
+    """The case used up its budget, which counts work and never time."""

@@ -1,0 +1,152 @@
+"""A kernel's control flow: basic blocks in the order that makes divergent lanes meet again."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from oracles.simulator.ptx import NAME, Instruction, Jump, Statement
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    instructions: list[Instruction] = field(default_factory=list)
+    barrier: Instruction | None = None  # waited at after the instructions
+    predicate: str | None = None
+    successors: list["Block"] = field(default_factory=list)  # if true, if false
+    rank: int = 0
+    live: set[str] = field(default_factory=set)  # registers that matter on entry
+    writes: set[str] = field(default_factory=set)
+
+
+def _is_barrier(instruction: Instruction) -> bool:
+    opcode = instruction.opcode.replace(".cta", "").replace(".aligned", "")
+    return opcode in ("bar.sync", "barrier.sync") and instruction.operands == ("0",)
+
+
+def _reach(
+    starts: Iterable[Block], edges: Callable[[Block], Iterable[Block]], stop: Block
+) -> set[Block]:
+    seen, stack = {stop}, list(starts)
+    while stack:
+        if (block := stack.pop()) not in seen:
+            seen.add(block)
+            stack += edges(block)
+    return seen
+
+
+def _reverse_postorder(entry: Block, edges: Callable[[Block], Iterable[Block]]) -> list[Block]:
+    order, seen, stack = [], {entry}, [(entry, iter(edges(entry)))]
+    while stack:
+        block, rest = stack[-1]
+        if child := next((child for child in rest if child not in seen), None):
+            seen.add(child)
+            stack.append((child, iter(edges(child))))
+        else:
+            order.append(block)
+            stack.pop()
+    order.reverse()
+    for rank, block in enumerate(order):
+        block.rank = rank
+    return order
+
+
+class Flow:
+    def __init__(self, body: list[Statement]) -> None:
+        self.exit = Block()
+        self.entry = self._cut(body)
+        self.blocks = self._order()
+        self._find_live_registers()
+
+    def _cut(self, body: list[Statement]) -> Block:
+        labelled = {label: Block() for label in body if isinstance(label, str)}
+        blocks = [Block()]
+        for statement in body:
+            block = blocks[-1]
+            if isinstance(statement, str):
+                blocks.append(labelled[statement])
+                block.successors = [blocks[-1]]
+            elif isinstance(statement, Jump):
+                blocks.append(Block())
+                block.successors = [labelled[statement.target]]
+                if guard := statement.guard:
+                    block.predicate = guard.lstrip("!")
+                    block.successors.insert(guard[0] != "!", blocks[-1])
+            elif statement.opcode == "exit":
+                blocks.append(Block())
+                block.successors = [self.exit]
+            elif _is_barrier(statement):
+                blocks.append(Block())
+                block.barrier, block.successors = statement, [blocks[-1]]
+            else:
+                block.instructions.append(statement)
+        blocks[-1].successors = [self.exit]
+
+        def skip_empty(block: Block) -> Block:
+            for _ in blocks:  # bounded, since an empty loop has no end
+                if block.instructions or block.barrier or len(block.successors) != 1:
+                    break
+                block = block.successors[0]
+            return block
+
+        for block in blocks:
+            block.successors = [skip_empty(successor) for successor in block.successors]
+        return blocks[0]
+
+    def _order(self) -> list[Block]:
+        """Ranks each block after all that lead to it, and a loop's exits after the whole loop."""
+        blocks = _reverse_postorder(self.entry, lambda block: block.successors)
+        before: dict[Block, list[Block]] = {block: [] for block in blocks}
+        for block in blocks:
+            for successor in block.successors:
+                before[successor].append(block)
+        exits: dict[Block, list[Block]] = {}
+        for head in blocks:
+            if latches := [block for block in before[head] if block.rank >= head.rank]:
+                loop = _reach(latches, before.__getitem__, head)
+                outside = {after for block in loop for after in block.successors} - loop
+                exits[head] = sorted(outside, key=lambda block: -block.rank)
+        return _reverse_postorder(self.entry, lambda b: [*exits.get(b, ()), *b.successors])
+
+    def _find_live_registers(self) -> None:
+        for block in self.blocks:
+            live, writes = block.live, block.writes
+            live.update([block.predicate] if block.predicate else [])
+            for opcode, operands, _, _ in reversed(block.instructions):
+                if operands and operands[0][0] != "[" and not opcode.startswith("bar"):
+                    written = NAME.findall(operands[0])
+                    writes.update(written)
+                    live.difference_update(written)
+                    operands = operands[1:]
+                live.update(NAME.findall(" ".join(operands)))
+        changed = True
+        while changed:
+            changed = False
+            for block in reversed(self.blocks):
+                count = len(block.live)
+                for successor in block.successors:
+                    block.live |= successor.live - block.writes
+                changed |= len(block.live) != count
+
+    @cached_property
+    def _postdominators(self) -> list[int]:
+        """For each block, the blocks on every path from it to the exit, as a bit set."""
+        sets = [-1] * len(self.blocks)
+        changed = True
+        while changed:
+            changed = False
+            for block in reversed(self.blocks):
+                common = -1 if block.successors else 0
+                for successor in block.successors:
+                    common &= sets[successor.rank]
+                common |= 1 << block.rank
+                changed |= common != sets[block.rank]
+                sets[block.rank] = common
+        return sets
+
+    def rejoin(self, branch: Block) -> tuple[Block, set[str]]:
+        """Where the two sides of a branch meet, and the registers that differ by side there."""
+        sets = self._postdominators
+        after = sets[branch.rank] & ~(1 << branch.rank)
+        join = next((block for block in self.blocks if sets[block.rank] == after), self.exit)
+        between = _reach(branch.successors, lambda block: block.successors, join) - {join}
+        return join, {name for block in between for name in block.writes & join.live}

@@ -1,0 +1,188 @@
+"""The simulated device as a driver sees it: memory, modules and launches."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oracles.simulator.faults import Dim3, Fault, Unmodelled
+from oracles.simulator.lanes import STEP_BUDGET, Batch, Geometry, Machine
+from oracles.simulator.memory import VARIABLE_SLOT, Region
+from oracles.simulator.ptx import Source, Variable
+from oracles.simulator.rounding import arithmetic_mode
+from oracles.simulator.scheduler import Program, Scheduler
+from oracles.simulator.values import U8, UNSIGNED, literal
+
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+MAX_THREADS = 1024
+MAX_SHARED = 48 << 10
+MAX_LOCAL = 512 << 10
+# The shared memory that a block may have if its kernel opts in, by compute capability.
+_OPT_IN_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
+
+# Batches are as large as stays in the processor's cache, and within a bound on memory.
+_BATCH_LANES = 1 << 14
+_BATCH_BYTES = 1 << 27
+
+
+class Architecture(NamedTuple):
+    major: int
+    minor: int
+    max_shared_opt_in: int
+
+    @classmethod
+    def named(cls, name: str) -> "Architecture":
+        match = re.fullmatch(r"sm_(\d{2,3})[af]?", name)
+        if not match:
+            raise ValueError(f"{name!r} is not a CUDA architecture such as sm_80")
+        number = int(match[1])
+        return cls(*divmod(number, 10), _OPT_IN_KIB.get(number, 48) << 10)
+
+
+class Module:
+    def __init__(self, ptx: str) -> None:
+        self.source = Source(ptx)
+        self.tables: dict[str, Region] = {}  # global and constant variables
+
+
+class Function:
+    def __init__(self, module: Module, name: str) -> None:
+        if name not in module.source.functions:
+            raise Fault("launch", "kernel not found", name)
+        self.module = module
+        self.program = Program(module.source.kernel(name))
+        self.kernel = self.program.kernel
+        # A variable is never written, so those that the kernel names are live on entry.
+        used = self.program.flow.entry.live
+        self.variables = {k: v for k, v in self.kernel.variables.items() if k in used}
+        self.max_dynamic_shared = MAX_SHARED - self.bytes_in("shared")
+
+    def bytes_in(self, space: str) -> int:
+        return sum(v.size or 0 for v in self.variables.values() if v.space == space)
+
+
+def _table(variable: Variable, base: int) -> Region:
+    if not variable.size or variable.size > VARIABLE_SLOT // 2:
+        raise Unmodelled("a global or constant variable that is external or very large")
+    region = Region(variable.space, base, variable.size)
+    region.undefined = None  # what has no initialiser starts as zero
+    dtype = UNSIGNED[variable.item]
+    items = [literal(text, dtype) for text in re.findall(r"[^\s{},]+", variable.initialiser or "")]
+    region.data.view(dtype)[: len(items)] = items
+    return region
+
+
+class Gpu:
+    def __init__(self, arch: str = "sm_80") -> None:
+        self.machine = Machine()
+        self.begin(arch)
+
+    def begin(self, arch: str) -> None:
+        """Starts a case, with a fresh budget. Allocations stay."""
+        self.architecture = Architecture.named(arch)
+        self.launches = 0
+        self.machine.instructions = set()
+        self.machine.steps_left = STEP_BUDGET
+        self.machine.origins.clear()
+
+    def allocate(self, size: int) -> int:
+        return self.machine.heap.allocate(size)
+
+    def free(self, address: int) -> None:
+        self.machine.heap.free(address)
+
+    def write(self, address: int, data: bytes) -> None:
+        if data:
+            region, span = self.machine.heap.span(address, len(data), "write")
+            region.data[span] = np.frombuffer(data, U8)
+            if region.undefined is not None:
+                region.undefined[span] = 0
+                region.settle()
+
+    def read(self, address: int, size: int) -> bytes:
+        """A copy to the host: the point at which undefined data becomes a fault."""
+        if not size:
+            return b""
+        region, span = self.machine.heap.span(address, size, "read")
+        if region.undefined is not None and region.undefined[span].any():
+            what = "uninitialised data reaches an output"
+            byte = span.start + int((region.undefined[span] != 0).argmax())
+            origin = 0 if region.origin is None else int(region.origin[byte])
+            raise self.machine.origins.fault(what, origin) or Fault(
+                "memory", what, address=region.describe(byte), detail="which was never written"
+            )
+        return region.data[span].tobytes()
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        if not size:
+            return
+        old, read = self.machine.heap.span(source, size, "read")
+        new, written = self.machine.heap.span(to, size, "write")
+        new.data[written] = old.data[read]
+        if old.undefined is not None:
+            for target, shadow in zip(new.shadow(), old.shadow(), strict=True):
+                target[written] = shadow[read]
+        elif new.undefined is not None:
+            new.undefined[written] = 0
+        new.settle()
+
+    def allow_dynamic_shared(self, function: Function, size: int) -> None:
+        limit = self.architecture.max_shared_opt_in - function.bytes_in("shared")
+        if size > limit:
+            detail = f"{size} dynamic bytes against a limit of {limit}"
+            raise Fault("launch", "too much shared memory", function.kernel.name, detail=detail)
+        function.max_dynamic_shared = size
+
+    def launch(
+        self, function: Function, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[bytes]
+    ) -> None:
+        self.launches += 1
+        _check_limits(function, grid, block, shared)
+        kernel, program = function.kernel, function.program
+        named = dict(zip(kernel.parameters, arguments, strict=True))
+        addresses = program.operands.addresses
+        names = {addresses[name] // VARIABLE_SLOT: name for name in function.variables}
+
+        def variable(batch: Batch, slot: int) -> Region | None:
+            name = names.get(slot // VARIABLE_SLOT)
+            if name is None:
+                return None
+            declared, base = kernel.variables[name], addresses[name]
+            size = shared if declared.size is None else declared.size
+            copies = {"shared": batch.blocks, "local": len(batch.exited)}.get(declared.space)
+            if copies:
+                return Region(declared.space, base, size, copies)
+            if name not in function.module.tables:
+                function.module.tables[name] = _table(declared, base)
+            return function.module.tables[name]
+
+        geometry = Geometry(kernel.name, grid, block, 0)
+        # A statement may leave an 8-byte register, and a byte of memory has nine of shadow.
+        per_thread = 8 * len(kernel.body) + 10 * function.bytes_in("local")
+        per_block = geometry.padded * per_thread + 10 * (function.bytes_in("shared") + shared)
+        step = max(1, min(_BATCH_LANES // geometry.padded, _BATCH_BYTES // per_block))
+        with arithmetic_mode():
+            for first in range(0, math.prod(grid), step):
+                count = min(step, math.prod(grid) - first)
+                geometry = geometry._replace(first_block=first)
+                Scheduler(program, Batch(self.machine, geometry, count, named, variable)).run()
+
+
+def _check_limits(function: Function, grid: Dim3, block: Dim3, shared: int) -> None:
+    threads, bound = math.prod(block), function.kernel.max_threads or MAX_THREADS
+    local, allowed = function.bytes_in("local"), function.max_dynamic_shared
+    checks = [
+        (0 in grid or 0 in block, "empty launch", f"grid {grid} and block {block}"),
+        (any(np.greater(grid, MAX_GRID)), "grid too large", f"{grid} against {MAX_GRID}"),
+        (any(np.greater(block, MAX_BLOCK)), "block too large", f"{block} against {MAX_BLOCK}"),
+        (threads > MAX_THREADS, "block too large", f"{threads} threads against {MAX_THREADS}"),
+        (threads > bound, "block exceeds launch bounds", f"{threads} threads against {bound}"),
+        (shared > allowed, "too much shared memory", f"{shared} dynamic bytes against {allowed}"),
+        (local > MAX_LOCAL, "too much local memory", f"{local} bytes against {MAX_LOCAL}"),
+    ]
+    for broken, what, detail in checks:
+        if broken:
+            raise Fault("launch", what, function.kernel.name, detail=detail)

@@ -1,0 +1,57 @@
+"""Turns an instruction's operands into functions of the lanes."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from oracles.simulator.lanes import Lanes
+from oracles.simulator.memory import VARIABLE_SLOT
+from oracles.simulator.ops import Op, bitwise
+from oracles.simulator.ptx import Kernel
+from oracles.simulator.values import PRED, S64, SIGNED, DType, Value, cast, literal
+
+Reader = Callable[[Lanes], Value]
+_NOT = Op(np.invert, (PRED,), bitwise)
+
+
+def elements(operand: str) -> list[str]:
+    """The registers of `{a,b}` or `a|b`, or the operand alone."""
+    return re.split(r"[,|]", operand.strip("{}"))
+
+
+class Operands:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.addresses = {
+            name: (i + 1) * VARIABLE_SLOT + VARIABLE_SLOT // 2
+            for i, name in enumerate(kernel.variables)
+        }
+        # Every array of dynamic shared memory is the same one.
+        dynamic = [n for n, v in kernel.variables.items() if v.space == "shared" and v.size is None]
+        self.addresses |= {name: self.addresses[dynamic[0]] for name in dynamic}
+
+    def reader(self, operand: str, dtype: DType) -> Reader:
+        if operand[0] in "-0123456789" or operand in self.addresses:
+            constant = literal(str(self.addresses.get(operand, operand)), dtype)
+            return lambda _: constant
+        if operand[0] == "!":
+            return lambda lanes: _NOT.track(lanes[operand[1:]])
+
+        def read(lanes: Lanes) -> Value:
+            value = lanes[operand]
+            return value if value.dtype is dtype else cast(value, dtype)
+
+        return read
+
+    def address(self, operand: str) -> tuple[str, Reader, int]:
+        """The base's name, its reader and the offset of `[base+offset]`."""
+        base, _, offset = operand.strip("[]").partition("+")
+        is_register = self.kernel.register_bits(base)
+        read = (lambda lanes: lanes[base]) if is_register else self.reader(base, S64)
+        return base, read, int(offset or "0", 0)
+
+    def extension(self, register: str, dtype: DType) -> DType | None:
+        """The dtype of `register`, if it is wider than the `dtype` that is put in it."""
+        size = (self.kernel.register_bits(register) or 0) // 8
+        return SIGNED[size] if size > dtype.itemsize else None

@@ -1,0 +1,205 @@
+"""Runs a batch of blocks. The lanes at the earliest basic block go first, so that lanes which
+parted at a branch meet again, and a barrier opens when no lane can go on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oracles.simulator.decode import decode
+from oracles.simulator.flow import Block, Flow
+from oracles.simulator.lanes import Batch, Lanes, Step
+from oracles.simulator.operands import Operands
+from oracles.simulator.ptx import Kernel
+from oracles.simulator.values import PRED, S64, SIGNED, Partial, Value, put, spoil
+
+# In passes over the lanes.
+_SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
+
+
+class Code(NamedTuple):
+    steps: tuple[Step, ...]
+    cost: int
+    opcodes: frozenset[str]
+
+
+class Program:
+    """A kernel, decoded a basic block at a time as lanes first reach it."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.flow = Flow(kernel.body)
+        self.operands = Operands(kernel)
+        self._code: dict[Block, Code] = {}
+
+    def code(self, block: Block) -> Code:
+        if block not in self._code:
+            decoded = [decode(at, self.operands) for at in block.instructions]
+            everything = [*block.instructions, *filter(None, [block.barrier])]
+            self._code[block] = Code(
+                tuple(step for step, _ in decoded),
+                2 + sum(cost for _, cost in decoded),
+                frozenset(at.opcode for at in everything),
+            )
+        return self._code[block]
+
+
+class Scheduler:
+    def __init__(self, program: Program, batch: Batch) -> None:
+        self.program = program
+        self.batch = batch
+        self.home = Lanes(batch)  # every lane's registers, as of when it last stopped
+        self.everyone = np.arange(len(batch.threads))
+        self.ready: dict[Block, list[Value]] = {program.flow.entry: [self.everyone]}
+        self.at_barrier: dict[Block, list[Value]] = {}
+        # By join: the threads that undefined data steered, and the registers it had a say in.
+        self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
+        self.rejoins: dict[Block, tuple[Block, set[str]]] = {}
+        self.reached: dict[Block, Code] = {}
+
+    def run(self) -> None:
+        self._leave_unwritten_registers_undefined()
+        while self.ready:
+            block = min(self.ready, key=lambda block: block.rank)
+            groups = self.ready.pop(block)
+            positions = groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups))
+            whole = len(positions) == len(self.everyone) > 1
+            self._advance(self.home if whole else self.home.subset(positions), positions, block)
+            if self.at_barrier and not self.ready:
+                self._check_same_barrier()
+                for barrier, groups in self.at_barrier.items():
+                    for group in groups:
+                        self._queue(barrier.successors[0], group)
+                self.at_barrier = {}
+                self._open_barrier()
+        self.batch.check_races()
+
+    def _leave_unwritten_registers_undefined(self) -> None:
+        origin = None
+        for name in self.program.flow.entry.live:
+            if bits := self.program.kernel.register_bits(name):
+                if origin is None:
+                    origin = self.home.new_origin(None, "a variable that was never set")
+                zero = (PRED if bits == 1 else SIGNED[bits // 8]).type(0)
+                self.home[name] = Partial(zero, ~zero, origin)
+
+    def _advance(self, lanes: Lanes, positions: Value, block: Block) -> None:
+        """Runs lanes until they part, exit, or must let others catch up."""
+        machine, end, count = self.batch.machine, self.program.flow.exit, len(positions)
+        rival = min((other.rank for other in self.ready), default=len(self.program.flow.blocks))
+        ran: set[Block] = set()
+        machine.spend(_SWITCH_COST, count)
+        while True:
+            code = self.reached.get(block)
+            if code is None:
+                code = self.reached[block] = self.program.code(block)
+                machine.instructions |= code.opcodes
+            machine.spend(code.cost, count)
+            if block in self.doubts:
+                self._end_doubt(lanes, positions, block)
+            for step in code.steps:
+                step(lanes)
+            ran.add(block)
+            if not block.successors:
+                return
+            following = block.successors[0]
+            if block.predicate:
+                taken = lanes[block.predicate]
+                if type(taken) is Partial:
+                    self._begin_doubt(lanes, block, taken)
+                    taken = taken.value
+                takers = np.count_nonzero(taken) if taken.ndim else count * bool(taken)
+                if not takers:
+                    following = block.successors[1]
+                elif takers < count:
+                    self._save(lanes, ran, block.successors)
+                    self._queue(following, positions[taken])
+                    self._queue(block.successors[1], positions[~taken])
+                    return
+            elif block.barrier:
+                if self.ready or self.at_barrier:
+                    self._save(lanes, ran, block.successors)
+                    self.at_barrier.setdefault(block, []).append(positions)
+                    return
+                self._open_barrier()
+            if following is end or following.rank >= rival:
+                self._save(lanes, ran, [following])
+                self._queue(following, positions)
+                return
+            block = following
+
+    def _queue(self, block: Block, positions: Value) -> None:
+        if block is self.program.flow.exit:
+            self.batch.exited[self.batch.threads[positions]] = True
+        else:
+            self.ready.setdefault(block, []).append(positions)
+
+    def _save(self, lanes: Lanes, ran: set[Block], following: list[Block]) -> None:
+        """Copies home the registers that these lanes have changed and will need."""
+        home = self.home
+        if lanes is home:
+            return
+        names = {name for block in ran for after in following for name in block.writes & after.live}
+        others = [*self.ready, *(block.successors[0] for block in self.at_barrier)]
+        self.batch.machine.spend(_SAVE_COST * len(names), len(self.everyone) // 3)
+        for name in names:
+            old = home.get(name) if any(name in block.live for block in others) else None
+            home[name] = put(old, lanes.positions, lanes[name], len(self.everyone))
+
+    def _check_same_barrier(self) -> None:
+        batch = self.batch
+        waits_at = np.full(batch.blocks, -1)
+        for block, groups in self.at_barrier.items():
+            assert block.barrier
+            if block.barrier.opcode.startswith("barrier") and "aligned" not in block.barrier.opcode:
+                continue  # this form may be reached at different places
+            lanes = self.home.subset(np.sort(np.concatenate(groups)))
+            if (apart := waits_at[lanes.blocks] >= 0).any():
+                fault = lanes.fault("race", "divergent barrier", block.barrier, apart)
+                fault.detail = "other threads of the block wait at another barrier"
+                raise fault
+            waits_at[lanes.blocks] = block.rank
+
+    def _open_barrier(self) -> None:
+        batch = self.batch
+        batch.machine.spend(_BARRIER_COST, len(self.everyone))
+        for at, late in batch.awaited:
+            if (stuck := late & ~batch.exited).any():
+                detail = "it names this thread, which goes to a barrier instead"
+                raise batch.geometry.fault(
+                    "race", "bad shuffle mask", at, stuck.argmax(), detail=detail
+                )
+        batch.awaited.clear()
+        batch.check_races()
+
+    def _begin_doubt(self, lanes: Lanes, branch: Block, predicate: Partial) -> None:
+        """A branch on undefined data is harmless if all that it decides is thrown away.
+
+        So it is no fault in itself: what its lanes store before the two sides meet is undefined,
+        and so are the registers that either side sets.
+        """
+        batch = self.batch
+        if batch.doubt is None:
+            batch.doubt = np.zeros(len(batch.exited), S64)
+        fresh = predicate.bits & (batch.doubt[lanes.threads] == 0)
+        if fresh.any():
+            if branch not in self.rejoins:
+                self.rejoins[branch] = self.program.flow.rejoin(branch)
+            join, names = self.rejoins[branch]
+            batch.doubt[lanes.threads[fresh]] = lanes.spread(predicate.origin)[fresh]
+            self.doubts.setdefault(join, []).append((lanes.threads[fresh], names))
+
+    def _end_doubt(self, lanes: Lanes, positions: Value, join: Block) -> None:
+        doubt = self.batch.doubt
+        assert doubt is not None
+        for threads, names in self.doubts.pop(join):
+            here = np.isin(lanes.threads, threads)
+            for name in names:
+                value = lanes[name] = spoil(lanes[name], here, doubt[lanes.threads])
+                if lanes is not self.home:
+                    self.home[name] = put(self.home[name], positions, value, len(self.everyone))
+            doubt[lanes.threads[here]] = 0
+            if len(later := np.setdiff1d(threads, lanes.threads)):
+                self.doubts.setdefault(join, []).append((later, names))
+        if not self.doubts:
+            self.batch.doubt = None
