@@ -15,8 +15,16 @@ from generators.kernels.workload import WINDOW, Reducer, Unary, Workload
 from generators.plan import Plan
 
 _DTYPES = {
-    **{"float32": 8, "float16": 3, "bfloat16": 1, "float64": 1},
-    **{"int32": 4, "int64": 1, "int16": 1, "int8": 1, "uint8": 1, "uint32": 1},
+    "float32": 8,
+    "float16": 3,
+    "bfloat16": 1,
+    "float64": 1,
+    "int32": 4,
+    "int64": 1,
+    "int16": 1,
+    "int8": 1,
+    "uint8": 1,
+    "uint32": 1,
 }
 _EXTENTS = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 128)
 _FACTORS = (1, 2, 2, 3, 4, 4, 5, 8, 8, 16, 32)
@@ -33,8 +41,13 @@ _PROPOSALS: tuple[tuple[Action, int], ...] = (
     *(("unroll", 30), ("unroll", 10), ("decompose_reduction", 35)),
 )
 _BINDINGS: dict[Thread, int] = {
-    **{"threadIdx.x": 90, "blockIdx.x": 80, "threadIdx.y": 40},
-    **{"vthread.x": 20, "blockIdx.y": 25, "threadIdx.z": 15, "blockIdx.z": 10},
+    "threadIdx.x": 90,
+    "blockIdx.x": 80,
+    "threadIdx.y": 40,
+    "vthread.x": 20,
+    "blockIdx.y": 25,
+    "threadIdx.z": 15,
+    "blockIdx.z": 10,
 }
 
 
