@@ -18,19 +18,22 @@ def _wheel_file(distribution: str, name: str) -> Path:
     raise RuntimeError(f"{name} is missing: it comes with {distribution}. Reinstall tvm-fuzz.")
 
 
+def headers() -> Path:
+    return _wheel_file("nvidia-cuda-runtime", "cuda_runtime.h").parent
+
+
 def prepare(workdir: Path) -> None:
     """Call before `import tvm`."""
-    runtime = _wheel_file("nvidia-cuda-runtime", "libcudart.so.13")
     root = workdir.resolve() / "cuda"
     include = root / "targets" / f"{platform.machine()}-linux" / "include"
     include.parent.mkdir(parents=True, exist_ok=True)
     include.unlink(missing_ok=True)
-    include.symlink_to(runtime.parent.parent / "include")
+    include.symlink_to(headers())
     # Without this file TVM asks nvcc for the version.
     (root / "version.txt").write_text(f"CUDA Version {nvrtc_version()}\n")
     os.environ["CUDA_PATH"] = str(root)
     os.environ["TVM_CUDA_COMPILE_MODE"] = "nvrtc"
-    ctypes.CDLL(str(runtime), ctypes.RTLD_GLOBAL)
+    ctypes.CDLL(str(_wheel_file("nvidia-cuda-runtime", "libcudart.so.13")), ctypes.RTLD_GLOBAL)
     # cuda-bindings takes a library that is already loaded before it searches for one.
     for library in ("libnvrtc-builtins.so.13.0", "libnvrtc.so.13"):
         ctypes.CDLL(str(_wheel_file("nvidia-cuda-nvrtc", library)))

@@ -163,7 +163,7 @@ class Lanes(dict[str, Value]):
         self.batch = batch
         self.home = home
         self.positions = positions
-        self.threads = batch.threads if home is None else home.threads[positions]
+        self.threads: Value = batch.threads if home is None else home.threads[positions]
         self.pointers: dict[str, Any] = {}  # what is known of the addresses in registers
 
     def __missing__(self, name: str) -> Value:

@@ -46,6 +46,7 @@ def find_race(log: list[Access], size: int) -> Race | None:
     cell = min(access.value.itemsize for access in log)
     cells = np.concatenate([_cells(access, cell) for access in log])
     threads = np.concatenate([_per_cell(access, access.threads, cell) for access in log])
+    everyone = threads
     counts = [len(access.threads) * access.value.itemsize // cell for access in log]
     writes = np.repeat([access.writes for access in log], counts)
 
@@ -62,7 +63,8 @@ def find_race(log: list[Access], size: int) -> Race | None:
     order = order[np.argsort(cells[order], kind="stable")]
 
     cells, threads, writes = cells[order], threads[order], writes[order]
-    entry = np.repeat(np.arange(len(log)), counts)[order]
+    entries = np.repeat(np.arange(len(log)), counts)
+    entry = entries[order]
     values = np.concatenate(
         [np.full(len(a.threads), a.value).view(UNSIGNED[cell]) for a in log],
     )[order]
@@ -92,6 +94,11 @@ def find_race(log: list[Access], size: int) -> Race | None:
         if racy.any():
             # A reader that put the same value there itself gets it whoever wins.
             racy &= ~(equal & np.where(same_warp, also_wrote(threads), also_wrote(warps)))
+        if (early := racy & same_warp & ~writes & (other > here)).any():
+            # `s[i] += s[i - 1]` within a warp: the writer made that read too, in step with the
+            # reader. CUDA does not promise this, but hardware does it and TVM's scan relies on it.
+            in_step = np.isin(entry[early] << 24 | threads[other[early]], entries << 24 | everyone)
+            racy[early] = ~in_step
         if racy.any():
             one = int(racy.argmax())
             two = other[one]

@@ -62,7 +62,7 @@ class Format(NamedTuple):
 
 
 def _format(dtype: type, storage: DType) -> Format:
-    info = ml_dtypes.finfo(dtype)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return Format(np.dtype(dtype), storage, info.nmant + 1, info.minexp, float(info.max))
 
 
@@ -143,7 +143,7 @@ def fma64(a: Value, b: Value, c: Value, mode: str = "rn") -> Value:
     plain = choose(finite & np.isinf(c), c, -(-product - c) if mode == "rm" else product + c)
     cancels = (product == -c) & (low == 0) & (abs(product) > 2.0**-900)
     hard = ~easy & finite & np.isfinite(c) & (a != 0) & (b != 0) & ~cancels
-    result = np.where(easy, result, plain)
-    operands = (np.broadcast_to(x, result.shape)[hard].tolist() for x in (a, b, c))
-    result[hard] = [_exact_fma(x, y, z, mode) for x, y, z in zip(*operands, strict=True)]
-    return result[()]
+    mended: Value = np.where(easy, result, plain)
+    operands = (np.broadcast_to(x, mended.shape)[hard].tolist() for x in (a, b, c))
+    mended[hard] = [_exact_fma(x, y, z, mode) for x, y, z in zip(*operands, strict=True)]
+    return mended[()]

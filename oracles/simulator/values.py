@@ -22,8 +22,8 @@ F16, F32, F64 = np.dtype("f2"), np.dtype("f4"), np.dtype("f8")
 TYPES: dict[str, DType] = {
     **{f"{kind}{8 * size}": dtype for size, dtype in SIGNED.items() for kind in "sb"},
     **{f"u{8 * size}": dtype for size, dtype in UNSIGNED.items()},
-    **{"pred": PRED, "f16": F16, "f32": F32, "f64": F64, "bf16": U16, "tf32": F32},
-    **{"f16x2": U32, "bf16x2": U32, "e4m3x2": U16, "e5m2x2": U16},
+    "pred": PRED, "f16": F16, "f32": F32, "f64": F64, "bf16": U16, "tf32": F32,
+    "f16x2": U32, "bf16x2": U32, "e4m3x2": U16, "e5m2x2": U16,
 }
 
 
