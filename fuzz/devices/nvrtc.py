@@ -88,8 +88,9 @@ def _split(text: str) -> tuple[str, str]:
     cut = text.find('\nextern "C" __global__') + 1
     if not cut:
         return "", text
-    line = text[:cut].partition(_FIRST_LINE)[2].count("\n") + 1
-    return text[:cut], f'#line {line} "{_FILE}"\n{text[cut:]}'
+    # Blank lines keep the numbering, since NVRTC objects to `#line` here. One is the `#include`.
+    lines = text[:cut].partition(_FIRST_LINE)[2].count("\n")
+    return text[:cut], "\n" * (lines - 1) + text[cut:]
 
 
 class Nvrtc:
@@ -160,7 +161,8 @@ class Nvrtc:
             shutil.rmtree(folder, ignore_errors=True)
             return None
         sound.touch()
-        return output
+        log = output.failure and output.failure.replace(f"{key}.cu", _FILE)
+        return output._replace(failure=log)
 
     def _evict(self, keep: Path) -> None:
         others = [folder for folder in self._headers.iterdir() if folder != keep]

@@ -29,7 +29,8 @@ class Operands:
         }
         # Every array of dynamic shared memory is the same one.
         dynamic = [n for n, v in kernel.variables.items() if v.space == "shared" and v.size is None]
-        self.addresses |= dict.fromkeys(dynamic, self.addresses[dynamic[0]])
+        for name in dynamic:
+            self.addresses[name] = self.addresses[dynamic[0]]
 
     def reader(self, operand: str, dtype: DType) -> Reader:
         if operand[0] in "-0123456789" or operand in self.addresses:
