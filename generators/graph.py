@@ -1,0 +1,105 @@
+"""A graph of Relax operators."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, JsonValue
+
+from generators.build import Build
+from generators.frozen import Frozen
+from generators.graph_source import relax_source
+from generators.inputs import Input
+from generators.ops import OPS
+from generators.ops.term import require
+from generators.program import Arithmetic, Program, Undefined, Value
+
+if TYPE_CHECKING:
+    import onnx
+
+# Titles name this many operators at the most.
+_DESCRIBED_NODES = 4
+
+
+def _identifier(name: str) -> str:
+    if not (name.isidentifier() and name.isascii()):
+        raise ValueError(f"{name!r} is not an identifier")
+    return name
+
+
+def _known_operator(name: str) -> str:
+    if name not in OPS:
+        raise ValueError(f"unknown operator {name!r}")
+    return name
+
+
+def _finite(attrs: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    json.dumps(attrs, allow_nan=False)
+    return attrs
+
+
+Name = Annotated[str, AfterValidator(_identifier)]
+
+
+class Node(Frozen):
+    op: Annotated[str, AfterValidator(_known_operator)]
+    # Inputs, or results of earlier nodes.
+    operands: tuple[Name, ...]
+    results: tuple[Name, ...]
+    attrs: Annotated[dict[Name, JsonValue], AfterValidator(_finite)] = Field(default_factory=dict)
+
+
+class Graph(Program):
+    type: Literal["graph"] = "graph"
+    nodes: tuple[Node, ...]
+    outputs: tuple[Name, ...]
+
+    def values(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> dict[str, Value]:
+        """The inputs and every result, by name. Raises `Undefined`."""
+        values = dict(inputs)
+        for node in self.nodes:
+            results = OPS[node.op].apply(_look_up(values, node.operands), node.attrs, arithmetic)
+            require(len(results) == len(node.results), f"{node.op} has {len(results)} results")
+            for name, result in zip(node.results, results, strict=True):
+                require(name not in values, f"{name} is defined twice")
+                values[name] = result
+        return values
+
+    def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
+        require(self.outputs, "the graph has no outputs")
+        return _look_up(self.values(inputs, arithmetic), self.outputs)
+
+    def source(self, inputs: Sequence[Input], build: Build) -> str:
+        return relax_source(self, inputs)
+
+    def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto | None":
+        from generators.graph_onnx import onnx_model  # onnx takes a while to import
+
+        feed = {tensor.name: Value.of(tensor.array()) for tensor in inputs}
+        try:
+            with np.errstate(all="ignore"):
+                values = self.values(feed, Arithmetic())
+            _look_up(values, self.outputs)
+        except Undefined:
+            return None
+        return onnx_model(self, inputs, values, opset)
+
+    def describe(self, inputs: Sequence[Input]) -> str:
+        if len(self.nodes) > _DESCRIBED_NODES:
+            first = ", ".join(self.operators()[:_DESCRIBED_NODES])
+            return f"{first} and {len(self.nodes) - _DESCRIBED_NODES} more"
+        texts = {tensor.name: str(tensor) for tensor in inputs}
+        for node in self.nodes:
+            operands = ", ".join(texts.get(name, name) for name in node.operands)
+            texts |= dict.fromkeys(node.results, f"{node.op}({operands})")
+        return ", ".join(dict.fromkeys(texts.get(name, name) for name in self.outputs))
+
+    def operators(self) -> tuple[str, ...]:
+        return tuple(node.op for node in self.nodes)
+
+
+def _look_up(values: dict[str, Value], names: Sequence[str]) -> list[Value]:
+    for name in names:
+        require(name in values, f"{name} is not defined")
+    return [values[name] for name in names]

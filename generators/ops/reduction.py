@@ -1,0 +1,230 @@
+"""Operators that run along axes: reductions, scans and sorts."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import PositiveInt
+
+from generators.dtypes import FLOATS, NUMERIC, Array
+from generators.inputs import Mode
+from generators.ops import functions as f
+from generators.ops.draw import Draw, Range
+from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axes, normal_axis
+from generators.ops.term import Term, contract, product, require
+
+Axes = list[int] | None
+IndexType = Literal["int32", "int64"]
+FACTORS = (-2, 2)
+
+
+def over_axes(within: Range | None = None) -> Callable[[Draw], Attrs]:
+    def draw(d: Draw) -> Attrs:
+        shape = d.tensor(within=within)
+        everything = not shape or (math.prod(shape) <= d.longest_loop and d.chance(0.15))
+        return {"axis": None if everything else d.axes(shape), "keepdims": d.flag()}
+
+    return draw
+
+
+def along_axis(d: Draw, within: Range | None = None, mode: Mode | None = None) -> int | None:
+    shape = d.tensor(within=within, mode=mode)
+    flattened = not shape or (math.prod(shape) <= d.longest_loop and d.chance(0.15))
+    return None if flattened else d.axis(shape, looped=True)
+
+
+def draw_sort(d: Draw) -> Attrs:
+    shape = d.tensor((1, 4), (-100, 100), mode="distinct")
+    return {"axis": d.axis(shape, looped=True), "descending": d.flag()}
+
+
+def draw_topk(d: Draw) -> Attrs:
+    shape = d.tensor((1, 4), (-100, 100), mode="distinct")
+    axis = d.axis(shape, looped=True)
+    return {
+        "k": d.between(1, min(shape[axis], d.pick((3, 40)))),
+        "axis": axis,
+        "ret_type": d.pick(("both", "both", "values", "indices")),
+        "largest": d.flag(),
+        "dtype": d.index_dtype(),
+    }
+
+
+def draw_collapse(d: Draw) -> Attrs:
+    shape = d.tensor((1, 4), most=d.longest_loop)
+    return {"shape": [1 if d.flag() else n for n in shape[d.between(0, len(shape)) :]]}
+
+
+def prod(x: Term, axes: tuple[int, ...], keepdims: bool) -> Term:
+    return product(lambda a: a.prod(axis=axes, keepdims=keepdims, dtype=a.dtype), x, x.count(axes))
+
+
+def variance(x: Term, axes: tuple[int, ...], keepdims: bool) -> Term:
+    deviation = x - x.mean(axes, keepdims=True)
+    return (deviation * deviation).mean(axes, keepdims)
+
+
+def extreme(name: str) -> Form:
+    def compute(x: Term, axes: tuple[int, ...], keepdims: bool) -> Term:
+        require(x.count(axes), f"the {name} of nothing")
+        return x.exactly(getattr(x.array, name)(axis=axes, keepdims=keepdims))
+
+    return compute
+
+
+def collapse_sum(x: Term, shape: list[int]) -> Term:
+    require(len(shape) <= x.rank, "the result has more axes than the operand")
+    extra = x.rank - len(shape)
+    require(all(n in (1, m) for n, m in zip(shape, x.shape[extra:], strict=True)), "no such sum")
+    return x.sum([i for i in range(x.rank) if i < extra or shape[i - extra] == 1]).reshape(shape)
+
+
+def order(x: Term, axis: int, descending: bool) -> Array:
+    """The indices that sort. Ties are broken by a noise that only a nudging arithmetic makes."""
+    xp, axis = x.xp, normal_axis(axis, x.rank)
+    noise = x.arithmetic.settle(xp.zeros(x.shape), "float64", lambda: xp.ones(x.shape))
+    shuffle = xp.argsort(noise, axis=axis, kind="stable")
+    keys = xp.take_along_axis(x.array, shuffle, axis)
+    if descending:
+        keys = -keys if x.is_float else ~keys
+    return xp.take_along_axis(shuffle, xp.argsort(keys, axis=axis, kind="stable"), axis)
+
+
+def sort(x: Term, axis: int, descending: bool) -> Term:
+    ascending = x.xp.sort(x.array, axis=normal_axis(axis, x.rank))
+    return x.exactly(x.xp.flip(ascending, axis) if descending else ascending)
+
+
+def topk(x: Term, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> list[Term]:
+    require(k <= x.shape[axis], "k exceeds the axis")
+    results = [sort(x, axis, largest).array] if ret_type != "indices" else []
+    results += [order(x, axis, largest).astype(dtype)] if ret_type != "values" else []
+    return [x.exactly(result.take(x.xp.arange(k), axis)) for result in results]
+
+
+def onnx_topk(ox: Any, x: Any, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> Any:
+    values, indices = ox.TopK(x, K=[k], axis=axis, largest=largest, outputs=2)
+    if ret_type == "values":
+        return values
+    indices = indices if dtype == "int64" else ox.cast(indices, dtype)
+    return indices if ret_type == "indices" else [values, indices]
+
+
+def onnx_cumsum(ox: Any, x: Any, axis: int | None, exclusive: bool) -> Any:
+    flat = ox.Reshape(x, shape=[-1]) if axis is None else x
+    return ox.CumSum(flat, ox.constant(axis or 0, "int64"), exclusive=exclusive)
+
+
+def reduction(
+    name: str,
+    types: tuple[str, ...],
+    compute: Form,
+    op_type: str | None = None,
+    within: Range | None = None,
+    ordered: bool = False,
+) -> Op:
+    def onnx(ox: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+        # ONNX leaves the mean of nothing undefined.
+        ox.require(op_type and (name != "mean" or not x.empty))
+        return getattr(ox, str(op_type))(x, axes=axis, keepdims=keepdims)
+
+    return Op(
+        name,
+        types,
+        over_axes(within),
+        lambda x, axis, keepdims: compute(x, normal_axes(axis, x.rank), keepdims),
+        onnx if op_type else None,
+        attrs={"axis": Axes, "keepdims": bool},
+        ordered=ordered,
+    )
+
+
+def arg_reduction(name: str, op_type: str) -> Op:
+    def compute(xp: Any, x: Array, axis: int | None, keepdims: bool) -> Array:
+        axis = None if axis is None else normal_axis(axis, x.ndim)
+        return getattr(xp, name)(x, axis=axis, keepdims=keepdims)
+
+    def onnx(ox: Any, x: Any, axis: int | None, keepdims: bool) -> Any:
+        ox.require(axis is not None)
+        return getattr(ox, op_type)(x, axis=axis, keepdims=keepdims)
+
+    return Op(
+        name,
+        NUMERIC,
+        lambda d: {"axis": along_axis(d), "keepdims": d.flag()},
+        exact(compute),
+        onnx,
+        attrs={"axis": int | None, "keepdims": bool},
+        ordered=True,
+    )
+
+
+def scan(name: str, identity: int, onnx: Form | None, within: Range | None = None) -> Op:
+    def compute(x: Term, axis: int | None, exclusive: bool) -> Term:
+        x = x.reshape([x.array.size]) if axis is None else x
+        xp, along = x.xp, normal_axis(axis or 0, x.rank)
+        count = x.shape[along]
+        # Even an exclusive scan forms the total, so its overflow counts.
+        run = lambda a: getattr(xp, name)(a, axis=along, dtype=a.dtype)  # noqa: E731
+        total = product(run, x, count) if identity else contract(run, [x], count)
+        if not exclusive:
+            return total
+        first = (xp.arange(count) == 0).reshape([count] + [1] * (x.rank - 1 - along))
+        return f.select(first, x.lift(identity), total.moved(lambda a: xp.roll(a, 1, along)))
+
+    return Op(
+        name,
+        NUMERIC,
+        lambda d: {"axis": along_axis(d, within), "exclusive": d.chance(0.3)},
+        compute,
+        onnx,
+        attrs={"axis": int | None, "exclusive": bool},
+        symbols="derived",
+    )
+
+
+ROWS = [
+    reduction("sum", NUMERIC, Term.sum, "ReduceSum"),
+    reduction("prod", NUMERIC, prod, "ReduceProd", FACTORS),
+    reduction("mean", FLOATS, Term.mean, "ReduceMean"),
+    reduction("variance", FLOATS, variance),
+    reduction("std", FLOATS, lambda *arguments: f.sqrt(variance(*arguments))),
+    reduction("max", ANY, extreme("max"), "ReduceMax", ordered=True),
+    reduction("min", ANY, extreme("min"), "ReduceMin", ordered=True),
+    arg_reduction("argmax", "ArgMax"),
+    arg_reduction("argmin", "ArgMin"),
+    Op(
+        "collapse_sum_to",
+        NUMERIC,
+        draw_collapse,
+        collapse_sum,
+        attrs={"shape": list[int]},
+        symbols="refused",
+    ),
+    scan("cumsum", 0, onnx_cumsum),
+    scan("cumprod", 1, None, FACTORS),
+    Op("sort", NUMERIC, draw_sort, sort, attrs={"axis": int, "descending": bool}, ordered=True),
+    Op(
+        "argsort",
+        NUMERIC,
+        lambda d: {**draw_sort(d), "dtype": d.index_dtype()},
+        lambda x, axis, descending, dtype: x.exactly(order(x, axis, descending).astype(dtype)),
+        attrs={"axis": int, "descending": bool, "dtype": IndexType},
+        ordered=True,
+    ),
+    Op(
+        "topk",
+        NUMERIC,
+        draw_topk,
+        topk,
+        onnx_topk,
+        attrs={
+            "k": PositiveInt,
+            "axis": int,
+            "ret_type": Literal["both", "values", "indices"],
+            "largest": bool,
+            "dtype": IndexType,
+        },
+        ordered=True,
+    ),
+]

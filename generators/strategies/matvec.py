@@ -1,0 +1,139 @@
+"""The `matvec` family: products of a matrix and a vector, with what fuses before and after."""
+
+from collections.abc import Callable
+
+from hypothesis.strategies import SearchStrategy
+from pydantic import JsonValue
+
+from generators.case import Case
+from generators.ops import OPS
+from generators.ops.draw import Choices, Shape
+from generators.ops.linear_algebra import draw_out_dtype
+from generators.plan import Plan
+from generators.program import Undefined
+from generators.strategies.graph_builder import Builder, Style, draw_mode
+from generators.strategies.graph_case import cases, with_build, with_symbol
+
+DTYPE_WEIGHTS = {"float32": 9, "float16": 6, "int32": 2, "int8": 1, "int64": 1, "bfloat16": 1}
+# 1, primes, and either side of the warp and tile sizes.
+LENGTHS = (
+    1,
+    2,
+    3,
+    4,
+    7,
+    8,
+    13,
+    16,
+    17,
+    31,
+    32,
+    33,
+    61,
+    63,
+    64,
+    65,
+    127,
+    128,
+    129,
+    251,
+    256,
+    257,
+    512,
+)
+PRODUCERS = ("negative", "abs", "relu", "add", "multiply", "subtract")
+EPILOGUES = (
+    *PRODUCERS,
+    "add",
+    "multiply",
+    "maximum",
+    "astype",
+    "silu",
+    "sigmoid",
+    "sum",
+    "reshape",
+)
+SHARED_MEMORY = (16384, 49152, 49152, 32768)
+
+# Each way to write the product: the operator, and its operands' shapes for n results of k terms.
+Form = tuple[str, Callable[[int, int], tuple[Shape, Shape]]]
+FORMS: tuple[Form, ...] = (
+    ("matmul", lambda n, k: ((n, k), (k,))),
+    ("matmul", lambda n, k: ((n, k), (k, 1))),
+    ("matmul", lambda n, k: ((k,), (k, n))),
+    ("matmul", lambda n, k: ((1, k), (k, n))),
+    ("linear", lambda n, k: ((k,), (n, k))),
+    ("linear", lambda n, k: ((1, k), (n, k))),
+    ("multiply", lambda n, k: ((n, k), (k,))),
+)
+
+
+def matvec_cases(plan: Plan) -> SearchStrategy[Case]:
+    return cases(lambda choices: _with_target(choices, with_build(choices, _case(choices, plan))))
+
+
+def _case(choices: Choices, plan: Plan) -> Case:
+    batch = choices.pick((1, 2, 3, 5)) if choices.chance(0.4) else None
+    style = Style(
+        choices.weighted(DTYPE_WEIGHTS), draw_mode(choices), 4096 * plan.scale, plan.scale
+    )
+    try:
+        builder = _product(choices, style, batch)
+    except Undefined:
+        # Integers overflowed, which floats cannot.
+        builder = _product(choices, Style("float32", "special", style.size, style.scale), batch)
+    for _ in range(choices.pick((0, 0, 1, 1, 2))):
+        builder.grow([OPS[name] for name in EPILOGUES], builder.nodes[-1].results[0])
+    case = Case(program=builder.graph(), inputs=tuple(builder.inputs))
+    if batch and batch > 1 and choices.chance(0.6):
+        return with_symbol(case, batch, choices.shuffled((1, batch + 1, batch + 4))[:2])
+    return case
+
+
+def _product(choices: Choices, style: Style, batch: int | None) -> Builder:
+    builder = Builder(choices, style)
+    builder.largest_result = 8 * style.size
+    terms = choices.pick(LENGTHS) * choices.between(1, min(style.scale, 16))
+    results = choices.pick([n for n in LENGTHS if n * terms * (batch or 1) <= 8 * style.size])
+    op, shapes = choices.pick(FORMS)
+    left, right = shapes(results, terms)
+    if batch:
+        both = op == "matmul" and len(right) == 2 and len(left) == 2 and choices.flag()
+        left, right = (batch, *left), (batch, *right) if both else right
+
+    operands = []
+    for shape in (left, right):
+        narrow = style.dtype == "int8" and terms > 8
+        name = builder.new_input(
+            shape,
+            style.dtype,
+            (-2, 2) if narrow else None,
+            "sparse" if narrow else None,
+            constant=bool(operands) and choices.chance(0.15),
+        )
+        operands.append(_produced(builder, name) if choices.chance(0.2) else name)
+    if op == "multiply":
+        builder.add(
+            "sum", builder.add(op, operands, {}).results, {"axis": [-1], "keepdims": choices.flag()}
+        )
+    else:
+        builder.add(op, operands, {"out_dtype": draw_out_dtype(builder)})
+    return builder
+
+
+def _produced(builder: Builder, name: str) -> str:
+    """The result of an elementwise operator on the input, in the same shape."""
+    op, (array, dtype) = OPS[builder.pick(PRODUCERS)], builder.values[name]
+    operands = [name]
+    if op.operands == "TT":
+        shape = array.shape[builder.between(0, array.ndim) :]
+        operands.append(builder.new_input(shape, dtype, (-2, 2), constant=builder.chance(0.3)))
+    return builder.add(op.name, operands, {}).results[0]
+
+
+def _with_target(choices: Choices, case: Case) -> Case:
+    """A target that names no architecture has only the attributes that it is given."""
+    attributes: dict[str, JsonValue] = {}
+    if choices.chance(0.4):
+        attributes["max_shared_memory_per_block"] = choices.pick(SHARED_MEMORY)
+    return case.but(build=case.build.but(attributes=attributes, name_arch=choices.chance(0.7)))
