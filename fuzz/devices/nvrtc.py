@@ -11,8 +11,8 @@ from unittest import mock
 
 from cuda.bindings import nvrtc
 
-# A precompiled header takes up to 59 MB of disk.
-MAX_HEADERS = 16
+# A precompiled header takes 60 MB of disk, and an architecture commonly needs four or five.
+MAX_HEADERS = 24
 # Reduction often changes only the inputs, which leaves the source as it was.
 MAX_REMEMBERED = 32
 
@@ -20,6 +20,7 @@ _FILE = "tvm_kernels.cu"
 _FIRST_LINE = f'#line 1 "{_FILE}"\n'
 # TVM deletes this line, which would shift the numbers of those below it.
 _HOST_INCLUDE = re.compile(r"^[ \t]*#include <cuda\.h>[ \t]*$", re.M)
+_DIRECTIVE = re.compile(r"^[ \t]*#\s*(if|endif|include\s*<(?:cuda|mma)).*\n", re.M)
 _NOT_THE_SOURCE = re.compile(
     r"(cannot|could not) open|precompiled header|\bPCH\b.*error|error.*\bPCH\b"
     r"|no space left|out of memory|memory allocation fail",
@@ -84,13 +85,23 @@ def _ask_tvm(compile_cuda: Callable[..., object], code: str, arch: str) -> tuple
 
 
 def _split(text: str) -> tuple[str, str]:
-    """Cuts the source before its first kernel."""
-    cut = text.find('\nextern "C" __global__') + 1
-    if not cut:
-        return "", text
-    # Blank lines keep the numbering, since NVRTC objects to `#line` here. One is the `#include`.
+    """A header to precompile, and a source that includes it and keeps TVM's line numbers.
+
+    The cut is just after the last slow include, so that many sources share each header.
+    """
+    cut, depth, wanted = 0, 0, False
+    for directive in _DIRECTIVE.finditer(text.partition('extern "C" __global__')[0]):
+        depth += {"if": 1, "endif": -1}.get(directive[1], 0)
+        wanted |= directive[1].startswith("include")
+        if wanted and not depth:
+            cut, wanted = directive.end(), False
+    # Blank lines, since NVRTC objects to `#line` here. The first statement ends what it saves.
     lines = text[:cut].partition(_FIRST_LINE)[2].count("\n")
-    return text[:cut], "\n" * (lines - 1) + text[cut:]
+    if lines < 2:
+        return "", text
+    return text[:cut], '#include "preamble.h"\nstatic_assert(true);' + "\n" * (lines - 1) + text[
+        cut:
+    ]
 
 
 class Nvrtc:
@@ -106,7 +117,8 @@ class Nvrtc:
         self.arch = arch
         self.sources: list[str] = []
         self.error: str | None = None
-        self._line_info = line_info
+        # It costs the simulator next to nothing, and each choice would need its own headers.
+        self._line_info = line_info or self._for_simulator
 
     def install(self) -> None:
         import tvm
@@ -119,6 +131,8 @@ class Nvrtc:
             self.sources.append(str(code))
             numbered = _FIRST_LINE + _HOST_INCLUDE.sub("", str(code))
             text, options = _ask_tvm(nvcc.compile_cuda, numbered, arch or self.arch)
+            # Warnings name paths, and come only from the compile that builds the header.
+            options.append("--disable-warnings")
             output = self._compile(text, *options, *["-lineinfo"] * self._line_info)
             if output.failure is not None:
                 self.error = self.error or output.failure
@@ -139,8 +153,10 @@ class Nvrtc:
         return output
 
     def _compile_with_header(self, text: str, options: Sequence[str]) -> Output | None:
-        """None if the header cache may be to blame for a failure."""
+        """None if there is no header, or if the cache may be to blame for a failure."""
         header, rest = _split(text)
+        if not header:
+            return None
         key = hashlib.sha256(repr((header, options)).encode()).hexdigest()[:16]
         folder = self._headers / key
         # Absent while NVRTC may be writing, since a truncated header crashes its next reader.
@@ -153,7 +169,7 @@ class Nvrtc:
             (folder / "preamble.h").write_text(header)
             self._evict(keep=folder)
         output = compile_source(
-            f'#include "preamble.h"\n{rest}',
+            rest,
             [*options, f"-I{folder}", "--pch", f"--pch-dir={folder}", "--pch-messages=false"],
             f"{key}.cu",
         )

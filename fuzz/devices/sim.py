@@ -94,11 +94,11 @@ class SimDevice:
         self._handles = itertools.count(1)
         self._modules: dict[int, gpu.Module] = {}
         self._functions: dict[int, gpu.Function] = {}
+        self._workspaces: set[int] = set()
         self._calls: dict[bytes, Callable[..., None]] = {
             b"allocate": lambda out, size, *_: _give(out, self._gpu.allocate(size)),
-            # TVM takes a null workspace for a failure, even if it is empty.
-            b"workspace": lambda out, size, *_: _give(out, self._gpu.allocate(size or 1)),
-            b"free": lambda address, *_: self._gpu.free(address),
+            b"workspace": self._workspace,
+            b"free": self._free,
             b"copy": self._copy,
             b"attribute": self._attribute,
             b"load": self._load,
@@ -119,6 +119,9 @@ class SimDevice:
         """Starts a case on a device of this architecture."""
         self.error = None
         self._gpu.begin(arch)
+        # A function that fails does not free its workspaces.
+        while self._workspaces:
+            self._gpu.free(self._workspaces.pop())
 
     @property
     def launches(self) -> int:
@@ -141,6 +144,16 @@ class SimDevice:
             self._driver.standin_set_message(f"{type(error).__name__}: {error}".encode())
             return _LAUNCH_FAILED
         return 0
+
+    def _workspace(self, out: int, size: int, *_: int) -> None:
+        # TVM takes a null workspace for a failure, even if it is empty.
+        address = self._gpu.allocate(size or 1)
+        self._workspaces.add(address)
+        _give(out, address)
+
+    def _free(self, address: int, *_: int) -> None:
+        self._workspaces.discard(address)
+        self._gpu.free(address)
 
     def _copy(self, to: int, source: int, size: int, kind: int) -> None:
         if kind == _HOST_TO_DEVICE:

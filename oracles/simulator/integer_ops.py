@@ -30,7 +30,10 @@ LOGIC: dict[str, Callable[..., Value]] = {
 }
 RELATIONS: dict[str, Callable[..., Value]] = {
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
-    "lo": operator.lt, "ls": operator.le, "hi": operator.gt, "hs": operator.ge,
+    "lo": operator.lt,
+    "ls": operator.le,
+    "hi": operator.gt,
+    "hs": operator.ge,
 }
 
 

@@ -18,7 +18,7 @@ WARP = 32
 # A step is one pass of numpy over one lane, and each pass costs as much again as this many lanes.
 PASS_OVERHEAD = 1200
 # About ten seconds.
-STEP_BUDGET = 12 * 10**9
+STEP_BUDGET = 8 * 10**9
 # Lane-accesses to shared memory that are kept for want of a barrier, before they are checked.
 MAX_LOGGED = 1 << 22
 
@@ -152,7 +152,7 @@ class Batch:
                     f"which thread {self.geometry.thread(other)} writes{line} "
                     "with no barrier between",
                 )
-            if log[0].writes:
+            if any(access.writes for access in log):
                 region.settle()
 
 

@@ -102,6 +102,8 @@ class Heap:
     def allocate(self, size: int) -> int:
         if not size:
             return 0
+        if size >= HEAP_START:  # no GPU has that much: most likely a negative size
+            raise Fault("memory", "impossible allocation", detail=f"{size} bytes")
         if self.used + size > MAX_HEAP_BYTES or not self._spare:
             raise Unmodelled(f"more than {MAX_HEAP_BYTES >> 20} MiB of device memory")
         slot = self._spare.popleft()

@@ -1,6 +1,5 @@
 """Turns an instruction's operands into functions of the lanes."""
 
-import re
 from collections.abc import Callable
 
 import numpy as np
@@ -17,7 +16,7 @@ _NOT = Op(np.invert, (PRED,), bitwise)
 
 def elements(operand: str) -> list[str]:
     """The registers of `{a,b}` or `a|b`, or the operand alone."""
-    return re.split(r"[,|]", operand.strip("{}"))
+    return operand.strip("{}").replace("|", ",").split(",")
 
 
 class Operands:

@@ -13,6 +13,8 @@ CARRY = "%carry"
 _SCRATCH = "%scratch"
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
+_MANGLED = re.compile(r"_Z[\w$]+")
+_PLACE = re.compile(r"(?:^|inlined_at)\s*(\d+)\s+(\d+)")
 _BRACE = re.compile(r"[{}]")
 _FUNCTION = re.compile(
     r"\.(?:entry|func)\s*(?:\(([^)]*)\))?\s*([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)([{;])"
@@ -98,16 +100,20 @@ class Source:
         self.files = set(_SOURCE_FILE.findall(text))
         text = _COMMENT.sub("", text)
         self.functions: dict[str, _Function] = {}
-        self.variables: dict[str, Variable] = {}
+        declarations: list[str] = []
         at = 0
         while header := _FUNCTION.search(text, at):
-            self.variables |= _variables(text[at : header.start()])
+            declarations += text[at : header.start()].split(";")
             results, name, parameters, directives, opener = header.groups("")
             at = header.end()
             if opener == "{":
                 at = _closing_brace(text, at)
                 body = text[header.end() : at]
                 self.functions[name] = _Function(results, parameters, directives, body)
+        # The C++ headers leave hundreds of constants that nothing uses.
+        used = {name for f in self.functions.values() for name in _MANGLED.findall(f.body)}
+        wanted = (d for d in declarations if "_Z" not in d or any(name in d for name in used))
+        self.variables = _variables(";".join(wanted))
 
     def kernel(self, name: str) -> Kernel:
         function = self.functions[name]
@@ -184,7 +190,7 @@ class _Flattener:
             elif brace:
                 scopes.pop()
             elif location:
-                places = re.findall(r"(?:^|inlined_at)\s*(\d+)\s+(\d+)", location)
+                places = _PLACE.findall(location)
                 lines = [int(line) for file, line in places if file in self.source.files]
                 self.line = (lines and lines[0]) or self.line
             elif new_label:
@@ -214,8 +220,10 @@ class _Flattener:
                 if guard:
                     body.append(Jump(skip, guard[1:] if guard[0] == "!" else "!" + guard))
                 text = " ".join(text.split())
-                if family == "call":
-                    self.call(operands, (*callers, name))
+                callee = next((o for o in operands if o[0] != "("), "") if family == "call" else ""
+                # Any other call stays an instruction, which is refused if a thread reaches it.
+                if callee in self.source.functions and callee not in (*callers, name):
+                    self.call(callee, operands, (*callers, name))
                 elif family == "brx":
                     for index, target in enumerate(tables[operands[1]]):
                         test = (_SCRATCH, operands[0], str(index))
@@ -251,11 +259,8 @@ class _Flattener:
         elif not text.startswith(".pragma"):
             raise Unmodelled(f"the PTX directive `{text}`")
 
-    def call(self, operands: tuple[str, ...], callers: tuple[str, ...]) -> None:
-        name = next(operand for operand in operands if operand[0] != "(")
-        callee = self.source.functions.get(name)
-        if callee is None or name in callers:
-            raise Unmodelled(f"an external, indirect or recursive call of {name}")
+    def call(self, name: str, operands: tuple[str, ...], callers: tuple[str, ...]) -> None:
+        callee = self.source.functions[name]
         actual = [word for group in operands if group[0] == "(" for word in NAME.findall(group)]
         formal = [*_variables(callee.results), *_variables(callee.parameters)]
         self.function(name, dict(zip(formal, actual, strict=True)), callers)

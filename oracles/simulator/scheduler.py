@@ -197,7 +197,7 @@ class Scheduler:
             for name in names:
                 value = lanes[name] = spoil(lanes[name], here, doubt[lanes.threads])
                 if lanes is not self.home:
-                    self.home[name] = put(self.home[name], positions, value, len(self.everyone))
+                    self.home[name] = put(self.home.get(name), positions, value, len(self.everyone))
             doubt[lanes.threads[here]] = 0
             if len(later := np.setdiff1d(threads, lanes.threads)):
                 self.doubts.setdefault(join, []).append((later, names))

@@ -1,5 +1,6 @@
 """What a register holds: a numpy scalar if all lanes agree, else an array, or a `Partial`."""
 
+import functools
 import struct
 from typing import Any, TypeAlias
 
@@ -22,8 +23,16 @@ F16, F32, F64 = np.dtype("f2"), np.dtype("f4"), np.dtype("f8")
 TYPES: dict[str, DType] = {
     **{f"{kind}{8 * size}": dtype for size, dtype in SIGNED.items() for kind in "sb"},
     **{f"u{8 * size}": dtype for size, dtype in UNSIGNED.items()},
-    "pred": PRED, "f16": F16, "f32": F32, "f64": F64, "bf16": U16, "tf32": F32,
-    "f16x2": U32, "bf16x2": U32, "e4m3x2": U16, "e5m2x2": U16,
+    "pred": PRED,
+    "f16": F16,
+    "f32": F32,
+    "f64": F64,
+    "bf16": U16,
+    "tf32": F32,
+    "f16x2": U32,
+    "bf16x2": U32,
+    "e4m3x2": U16,
+    "e5m2x2": U16,
 }
 
 
@@ -113,6 +122,7 @@ def put(old: Value | None, index: Value, new: Value, count: int) -> Value:
     return result
 
 
+@functools.lru_cache(4096)
 def literal(text: str, dtype: DType) -> Value:
     try:
         if text[:2] in ("0f", "0F", "0d", "0D"):
