@@ -2,36 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from generators.inputs import Input
 from generators.ops import OPS
+from generators.ops.code import Code
 
 if TYPE_CHECKING:
     from generators.graph import Graph, Node
 
 # Names that can shadow neither a keyword nor anything that the script needs.
 _HARMLESS = re.compile(r"[a-z]\d*")
-
-
-class Code:
-    """Stands in for `R` or a variable, and spells out whatever is done to it."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
-
-    def __getattr__(self, name: str) -> "Code":
-        return Code(f"{self}.{name}")
-
-    def __getitem__(self, index: int) -> "Code":
-        return Code(f"{self}[{index!r}]")
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> "Code":
-        spelled = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in keywords.items())]
-        return Code(f"{self}({', '.join(spelled)})")
 
 
 def relax_source(graph: "Graph", inputs: Sequence[Input]) -> str:

@@ -40,7 +40,7 @@ def graph_cases(plan: Plan) -> SearchStrategy[Case]:
 def batch_operators(batch: int) -> list[Op]:
     random = Random(batch)
     names = random.sample(list(OPS), _BATCH_OPERATORS) + random.sample(_SCHEDULED, 3)
-    return [OPS[name] for name in names if name in OPS]
+    return [OPS[name] for name in names]
 
 
 def grown(choices: Choices, style: Style, ops: Sequence[Op], count: int) -> Case:

@@ -101,7 +101,7 @@ def _product(choices: Choices, style: Style, batch: int | None) -> Builder:
         both = op == "matmul" and len(right) == 2 and len(left) == 2 and choices.flag()
         left, right = (batch, *left), (batch, *right) if both else right
 
-    operands = []
+    operands: list[str] = []
     for shape in (left, right):
         narrow = style.dtype == "int8" and terms > 8
         name = builder.new_input(
