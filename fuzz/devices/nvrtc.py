@@ -21,8 +21,10 @@ _FIRST_LINE = f'#line 1 "{_FILE}"\n'
 # TVM deletes this line, which would shift the numbers of those below it.
 _HOST_INCLUDE = re.compile(r"^[ \t]*#include <cuda\.h>[ \t]*$", re.M)
 _DIRECTIVE = re.compile(r"^[ \t]*#\s*(if|endif|include\s*<(?:cuda|mma)).*\n", re.M)
+# TVM asks ptxas for statistics, which include timings.
+_CHATTER = re.compile(r"^ptxas +(info|\.) .*\n", re.M)
 _NOT_THE_SOURCE = re.compile(
-    r"(cannot|could not) open|precompiled header|\bPCH\b.*error|error.*\bPCH\b"
+    r"catastrophic error|(cannot|could not) open|precompiled header|\bPCH\b.*error|error.*\bPCH\b"
     r"|no space left|out of memory|memory allocation fail",
     re.I,
 )
@@ -52,7 +54,7 @@ def compile_source(source: str, options: Sequence[str], name: str = _FILE) -> Ou
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
         if status == nvrtc.nvrtcResult.NVRTC_SUCCESS:
             return Output(fetch("PTX").rstrip(b"\0"), fetch("CUBIN"))
-        log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
+        log = _CHATTER.sub("", fetch("ProgramLog").replace(b"\0", b"").decode(errors="replace"))
         refused = status == nvrtc.nvrtcResult.NVRTC_ERROR_COMPILATION
         return Output(
             failure=log or status.name, refused=refused and not _NOT_THE_SOURCE.search(log)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -51,6 +52,16 @@ def test_a_fault_reaches_tvm_and_names_the_line_of_its_source(report: Any) -> No
 def test_a_refusal_names_the_line_of_the_source(report: Any) -> None:
     line = next(i for i, text in enumerate(report["refused"]["source"], 1) if "nonsense" in text)
     assert f"tvm_kernels.cu({line}): error" in report["refused"]["refusal"]
+
+
+def test_the_limits_of_ptxas_hold(report: Any) -> None:
+    assert re.fullmatch(
+        r"ptxas error .* too much shared data.*\n", report["over a limit"]["refusal"]
+    )
+
+
+def test_a_header_that_cannot_be_saved_is_done_without(report: Any) -> None:
+    assert report["full disk"] == 0
 
 
 def test_a_missing_header_is_not_a_refusal(report: Any) -> None:

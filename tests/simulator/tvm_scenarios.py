@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import resource
+import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -84,6 +85,12 @@ def workspace_bounds() -> list[str]:
     return faults
 
 
+def with_a_full_disk() -> bool:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    shutil.rmtree(WORKDIR / "headers")
+    return bool(case(relax.op.sign, np.sign(X))["right"])
+
+
 def after_a_torn_header() -> dict[str, Any]:
     for header in WORKDIR.rglob("*.pch"):
         os.truncate(header, header.stat().st_size // 2)
@@ -92,11 +99,13 @@ def after_a_torn_header() -> dict[str, Any]:
 
 
 R = relax.op
+TOO_MUCH_SHARED = "__shared__ volatile int s[20000]; s[threadIdx.x] = 1;"
 softmax = np.exp(X) / np.exp(X).sum(1, keepdims=True)
 report = {
     "overrun": case(R.negative, -X, ("< 240", "< 241")),
     "negative": case(R.negative, -X),
     "refused": case(R.negative, -X, ("< 240", "< nonsense")),
+    "over a limit": case(R.negative, -X, ("  if (", TOO_MUCH_SHARED + "if (")),
     "missing header": case(R.negative, -X, ("#ifdef _WIN32", "#include <absent.h>\n#if 0")),
     "softmax": case(R.nn.softmax, softmax),
     "matmul": case(lambda x: R.matmul(x, R.permute_dims(x)), X @ X.T),
@@ -106,6 +115,7 @@ report = {
     "followed": in_child(follow_device_pointer),
     "workspace": workspace_bounds(),
     "torn header": after_a_torn_header(),
+    "full disk": in_child(with_a_full_disk),
     "version": tvm.cuda().compute_version,
 }
 print(json.dumps(report))
