@@ -61,7 +61,8 @@ class Tensor:
 
 
 class _Schema(NamedTuple):
-    attributes: frozenset[str]
+    # Whether each attribute is a float.
+    attributes: dict[str, bool]
     # The name and the type variable of each input, and the type variable of each output.
     inputs: dict[str, str]
     outputs: list[str]
@@ -106,7 +107,7 @@ class Writer:
             if value is None:
                 continue
             if key in schema.attributes:
-                attributes[key] = value
+                attributes[key] = float(value) if schema.attributes[key] else value
             else:
                 self.require(key in schema.inputs)
                 tensor = value if isinstance(value, Tensor) else self.constant(value, "int64")
@@ -207,7 +208,10 @@ def _schema(op_type: str, opset: int) -> _Schema:
         for formal in (*schema.inputs, *schema.outputs)
     }
     return _Schema(
-        frozenset(schema.attributes),
+        {
+            name: a.type == onnx.defs.OpSchema.AttrType.FLOAT
+            for name, a in schema.attributes.items()
+        },
         {formal.name: formal.type_str for formal in schema.inputs},
         [formal.type_str for formal in schema.outputs],
         allowed,

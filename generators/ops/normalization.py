@@ -178,7 +178,7 @@ def onnx_softmax(op_type: str) -> Form:
 def onnx_trailing(op_type: str) -> Form:
     def form(ox: Any, x: Any, *parameters: Any, axes: list[int], epsilon: float, **on: bool) -> Any:
         ox.require(all(on.values()) and axes[0] % x.rank == x.rank - len(axes))
-        return getattr(ox, op_type)(x, *parameters, axis=axes[0], epsilon=float(epsilon))
+        return getattr(ox, op_type)(x, *parameters, axis=axes[0], epsilon=epsilon)
 
     return form
 
@@ -196,15 +196,15 @@ def onnx_channelwise(
     ox.require(all(on.values()) and channel_axis % x.rank == 1)
     ox.require(sorted(axis % x.rank for axis in axes) == list(range(2, x.rank)))
     if num_groups is None:
-        return ox.InstanceNormalization(x, *parameters, epsilon=float(epsilon))
+        return ox.InstanceNormalization(x, *parameters, epsilon=epsilon)
     # Before opset 21 there was a parameter for each group, not for each channel.
     ox.require(ox.opset >= 21)
-    return ox.GroupNormalization(x, *parameters, epsilon=float(epsilon), num_groups=num_groups)
+    return ox.GroupNormalization(x, *parameters, epsilon=epsilon, num_groups=num_groups)
 
 
 def onnx_batch_norm(ox: Any, x: Any, *parameters: Any, axis: int, epsilon: float, **on: Any) -> Any:
     ox.require(on["center"] and on["scale"] and not on["training"] and axis % x.rank == 1)
-    return ox.BatchNormalization(x, *parameters, epsilon=float(epsilon))
+    return ox.BatchNormalization(x, *parameters, epsilon=epsilon)
 
 
 _AFFINE = {"epsilon": PositiveFloat, "center": bool, "scale": bool}

@@ -118,7 +118,7 @@ def resizing(rank: int) -> Op:
             mode=METHODS[method],
             coordinate_transformation_mode=attrs["coordinate_transformation_mode"],
             nearest_mode=rounding,
-            cubic_coeff_a=float(attrs["cubic_alpha"]),
+            cubic_coeff_a=attrs["cubic_alpha"],
             exclude_outside=attrs["cubic_exclude"] if method == "cubic" else None,
         )
 
