@@ -32,4 +32,8 @@ class Build(Frozen):
 
     @property
     def target(self) -> dict[str, JsonValue]:
-        return {"kind": "cuda", **({"arch": self.arch} if self.name_arch else {}), **self.attributes}
+        return {
+            "kind": "cuda",
+            **({"arch": self.arch} if self.name_arch else {}),
+            **self.attributes,
+        }

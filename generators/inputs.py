@@ -17,6 +17,8 @@ MAX_ELEMENTS = 2**28
 MAX_RANK = 32
 # Longer lists of values are no longer read by people, so they are stored as bytes.
 MAX_LISTED = 256
+# The size given to a symbolic extent when inputs have to be made for a user's program.
+MADE_EXTENT = 3
 
 Mode = Literal["zeros", "ones", "count", "whole", "sparse", "real", "distinct", "special"]
 

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from generators.frozen import Frozen
 
+FAMILIES = ("zero-extent", "sub-byte", "target-attrs", "matvec", "graph", "schedule")
+
 
 class Plan(Frozen):
     # Multiplies the bound on a case's work: 1 suits the simulator, a GPU affords far more.

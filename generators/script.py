@@ -35,7 +35,9 @@ def uses_importer(case: Case) -> bool:
 
 def stages(case: Case, *, llvm: bool = False, without_passes: Sequence[str] = ()) -> Stages:
     program, build = case.program, case.build
-    source = importer_source(case.inputs) if uses_importer(case) else program.source(case.inputs, build)
+    source = (
+        importer_source(case.inputs) if uses_importer(case) else program.source(case.inputs, build)
+    )
     target = "llvm" if llvm else build.target
     return Stages(
         define=f"target = tvm.target.Target({target!r})\n{source.strip()}\n",

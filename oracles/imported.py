@@ -21,6 +21,7 @@ _RANDOM |= {"RandomUniformLike"}
 _ORDERING = {"ArgMax", "ArgMin", "Clip", "GlobalMaxPool", "Hardmax", "Max", "MaxPool", "Min"}
 _ORDERING |= {"ReduceMax", "ReduceMin", "Relu", "TopK"}
 _PERTURBED_RUNS = 8
+_DISAGREEMENT = Judgement(doubt="onnxruntime and onnx.reference disagree")
 
 
 def within_tolerance(reference: np.ndarray) -> Expected:
@@ -34,34 +35,47 @@ def within_tolerance(reference: np.ndarray) -> Expected:
     return Expected(dtype, nominal, nominal - slack, nominal + slack, np.zeros(size.shape, bool))
 
 
+def has_reference(model: onnx.ModelProto, feed: Feed) -> bool:
+    return bool(_opinions(model, feed))
+
+
 def judge_by_onnx(model: onnx.ModelProto, feed: Feed, outputs: Sequence[np.ndarray]) -> Judgement:
     operators = [node.op_type for node in every_node(model.graph)]
     if _RANDOM.intersection(operators) or _trains_dropout(model, feed):
         return Judgement(doubt="the model is random")
-    results = {runner: runner(model, feed) for runner in (run_onnxruntime, run_onnx_reference)}
-    opinions = {runner: result for runner, result in results.items() if result is not None}
+    opinions = _opinions(model, feed)
     if not opinions:
         return Judgement(doubt="neither onnxruntime nor onnx.reference runs the model")
-    (runner, first), *others = opinions.items()
-    expected = [within_tolerance(array) for array in first]
-
-    def forgiving_nan() -> Sequence[Expected]:
-        if not _ORDERING.intersection(operators):
-            return expected
-        return _steady_under(runner, model, expected, _without_nan(feed))
-
-    if any(compare(expected, other) for _, other in others):
-        # Both are at liberty with NaN, and numpy's way is the one that the NaN matter is about.
-        if any(compare(forgiving_nan(), other) for _, other in others):
-            return Judgement(doubt="onnxruntime and onnx.reference disagree")
-        elsewhere = conclude(forgiving_nan(), outputs, forgiving_nan)
-        if elsewhere.mismatch:
-            return elsewhere
-        return Judgement(doubt="onnxruntime and onnx.reference disagree")
+    (runner, first), *others = opinions
+    expected: Sequence[Expected] = [within_tolerance(array) for array in first]
+    if disputed := any(compare(expected, other) for _, other in others):
+        # They may differ only in how they order NaN, which leaves the other elements to judge.
+        expected = _forgiving_nan(runner, model, feed, expected)
+        if any(compare(expected, other) for _, other in others):
+            return _DISAGREEMENT
     if len(operators) > 1 and compare(expected, outputs):
         # One operator's rounding can tip the next over a boundary.
-        expected = list(_steady_under(runner, model, expected, _perturbed(feed)))
-    return conclude(expected, outputs, forgiving_nan)
+        expected = _steady_under(runner, model, expected, _perturbed(feed))
+    judgement = conclude(expected, outputs, lambda: _forgiving_nan(runner, model, feed, expected))
+    return _DISAGREEMENT if disputed and not judgement.mismatch else judgement
+
+
+def expect_of_onnx(model: onnx.ModelProto, feed: Feed, *, forgive_nan: bool) -> Sequence[Expected]:
+    runner, arrays = _opinions(model, feed)[0]
+    expected = [within_tolerance(array) for array in arrays]
+    return _forgiving_nan(runner, model, feed, expected) if forgive_nan else expected
+
+
+def _opinions(model: onnx.ModelProto, feed: Feed) -> list[tuple[Runner, list[np.ndarray]]]:
+    results = [(runner, runner(model, feed)) for runner in (run_onnxruntime, run_onnx_reference)]
+    return [(runner, arrays) for runner, arrays in results if arrays is not None]
+
+
+def _forgiving_nan(
+    runner: Runner, model: onnx.ModelProto, feed: Feed, expected: Sequence[Expected]
+) -> Sequence[Expected]:
+    orders = any(node.op_type in _ORDERING for node in every_node(model.graph))
+    return _steady_under(runner, model, expected, _without_nan(feed)) if orders else expected
 
 
 def _trains_dropout(model: onnx.ModelProto, feed: Feed) -> bool:
@@ -104,7 +118,9 @@ def _perturbed(feed: Feed) -> Iterator[Feed]:
         wide = array.astype("float64")
         error = 8 * dtypes.unit_roundoff(array.dtype.name) * random.uniform(-1, 1, array.shape)
         # Round numbers stay: arithmetic on them is exact, so their ties are meant.
-        return np.where(wide * 16 == np.rint(wide * 16), wide, wide * (1 + error)).astype(array.dtype)
+        return np.where(wide * 16 == np.rint(wide * 16), wide, wide * (1 + error)).astype(
+            array.dtype
+        )
 
     for _ in range(_PERTURBED_RUNS):
         with np.errstate(all="ignore"):

@@ -12,6 +12,8 @@ from oracles.compare import Expected, Mismatch, compare, mostly_left_out
 from oracles.onnx_runners import run_onnxruntime
 from oracles.reference import NOMINAL, QUICK, THOROUGH, expect
 
+NAN_MATTER = "an ordering operator drops NaN"
+
 
 class Judgement(NamedTuple):
     """A pass, unless there is a mismatch or a doubt."""
@@ -20,8 +22,6 @@ class Judgement(NamedTuple):
     # The mismatch is only in elements that depend on how a NaN is ordered.
     nan_matter: bool = False
     doubt: str = ""
-    # What the outputs were held to, where they were found wrong.
-    expected: Sequence[Expected] = ()
 
 
 def conclude(
@@ -34,10 +34,9 @@ def conclude(
     if mismatch is None:
         vague = mostly_left_out(expected)
         return Judgement(doubt="most elements hang on rounding or on a disputed reference" * vague)
-    forgiving = forgiving_nan()
-    if other := compare(forgiving, outputs):
-        return Judgement(other, expected=forgiving)
-    return Judgement(mismatch, nan_matter=True, expected=expected)
+    if other := compare(forgiving_nan(), outputs):
+        return Judgement(other)
+    return Judgement(mismatch, nan_matter=True)
 
 
 def judge_by_meaning(

@@ -1,0 +1,153 @@
+"""Finds the part of TVM that is at fault, by leaving out or replacing one part at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pydantic import Field
+
+from generators.build import PIPELINES
+from generators.case import Case
+from generators.frozen import Frozen
+from generators.graph import Graph
+from generators.imported import OnnxModel, Script
+from generators.script import uses_importer
+from triage.outcome import Judge, Outcome, Setup
+
+IMPORTER = "importer"
+LEGALISATION = "legalisation"
+CODE_GENERATION = "code generation"
+RUNTIME = "runtime"
+
+# Passes without which the result must be the same, by the last part of their names.
+_OPTIONAL_TIR_PASSES = (
+    "VectorizeLoop",
+    "StorageRewrite",
+    "NarrowDataType",
+    "UnrollLoop",
+    "LoopPartition",
+    "HoistIfThenElse",
+    "RenormalizeSplitPattern",
+    "RewriteUnsafeSelect",
+    "CommonSubexprElim",
+    "RemoveNoOp",
+)
+_OPTIONAL_RELAX_PASSES = (
+    "FoldConstant",
+    "RewriteDataflowReshape",
+    "StaticPlanBlockMemory",
+    "FuseOps",
+)
+
+
+class Blame(Frozen):
+    """Each outcome here is `same` (this bug), a verdict, or another finding's symptom."""
+
+    culprit: str
+    llvm: str
+    stock: str
+    # By pipeline, then by opt level.
+    matrix: dict[str, dict[str, str]] = Field(default_factory=dict)
+    # On stock TVM, by release.
+    releases: dict[str, str] = Field(default_factory=dict)
+
+
+class _Experiment(NamedTuple):
+    culprit: str
+    case: Case
+    setup: Setup
+
+
+def relative(outcome: Outcome, failure: Outcome) -> str:
+    return "same" if outcome.shows(failure.symptom) else str(outcome.symptom or outcome.verdict)
+
+
+def blame(case: Case, traced: Outcome, culprit: str, setup: Setup, judge: Judge) -> Blame:
+    on_llvm = _on_llvm(case, setup, judge)
+    return Blame(
+        culprit=culprit,
+        llvm=relative(on_llvm, traced) if on_llvm else "not applicable",
+        stock=relative(judge(case, setup.stock), traced),
+        matrix={
+            pipeline: {
+                str(level): relative(
+                    judge(_built(case, pipeline=pipeline, opt_level=level), setup), traced
+                )
+                for level in (0, 3)
+            }
+            for pipeline in (PIPELINES if _is_relax_graph(case) else [case.build.pipeline])
+        },
+    )
+
+
+def find_culprit(case: Case, traced: Outcome, setup: Setup, judge: Judge) -> str:
+    """`traced` is the case's outcome under `Setup.trace`."""
+    symptom = traced.symptom
+    assert symptom is not None
+    if symptom.kind == "crash" and (where := _where_it_raised(case, traced)):
+        return where
+    on_llvm = _on_llvm(case, setup, judge)
+    is_shared = on_llvm is not None and on_llvm.shows(symptom)
+    for experiment in _experiments(case, traced, setup, is_shared):
+        if judge(experiment.case, experiment.setup).verdict == "pass":
+            return experiment.culprit
+    if is_shared and symptom.stage != "compile":
+        return (
+            f"{IMPORTER} or {LEGALISATION}" if isinstance(case.program, OnnxModel) else LEGALISATION
+        )
+    is_runtime = symptom.stage == "run" and symptom.kind in ("crash", "launch")
+    return RUNTIME if is_runtime or "null" in symptom.message else CODE_GENERATION
+
+
+def _where_it_raised(case: Case, traced: Outcome) -> str | None:
+    assert traced.symptom is not None
+    name = traced.failed_pass.rpartition(".")[2]
+    if name == "ApplyDefaultSchedule" and traced.rules:
+        return f"dlight {traced.rules[-1]}"
+    if name == "LegalizeOps":
+        return LEGALISATION
+    if name and name not in ("sequential", "_pipeline"):
+        return f"pass {name}"
+    if traced.symptom.stage == "build":
+        return IMPORTER if uses_importer(case) else "IR construction"
+    return CODE_GENERATION if traced.symptom.stage == "compile" else None
+
+
+def _experiments(
+    case: Case, traced: Outcome, setup: Setup, is_shared: bool
+) -> Iterator[_Experiment]:
+    """The narrowest first: leaving out fusion, say, also changes which rule applies."""
+
+    def without_each(optional: tuple[str, ...]) -> Iterator[_Experiment]:
+        for name in traced.passes:
+            if (short := name.rpartition(".")[2]) in optional:
+                yield _Experiment(f"pass {short}", case, setup.but(without_passes=(name,)))
+
+    if case.build.opset is not None:
+        yield _Experiment(IMPORTER, _built(case, opset=None), setup)
+    yield from without_each(_OPTIONAL_TIR_PASSES)
+    for rule in () if is_shared else reversed(traced.rules):
+        if rule == "Fallback":
+            yield _Experiment(
+                "dlight Fallback", _built(case, pipeline="default-gpu-schedule"), setup
+            )
+        else:
+            yield _Experiment(f"dlight {rule}", case, setup.but(without_rules=(rule,)))
+    if case.build.pipeline == "default-gpu-schedule" and not is_shared:
+        yield _Experiment("pass DefaultGPUSchedule", _built(case, pipeline="fallback"), setup)
+    yield from without_each(_OPTIONAL_RELAX_PASSES)
+
+
+def _is_relax_graph(case: Case) -> bool:
+    program = case.program
+    return isinstance(program, Graph | OnnxModel) or (
+        isinstance(program, Script) and not program.in_place
+    )
+
+
+def _on_llvm(case: Case, setup: Setup, judge: Judge) -> Outcome | None:
+    """The other programs bind threads or name their devices."""
+    return judge(case, setup.but(llvm=True)) if _is_relax_graph(case) else None
+
+
+def _built(case: Case, **options: object) -> Case:
+    return case.but(build=case.build.but(**options))

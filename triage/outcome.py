@@ -1,0 +1,117 @@
+"""What a case is tried on, and what came of it. Both are plain data."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Literal, get_args
+
+from generators.case import Case
+from generators.frozen import Frozen
+from oracles.compare import Mismatch
+
+Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
+Kind = Literal["crash", "invalid-cuda", "launch", "memory", "race", "wrong-result", "hang"]
+Stage = Literal["reference", "build", "compile", "run", "compare"]
+Device = Literal["sim", "gpu"]
+
+VERDICTS: tuple[Verdict, ...] = tuple(v for v in get_args(Verdict) if v != "harness-error")
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]
+
+
+class Patch(Frozen):
+    """Python that runs after `import tvm`. The text travels, so that workers need no file."""
+
+    name: str
+    source: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{short_hash(self.source)}"
+
+
+class Setup(Frozen):
+    # A release number or a folder; None is the pinned wheel.
+    tvm: str | None = None
+    fixes: bool = True
+    patches: tuple[Patch, ...] = ()
+    device: Device = "sim"
+    # The rest are blame's experiments.
+    llvm: bool = False
+    without_passes: tuple[str, ...] = ()
+    without_rules: tuple[str, ...] = ()
+    # Record the passes that run and the CUDA line of a fault, at some cost in time.
+    trace: bool = False
+
+    @property
+    def stock(self) -> "Setup":
+        return self.but(fixes=False, patches=())
+
+
+class Environment(Frozen):
+    """What a sandbox really loaded."""
+
+    version: str
+    commit: str
+    path: str
+    # The release number, with the commit for a build that is not a release.
+    label: str
+    nvrtc: str
+    device: str
+    fixes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
+        return f"TVM {self.version} ({self.commit}, {self.path}); {self.device}; {fixes}"
+
+
+class Symptom(Frozen):
+    """What one run shows of a bug, with nothing in it that changes from case to case."""
+
+    kind: Kind
+    stage: Stage
+    place: str = ""
+    message: str
+    # Neither place nor message tells this bug from others: only its reduced case can.
+    silent: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind}{f' in {self.place}' if self.place else ''}: {self.message}"
+
+
+class Access(Frozen):
+    """Where the simulator stopped a kernel."""
+
+    kernel: str
+    block: tuple[int, ...] | None = None
+    thread: tuple[int, ...] | None = None
+    address: str = ""
+    instruction: str = ""
+    cuda_line: str = ""
+
+
+class Outcome(Frozen):
+    verdict: Verdict
+    symptom: Symptom | None = None
+    # In full: TVM's error, the simulator's fault, or why there is no verdict.
+    message: str = ""
+    traceback: str = ""
+    mismatch: Mismatch | None = None
+    access: Access | None = None
+    # The label of the TVM that gave it.
+    tvm: str = ""
+    launches: int = 0
+    rules: tuple[str, ...] = ()
+    # Only when traced: the passes that ran, and the one that was running at a crash.
+    passes: tuple[str, ...] = ()
+    failed_pass: str = ""
+
+    def shows(self, symptom: Symptom | None) -> bool:
+        return self.symptom is not None and str(self.symptom) == str(symptom)
+
+    def __str__(self) -> str:
+        first_line = self.message.partition("\n")[0]
+        return str(self.symptom or f"{self.verdict}{f': {first_line}' if first_line else ''}")
+
+
+Judge = Callable[[Case, Setup], Outcome]

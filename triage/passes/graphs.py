@@ -1,0 +1,99 @@
+"""Simpler candidates for a graph of Relax operators."""
+
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from generators import dtypes
+from generators.case import Case
+from generators.graph import Graph, Node
+from generators.inputs import Input
+from generators.program import Arithmetic, Value
+from triage.passes.dataflow import Wiring, smaller_parts
+
+
+def _graph(case: Case) -> Graph:
+    assert isinstance(case.program, Graph)
+    return case.program
+
+
+def _values(case: Case) -> dict[str, Value]:
+    feed = {tensor.name: Value.of(tensor.array()) for tensor in case.inputs}
+    return _graph(case).values(feed, Arithmetic())
+
+
+def _with_nodes(case: Case, nodes: list[Node], outputs: tuple[str, ...]) -> Case:
+    used = {name for node in nodes for name in node.operands}.union(outputs)
+    inputs = tuple(tensor for tensor in case.inputs if tensor.name in used)
+    return case.but(program=Graph(nodes=tuple(nodes), outputs=outputs), inputs=inputs)
+
+
+def keep_a_part(case: Case) -> Iterator[Case]:
+    graph, values = _graph(case), _values(case)
+    given = {tensor.name: tensor for tensor in case.inputs}
+    symbols = {
+        extent: symbol
+        for tensor in case.inputs
+        for extent, symbol in zip(tensor.shape, tensor.symbols, strict=False)
+        if symbol
+    }
+
+    def as_input(name: str) -> Input:
+        array = values[name].array.astype(dtypes.numpy_dtype(values[name].dtype))
+        named = tuple(map(symbols.get, array.shape))
+        return Input.of(name, array, symbols=named if any(named) else ())
+
+    wiring = [Wiring(node.operands, node.results) for node in graph.nodes]
+    for part in smaller_parts(wiring, graph.outputs):
+        yield case.but(
+            program=Graph(nodes=tuple(graph.nodes[n] for n in part.nodes), outputs=part.outputs),
+            inputs=tuple(given.get(name) or as_input(name) for name in part.inputs),
+        )
+
+
+def bypass_a_node(case: Case) -> Iterator[Case]:
+    graph = _graph(case)
+    for dropped in graph.nodes if len(graph.nodes) > 1 else ():
+        for operand in dict.fromkeys(dropped.operands):
+            swap = dict.fromkeys(dropped.results, operand)
+            nodes = [
+                node.but(operands=tuple(swap.get(name, name) for name in node.operands))
+                for node in graph.nodes
+                if node is not dropped
+            ]
+            outputs = tuple(dict.fromkeys(swap.get(name, name) for name in graph.outputs))
+            yield _with_nodes(case, nodes, outputs)
+
+
+def _plainer(value: JsonValue) -> Iterator[JsonValue]:
+    if isinstance(value, bool):
+        yield from [False] * value
+    elif isinstance(value, int | float):
+        plain = (type(value)(0), type(value)(1))
+        yield from plain[: plain.index(value)] if value in plain else plain
+    elif isinstance(value, list):
+        for n, item in enumerate(value):
+            yield [*value[:n], *value[n + 1 :]]
+            yield from ([*value[:n], plainer, *value[n + 1 :]] for plainer in _plainer(item))
+
+
+def simplify_nodes(case: Case) -> Iterator[Case]:
+    graph = _graph(case)
+    for n, node in enumerate(graph.nodes):
+        plainer = [
+            node.but(attrs=node.attrs | {key: value})
+            for key in node.attrs
+            for value in _plainer(node.attrs[key])
+        ]
+        plainer += [
+            node.but(operands=node.operands[:left] + node.operands[left + 1 :])
+            for left in range(len(node.operands))
+        ]
+        for edited in plainer:
+            yield _with_nodes(
+                case, [*graph.nodes[:n], edited, *graph.nodes[n + 1 :]], graph.outputs
+            )
+
+
+STRUCTURE = (keep_a_part, bypass_a_node)
+DETAILS = (simplify_nodes,)

@@ -1,0 +1,83 @@
+"""Holds an entry to what is known of it."""
+
+from typing import Literal
+
+from generators.frozen import Frozen
+from triage.entry import Entry, Seen
+from triage.outcome import Outcome, Setup, Verdict
+
+Change = Literal["none", "now-passes", "changed", "regression", "other-finding"]
+
+
+class Expectation(Frozen):
+    verdict: Verdict
+    symptom: str = ""
+
+    def __str__(self) -> str:
+        return self.symptom or self.verdict
+
+
+class Replayed(Frozen):
+    id: str
+    title: str
+    outcome: Outcome
+    expected: Expectation
+    change: Change
+    seconds: float
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.change in ("regression", "other-finding")
+
+    def describe(self) -> str:
+        if self.change == "none":
+            return f"{self.id}: as expected ({self.outcome.verdict})"
+        return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}"
+
+
+def expectation(entry: Entry, now: Seen) -> Expectation:
+    """The outcome recorded for this setup or the nearest one on the same TVM, else its status."""
+    tvm, fixes, _, device = now.setup
+    recorded = {seen.setup: seen for seen in entry.outcomes}
+    for setup in (
+        now.setup,
+        (tvm, fixes, (), device),
+        (tvm, fixes, (), "sim"),
+        (tvm, fixes, (), "gpu"),
+    ):
+        if seen := recorded.get(setup):  # type: ignore[arg-type]
+            return Expectation(verdict=seen.verdict, symptom=seen.symptom)
+    if entry.status == "fixed":
+        return Expectation(verdict="pass")
+    return Expectation(verdict="finding", symptom=str(entry.symptom))
+
+
+def change(entry: Entry, expected: Expectation, outcome: Outcome) -> Change:
+    symptom = str(outcome.symptom or "")
+    if (outcome.verdict, symptom) == (expected.verdict, expected.symptom):
+        return "none"
+    if expected.verdict == "pass":
+        return "regression"
+    if outcome.verdict == "pass":
+        return "none" if entry.flaky_rate else "now-passes"
+    # A GPU and the simulator, or two releases, may show one bug in different ways.
+    is_familiar = symptom in {seen.symptom for seen in entry.outcomes}
+    return "other-finding" if symptom and not is_familiar else "changed"
+
+
+def replayed(
+    entry: Entry,
+    outcome: Outcome,
+    setup: Setup,
+    seconds: float,
+    baseline: Expectation | None = None,
+) -> Replayed:
+    expected = baseline or expectation(entry, Seen.of(outcome, setup))
+    return Replayed(
+        id=entry.id,
+        title=entry.title,
+        outcome=outcome,
+        expected=expected,
+        change=change(entry, expected, outcome),
+        seconds=seconds,
+    )

@@ -1,0 +1,66 @@
+"""What makes two failures one bug, and what to call it."""
+
+import re
+
+from generators.case import Case
+from generators.graph import Graph
+from generators.imported import Imported, OnnxModel
+from triage.outcome import Symptom, short_hash
+
+_SLUG_WORDS = 7
+_TITLE_PROGRAM_LIMIT = 100
+# After the spelling is levelled: the importer's name for an operator, and ours.
+_SAME_OPERATOR = {
+    "cast": "astype",
+    "div": "divide",
+    "gather": "take",
+    "mul": "multiply",
+    "neg": "negative",
+    "pow": "power",
+    "slice": "stridedslice",
+    "sub": "subtract",
+    "transpose": "permutedims",
+    "averagepool": "avgpool",
+}
+
+
+def signature(symptom: Symptom, reduced: Case, culprit: str) -> str:
+    """A symptom with a place or a message of TVM's is enough. A silent one needs a subject."""
+    return f"{symptom} [{_subject(symptom, reduced, culprit)}]" if symptom.silent else str(symptom)
+
+
+def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
+    # Reduction takes out every 0 that it can, so one that is left is the trigger.
+    if symptom.kind != "wrong-result" and any(0 in tensor.shape for tensor in reduced.inputs):
+        return "an empty tensor"
+    # A rule or a pass treats many operators alike.
+    if culprit.startswith(("dlight ", "pass ")):
+        return culprit
+    program = reduced.program
+    if isinstance(program, Graph | OnnxModel):
+        return ", ".join(sorted(set(map(_levelled, program.operators()))))
+    if isinstance(program, Imported):
+        return f"script {short_hash(program.model_dump_json())}"
+    return ", ".join(sorted(program.operators())) or program.type
+
+
+def _levelled(operator: str) -> str:
+    name = re.sub(r"^reduce|\dd|_", "", operator.lower())
+    return _SAME_OPERATOR.get(name, name)
+
+
+def title(symptom: Symptom, case: Case, culprit: str = "") -> str:
+    """What broke, where, on what."""
+    is_named = culprit.startswith("dlight ") or not symptom.place
+    place = culprit if culprit and is_named else symptom.place
+    program = case.describe()
+    if len(program) > _TITLE_PROGRAM_LIMIT:
+        program = f"{program[:_TITLE_PROGRAM_LIMIT]}…"
+    return f"{symptom.but(place=place)}, on {program}"
+
+
+def entry_id(signature: str) -> str:
+    words = re.findall(
+        r"[a-z][a-z0-9]+", re.sub(r"\.cc\b|\b(in|DTYPE|check)\b", " ", signature).lower()
+    )
+    return "-".join([*list(dict.fromkeys(words))[:_SLUG_WORDS], short_hash(signature)])

@@ -1,0 +1,111 @@
+"""From what TVM raised to a verdict and a symptom."""
+
+import re
+from pathlib import PurePosixPath
+
+from triage.outcome import Kind, Outcome, Stage, Symptom
+from triage.refusals import is_refusal
+from triage.tracebacks import Frame, Raised, scrub
+
+_MESSAGE_LIMIT = 140
+_EVIDENCE_LIMIT = 4000
+
+_DTYPE = r"\b(?:u?int\d+|b?float\d+(?:_e\d\w+)?|bool)(?:x\d+)?\b"
+# In order. Each takes out something that differs between two cases of one bug.
+_NORMALISE = [
+    (re.compile(pattern, re.DOTALL), replacement)
+    for pattern, replacement in (
+        # What follows the first line is a dump of the IR.
+        (r"\n.*", ""),
+        # A failed check's condition says it all; the rest prints operands.
+        (r"^Check failed: (.+?)(?: \([^()]* vs\. .*| is false.*)", r"check \1"),
+        # Printed IR, however deeply it nests.
+        (r"\b(?:ir|relax|tirx|R|T|I)\.[\w.]+[(\[].*[)\]]", "_"),
+        (r"\"[^\"]*\"|`[^`]*`", "_"),
+        (r"(?<=\s)[(\[][^a-zA-Z]*[)\]]", "_"),
+        (_DTYPE, "DTYPE"),
+        (r"\b0x[0-9a-f]+\b", "N"),
+        # Generated names: lv3, T_add, fused_exp_sum_kernel, v_ax0.
+        (r"\b(?:(?:T|fused|v|cse)_\w+|\w+_kernel(?:_\d+)?|[a-z]{1,3}\d+(?:_\w+)?)\b", "_"),
+        (r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b", "N"),
+        (r"\s+", " "),
+    )
+]
+# Python that only hands calls on: the place of a failure is whoever called it.
+_PLUMBING = re.compile(
+    r"tvm/(s_tir/schedule/|ir/|runtime/|script/|driver/|te/|tirx/(expr|op|build|stmt|buffer)\b"
+    r"|relax/(block_builder|vm_build|pipeline|expr|utils|op/|backend/cuda/pipeline)"
+    r"|s_tir/(pipeline|dlight/base/transform))"
+)
+_ERROR_LINE = re.compile(r"(?:error|fatal)\s*(?:#[\w-]+)?\s*: (.*)")
+
+
+def normalise(message: str) -> str:
+    message = message.strip()
+    for pattern, replacement in _NORMALISE:
+        message = pattern.sub(replacement, message)
+    return message[:_MESSAGE_LIMIT].strip(" .:")
+
+
+def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
+    evidence = {
+        "message": f"{raised.type}: {raised.message}"[:_EVIDENCE_LIMIT],
+        "traceback": raised.text()[: 4 * _EVIDENCE_LIMIT],
+    }
+    if re.search(r"MemoryError|bad_alloc|out of memory|OUT_OF_MEMORY", evidence["message"]):
+        return Outcome(verdict="inconclusive", **evidence)
+    if is_refusal(raised, stage):
+        return Outcome(verdict="unsupported", **evidence)
+    if raised.raised_by == "case" and raised.type == "AssertionError":
+        symptom = Symptom(kind="wrong-result", stage=stage, message=normalise(raised.message))
+    elif raised.raised_by in ("case", "ours") and not raised.type.startswith("SIG"):
+        return Outcome(verdict="harness-error", **evidence)
+    else:
+        symptom = Symptom(kind=kind, stage=stage, place=_place(raised), message=_message(raised))
+    return Outcome(verdict="finding", symptom=symptom, **evidence)
+
+
+def from_compiler_log(log: str) -> Outcome:
+    found = _ERROR_LINE.search(log)
+    message = found[1] if found else log
+    # The quoted function or operator is the bug; quoted variables and types are the case's.
+    message = re.sub(r'(function|operator|identifier) "([\w:]*[^"\d]{2,}|\W+)"', r"\1 \2", message)
+    message = re.sub(r"'[^']*'", "_", message)
+    symptom = Symptom(kind="invalid-cuda", stage="compile", message=normalise(message))
+    return Outcome(verdict="finding", symptom=symptom, message=scrub(log)[:_EVIDENCE_LIMIT])
+
+
+def _message(raised: Raised) -> str:
+    message = raised.message
+    if raised.type == "ScheduleError":
+        # The explanation comes after a listing of the whole function.
+        primitive = re.search(r"primitive '(\w+)'", message)
+        why = message.rpartition("Error message: ")[2]
+        message = f"{primitive[1]}: {why}" if primitive else why
+    if raised.type in ("InternalError", "RuntimeError", "TVMError", "ScheduleError"):
+        return normalise(message)
+    python = [frame for frame in raised.frames if frame.owner in ("tvm", "patch")]
+    if not message and python and not raised.type.startswith("SIG"):
+        # A bare assert is told from its neighbours by its own text.
+        return python[-1].code[:_MESSAGE_LIMIT] or raised.type
+    return f"{raised.type}: {normalise(message)}".strip(": ")
+
+
+def _place(raised: Raised) -> str:
+    frames = [frame for frame in raised.frames if frame.owner == "tvm"]
+    python = [f for f in frames if not f.is_native and not _PLUMBING.search(f.file)]
+    rule = next((f for f in reversed(python) if "/dlight/gpu/" in f.file), None)
+    innermost = frames[-1] if frames else None
+    if rule and (innermost is None or innermost.is_native or innermost is not python[-1]):
+        return f"dlight {_stem(rule)}"
+    if innermost and innermost.is_native:
+        sources = [frame for frame in frames if frame.file.endswith(".cc")]
+        return PurePosixPath((sources or frames)[-1].file).name
+    last = (python or frames or [None])[-1]
+    if last is None:
+        return ""
+    return f"{'dlight ' * ('/dlight/' in last.file)}{_stem(last)}.{last.function}"
+
+
+def _stem(frame: Frame) -> str:
+    return PurePosixPath(frame.file).stem
