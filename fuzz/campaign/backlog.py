@@ -1,0 +1,47 @@
+"""Failures that a run had no time to reduce. They wait beside the corpus for the next run."""
+
+import hashlib
+from pathlib import Path
+
+from generators.case import Case
+from generators.frozen import Frozen
+from triage import files
+from triage.errors import BadInput
+from triage.outcome import Outcome, Setup
+
+
+class Failure(Frozen):
+    case: Case
+    outcome: Outcome
+    setup: Setup
+
+    @property
+    def name(self) -> str:
+        identity = self.case.model_dump_json() + self.setup.model_dump_json()
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+class Backlog:
+    def __init__(self, corpus: Path) -> None:
+        self._folder = corpus / ".pending"
+
+    def save(self, failure: Failure) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        files.write_atomically(self._folder / f"{failure.name}.json", files.to_json(failure))
+
+    def discard(self, failure: Failure) -> None:
+        (self._folder / f"{failure.name}.json").unlink(missing_ok=True)
+
+    def load(self, like: Setup) -> tuple[list[Failure], list[str]]:
+        """Those for this TVM and device, and what is wrong with any that cannot be read."""
+        failures, problems = [], []
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                failure = files.read_model(Failure, path)
+            except BadInput as error:
+                # Another run may have just reduced it.
+                problems += [str(error)] * path.exists()
+                continue
+            if (failure.setup.tvm, failure.setup.device) == (like.tvm, like.device):
+                failures.append(failure)
+        return failures, problems

@@ -1,0 +1,189 @@
+"""Keeps a pool busy, and commits its results in an order that does not depend on timing."""
+
+import contextlib
+import functools
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from fuzz.campaign import tasks
+from fuzz.campaign.backlog import Backlog, Failure
+from fuzz.campaign.folder import RunFolder
+from fuzz.campaign.tally import Tally
+from fuzz.pool import Pool
+from triage import files
+from triage.corpus import Corpus
+from triage.entry import Entry
+from triage.runs import CaseRecord, Settings, Summary, TriageRecord
+
+# Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
+_CHUNK = 4
+# Results wait in memory for a slower one before them; this many is minutes of work.
+_MAX_WAITING = 5000
+_TICK_S = 0.2
+
+
+class Observer(Protocol):
+    def tick(self, tally: Tally) -> None: ...
+    def found(self, entry: Entry) -> None: ...
+    def warn(self, message: str) -> None: ...
+
+
+class Coordinator:
+    def __init__(
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        corpus: Corpus,
+        pool: Pool,
+        observer: Observer,
+        started: float,
+    ) -> None:
+        """`started` is when this process began, on the monotonic clock: start-up counts too."""
+        self.settings, self.folder, self.corpus = settings, folder, corpus
+        self.pool, self.observer = pool, observer
+        self.stop = threading.Event()
+        self.tally = Tally(settings, corpus)
+        for record in folder.records():
+            self.tally.add(record)
+        self._epoch, self._earlier_cpu_s = started - self.tally.elapsed_s, self.tally.cpu_s
+        self._source = tasks.Source(
+            settings.families, settings.seed, settings.scale, settings.setup
+        )
+        self._backlog = Backlog(corpus.folder)
+        self._next = self.tally.cases
+        self._waiting: dict[int, tasks.Tried] = {}
+        # Failures that are queued or being reduced, by name, with their index if they are ours.
+        self._failures: dict[str, tuple[Failure, int | None]] = {}
+        self._queued: deque[str] = deque()
+        self._running = 0
+        self._done: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        """Until the budget is spent or `stop` is set. Unreduced failures go to the backlog."""
+        try:
+            if self.settings.reduce:
+                self._take_up_unfinished()
+            while not self.stop.is_set() and not self._is_out_of_time():
+                while self._running < self.pool.slots and self._submit_next():
+                    pass
+                if not self._running and self.pool.slots:
+                    break
+                with contextlib.suppress(queue.Empty):
+                    self._done.get(timeout=_TICK_S)()
+                self._update_clock()
+                self.observer.tick(self.tally)
+        finally:
+            self.pool.close()
+            self._update_clock()
+            for failure, _ in self._failures.values():
+                self._backlog.save(failure)
+
+    def summary(self, *, interrupted: bool) -> Summary:
+        inherited = sum(index is None for _, index in self._failures.values())
+        return self.tally.summary(interrupted=interrupted, inherited_pending=inherited)
+
+    def _take_up_unfinished(self) -> None:
+        failures, problems = self._backlog.load(self.settings.setup)
+        for problem in problems:
+            self.observer.warn(problem)
+        for failure in failures:
+            self._enqueue(failure, None)
+        for index in self.tally.pending:
+            self._enqueue(files.read_model(Failure, self.folder.path / _failure_file(index)), index)
+
+    def _is_out_of_time(self) -> bool:
+        seconds = self.settings.seconds
+        return seconds is not None and time.monotonic() - self._epoch >= seconds
+
+    def _update_clock(self) -> None:
+        self.tally.elapsed_s = round(time.monotonic() - self._epoch, 2)
+        self.tally.cpu_s = round(self._earlier_cpu_s + time.process_time() + self.pool.cpu_s, 2)
+
+    def _submit_next(self) -> bool:
+        if self._queued:
+            name = self._queued.popleft()
+            commit = functools.partial(self._commit_triage, name)
+            self._submit(commit, tasks.triage, self._failures[name][0], self.corpus.signatures)
+            return True
+        end = self._next + _CHUNK
+        indices = range(self._next, min(end, self.settings.cases or end))
+        if not indices or len(self._waiting) >= _MAX_WAITING:
+            return False
+        self._next = indices.stop
+        self._submit(self._commit_cases, tasks.try_cases, self._source, indices)
+        return True
+
+    def _submit(
+        self, commit: Callable[[Any], None], task: Callable[..., Any], *arguments: Any
+    ) -> None:
+        def finish(future: Future[Any]) -> None:
+            self._running -= 1
+            commit(future.result())
+
+        self._running += 1
+        future = self.pool.submit(task, *arguments)
+        future.add_done_callback(lambda done: self._done.put(functools.partial(finish, done)))
+
+    def _commit_cases(self, results: list[tasks.Tried]) -> None:
+        self._waiting |= {tried.record.case: tried for tried in results}
+        while tried := self._waiting.pop(self.tally.cases, None):
+            record, case, outcome = tried
+            record = record.but(chosen=self.tally.should_reduce(record))
+            is_error = record.verdict == "harness-error"
+            if case and (is_error or record.chosen or not self.settings.reduce):
+                self.folder.keep(str(record.case), case)
+            if is_error:
+                self._report_error(record.case, outcome.traceback or outcome.message)
+            if case and record.chosen and self.settings.reduce:
+                failure = Failure(case=case, outcome=outcome, setup=self.settings.setup)
+                self.folder.write(_failure_file(record.case), files.to_json(failure))
+                self._enqueue(failure, record.case)
+            self._journal(record)
+
+    def _enqueue(self, failure: Failure, index: int | None) -> None:
+        # A resumed run meets its own failures in the backlog too.
+        name = failure.name
+        if name in self._failures and self._failures[name][1] is not None:
+            name += f"-{index}"
+        if name not in self._failures:
+            self._queued.append(name)
+        self._failures[name] = failure, index
+
+    def _commit_triage(self, name: str, triaged: tasks.Triaged) -> None:
+        failure, index = self._failures[name]
+        for found in triaged.found:
+            is_new = self.corpus.matching(found.finding.signature) is None
+            if (entry := found.store(self.corpus)) and is_new:
+                self.observer.found(entry)
+        if triaged.error:
+            self._report_error(failure.name if index is None else index, triaged.error)
+            self.folder.keep(failure.name if index is None else str(index), failure.case)
+        signatures = tuple(found.finding.signature for found in triaged.found)
+        error = "".join(triaged.error.strip().splitlines()[-1:])
+        self._journal(
+            TriageRecord(triaged=index, signatures=signatures, error=error, took_s=triaged.took_s)
+        )
+        del self._failures[name]
+        self._backlog.discard(failure)
+        if index is not None:
+            (self.folder.path / _failure_file(index)).unlink(missing_ok=True)
+
+    def _report_error(self, case: int | str, text: str) -> None:
+        self.folder.write(f"errors/{case}.txt", text)
+        last_line = "".join(text.strip().splitlines()[-1:])
+        self.observer.warn(f"harness error on case {case}: {last_line}")
+
+    def _journal(self, record: CaseRecord | TriageRecord) -> None:
+        self._update_clock()
+        record = record.but(elapsed_s=self.tally.elapsed_s, cpu_s=self.tally.cpu_s)
+        self.folder.append(record)
+        self.tally.add(record)
+
+
+def _failure_file(index: int) -> str:
+    return f"pending/{index}.json"

@@ -1,0 +1,145 @@
+"""What a journal adds up to. It depends on the records alone, so resuming rebuilds it exactly."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from triage.corpus import Corpus
+from triage.outcome import VERDICTS
+from triage.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
+
+# A silent failure is reduced while one of its operators or rules has met its symptom this few
+# times, and after that at every doubling: a common bug cannot eat the night.
+_ALWAYS_REDUCED = 2
+
+
+@dataclass
+class _Hits:
+    first_case: int | None
+    first_seen_s: float
+    count: int = 0
+
+
+class Tally:
+    def __init__(self, settings: Settings, corpus: Corpus) -> None:
+        self.settings, self.corpus = settings, corpus
+        self.cases, self.harness_errors = 0, 0
+        self.elapsed_s, self.cpu_s, self.reducing_s = 0.0, 0.0, 0.0
+        self.verdicts: Counter[str] = Counter(dict.fromkeys(VERDICTS, 0))
+        self.hits: dict[str, _Hits] = {}
+        # Chosen for reduction and not yet through it, by index.
+        self.pending: dict[int, CaseRecord] = {}
+        self._known_at_start = set(settings.known_at_start)
+        self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._unreduced: Counter[str] = Counter()
+        self._met: Counter[tuple[str, str]] = Counter()
+        self._reached: Counter[tuple[str, str]] = Counter()
+        self._compared: Counter[tuple[str, str]] = Counter()
+
+    def should_reduce(self, record: CaseRecord) -> bool:
+        if record.verdict != "finding":
+            return False
+        if record.silent:
+            times = 1 + min(self._met[key] for key in _traits(record))
+            return times <= _ALWAYS_REDUCED or times.bit_count() == 1
+        entry = self.corpus.matching(record.symptom)
+        return record.symptom not in self.hits and not (entry and entry.id in self._known_at_start)
+
+    def add(self, record: CaseRecord | TriageRecord) -> None:
+        self.elapsed_s, self.cpu_s = record.elapsed_s, record.cpu_s
+        if isinstance(record, CaseRecord):
+            self._add_case(record)
+        else:
+            self._add_triage(record)
+
+    def _add_case(self, record: CaseRecord) -> None:
+        self.cases += 1
+        self._families[record.family][record.verdict] += 1
+        if record.verdict == "harness-error":
+            self.harness_errors += 1
+            return
+        self.verdicts[record.verdict] += 1
+        reached = {
+            *(("operator", name) for name in record.operators),
+            *(("dtype", name) for name in record.dtypes),
+            *(("rule", name) for name in record.rules),
+            ("pipeline", record.pipeline),
+        }
+        self._reached.update(reached)
+        if record.verdict == "pass" or record.symptom.startswith("wrong-result"):
+            self._compared.update(reached)
+        if record.chosen:
+            self.pending[record.case] = record
+        if record.silent:
+            self._met.update(_traits(record))
+            self._unreduced[record.symptom] += not record.chosen
+        elif record.symptom:
+            self._hit(record.symptom, record.case, record.elapsed_s)
+
+    def _add_triage(self, record: TriageRecord) -> None:
+        self.reducing_s += record.took_s
+        failure = None if record.triaged is None else self.pending.pop(record.triaged)
+        if record.error:
+            self.harness_errors += 1
+        # A failure that is its own signature was counted when its case was.
+        counted = 1 if failure and not failure.silent else 0
+        for signature in record.signatures[counted:]:
+            self._hit(signature, record.triaged, (failure or record).elapsed_s)
+
+    def _hit(self, signature: str, case: int | None, elapsed_s: float) -> None:
+        hits = self.hits.setdefault(signature, _Hits(case, elapsed_s))
+        hits.count += 1
+        # Reductions end in any order.
+        if case is not None and (hits.first_case is None or case < hits.first_case):
+            hits.first_case, hits.first_seen_s = case, min(elapsed_s, hits.first_seen_s)
+
+    def findings(self) -> list[FindingRow]:
+        rows: dict[str, FindingRow] = {}
+        for signature, hits in sorted(self.hits.items(), key=lambda item: item[1].first_case or 0):
+            if (entry := self.corpus.matching(signature)) is None:
+                continue
+            if row := rows.get(entry.id):
+                rows[entry.id] = row.but(count=row.count + hits.count)
+                continue
+            rows[entry.id] = FindingRow(
+                id=entry.id,
+                kind=entry.kind,
+                signature=signature,
+                title=entry.title,
+                count=hits.count,
+                new=entry.id not in self._known_at_start,
+                regression=entry.status == "fixed",
+                status=entry.status,
+                first_case=hits.first_case,
+                first_seen_s=hits.first_seen_s,
+            )
+        return sorted(rows.values(), key=lambda row: not (row.new or row.regression))
+
+    def summary(self, *, interrupted: bool, inherited_pending: int = 0) -> Summary:
+        findings = self.findings()
+        unstored = {s: hits.count for s, hits in self.hits.items() if not self.corpus.matching(s)}
+        reached: defaultdict[str, dict[str, Reach]] = defaultdict(dict)
+        for (group, name), cases in sorted(self._reached.items()):
+            reached[group][name] = Reach(cases=cases, compared=self._compared[group, name])
+        return Summary(
+            seed=self.settings.seed,
+            environment=self.settings.environment,
+            patches=tuple(map(str, self.settings.setup.patches)),
+            interrupted=interrupted,
+            cases=self.cases,
+            verdicts=self.verdicts,
+            harness_errors=self.harness_errors,
+            elapsed_s=self.elapsed_s,
+            cpu_s=self.cpu_s,
+            reducing_s=round(self.reducing_s, 2),
+            findings=tuple(findings),
+            unreduced=dict((self._unreduced + Counter(unstored)).most_common()),
+            pending=len(self.pending) + inherited_pending,
+            ignored_hits=sum(row.count for row in findings if row.status == "ignored"),
+            untriaged_entries=sum(e.status == "new" for e in self.corpus.entries.values()),
+            families={family: dict(counts) for family, counts in sorted(self._families.items())},
+            reached=reached,
+        )
+
+
+def _traits(record: CaseRecord) -> set[tuple[str, str]]:
+    return {(record.symptom, trait) for trait in (record.family, *record.operators, *record.rules)}

@@ -1,0 +1,81 @@
+"""What a campaign asks of a pool. Each task takes a sandbox first, and returns plain data."""
+
+import time
+import traceback
+from typing import NamedTuple
+
+from fuzz import findings
+from fuzz.campaign.backlog import Failure
+from fuzz.sandbox.client import Sandbox, Stopped
+from generators.case import Case
+from triage.errors import BadInput, BrokenEnvironment
+from triage.outcome import Outcome, Setup
+from triage.runs import CaseRecord
+from triage.tracebacks import scrub
+
+_REASON_LIMIT = 200
+
+
+class Source(NamedTuple):
+    """What decides each case, and what it runs on."""
+
+    families: tuple[str, ...]
+    seed: int
+    scale: int
+    setup: Setup
+
+
+class Tried(NamedTuple):
+    record: CaseRecord
+    # Only where it did not pass, and could be drawn.
+    case: Case | None
+    outcome: Outcome
+
+
+class Triaged(NamedTuple):
+    found: list[findings.Found]
+    error: str
+    took_s: float
+
+
+def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
+    return [_try_case(sandbox, source, index) for index in indices]
+
+
+def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
+    drawn = sandbox.call(source.setup, "draw", source.families, source.seed, index, source.scale)
+    if isinstance(drawn, str):
+        reason = drawn.strip().splitlines()[-1]
+        record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
+        return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
+    family, case = drawn
+    outcome = sandbox.judge(case, source.setup)
+    symptom = outcome.symptom
+    record = CaseRecord(
+        case=index,
+        family=family,
+        verdict=outcome.verdict,
+        symptom=str(symptom or ""),
+        silent=bool(symptom and symptom.silent),
+        reason="" if symptom else outcome.message.partition("\n")[0][:_REASON_LIMIT],
+        operators=tuple(dict.fromkeys(case.program.operators())),
+        dtypes=tuple(dict.fromkeys(tensor.dtype for tensor in case.inputs)),
+        pipeline=case.build.pipeline,
+        rules=outcome.rules,
+        launches=outcome.launches,
+    )
+    return Tried(record, None if outcome.verdict == "pass" else case, outcome)
+
+
+def triage(sandbox: Sandbox, failure: Failure, known: frozenset[str]) -> Triaged:
+    start = time.monotonic()
+    try:
+        found, error = (
+            findings.triage(sandbox, failure.case, failure.outcome, failure.setup, known),
+            "",
+        )
+    except (Stopped, BadInput, BrokenEnvironment):
+        raise
+    except Exception:
+        found, error = [], scrub(traceback.format_exc())
+    return Triaged(found, error, round(time.monotonic() - start, 2))

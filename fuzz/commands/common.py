@@ -1,0 +1,61 @@
+"""From the options that commands share to the things that they name."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fuzz import releases
+from fuzz.devices import cards
+from fuzz.output import note
+from fuzz.pool import LocalPool
+from triage import files
+from triage.errors import BadInput
+from triage.outcome import Patch, Setup
+
+# Starting a sandbox costs as much as this many cases, so fewer do not earn another.
+_INPUTS_PER_SANDBOX = 16
+
+
+class SetupOptions(NamedTuple):
+    device: str
+    stock: bool
+    fixes: bool
+    patches: Sequence[Path]
+    tvm: str | None
+
+    def resolve(self, *, on_this_machine: bool = True) -> Setup:
+        if self.stock and self.fixes:
+            raise BadInput("give --stock or --fixes, not both.")
+        tvm = releases.canonical(self.tvm) if self.tvm else None
+        patches = tuple(map(_read_patch, self.patches))
+        if tvm and on_this_machine:
+            releases.overlay_for(tvm)
+        # Our fixes must not hide a regression in someone's own build.
+        fixes = self.fixes or not (self.stock or releases.is_folder(tvm))
+        if on_this_machine:
+            device = cards.choose_device(self.device)
+        else:
+            device = "gpu" if self.device == "gpu" else "sim"
+        return Setup(tvm=tvm, fixes=fixes, patches=patches, device=device)
+
+
+def _read_patch(path: Path) -> Patch:
+    source = files.read_text(path)
+    try:
+        compile(source, str(path), "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(f"the patch {path} is not valid Python: {error}.") from None
+    return Patch(name=path.name, source=source)
+
+
+def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> LocalPool:
+    if jobs is None:
+        jobs = len(os.sched_getaffinity(0))
+        if inputs is not None:
+            jobs = min(jobs, 1 + inputs // _INPUTS_PER_SANDBOX)
+    return LocalPool(jobs, cards.sandbox_variables(setup.device))
+
+
+def announce(pool: LocalPool, setup: Setup) -> None:
+    note(str(pool.submit(lambda sandbox: sandbox.environment(setup)).result()))

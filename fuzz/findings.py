@@ -1,0 +1,43 @@
+"""Investigates a failure in a sandbox, and prepares the files of what it finds."""
+
+from collections.abc import Container
+from importlib.resources import files
+from typing import NamedTuple
+
+from fuzz.sandbox.client import Sandbox
+from generators.case import Case
+from triage.corpus import Attachments, Corpus
+from triage.entry import Entry
+from triage.investigation import Finding, investigate
+from triage.outcome import Outcome, Setup
+from triage.repro import Reproducer
+
+
+class Found(NamedTuple):
+    finding: Finding
+    attachments: Attachments
+
+    def store(self, corpus: Corpus) -> Entry | None:
+        if self.finding.entry:
+            return corpus.add(self.finding.entry, self.attachments)[0]
+        return corpus.matching(self.finding.signature)
+
+
+def triage(
+    sandbox: Sandbox, case: Case, outcome: Outcome, setup: Setup, known: Container[str]
+) -> list[Found]:
+    return [
+        Found(finding, attachments(sandbox, finding.entry, setup) if finding.entry else {})
+        for finding in investigate(case, outcome, setup, sandbox.judge, known)
+    ]
+
+
+def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
+    """`repro.py` and what it reads. It brings any fixes and patches that stand before the bug."""
+    prelude = {}
+    if not entry.shows_on_stock:
+        for name in sandbox.environment(setup).fixes:
+            source = (files("fuzz.fixes") / f"{name}.py").read_text()
+            prelude[f"fix_{name}.py"] = f"{source}\n\nif is_needed():\n    apply()\n"
+        prelude |= {f"patch_{n}.py": patch.source for n, patch in enumerate(setup.patches, 1)}
+    return Reproducer(entry, prelude).attachments()

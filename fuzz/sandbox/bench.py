@@ -1,0 +1,98 @@
+"""What a sandbox's worker can be asked to do."""
+
+import re
+import subprocess
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tvm
+
+from fuzz import fixes
+from fuzz.devices import toolkit
+from fuzz.devices.nvrtc import Nvrtc
+from fuzz.sandbox.scripts import case_from_script
+from fuzz.sandbox.trial import Trial, execute
+from fuzz.sandbox.watching import RuleWatcher
+from generators.case import Case
+from generators.families import draw_case
+from triage.errors import BadInput, BrokenEnvironment
+from triage.outcome import Environment, Outcome, Setup, Stage
+from triage.tracebacks import PATCH_PREFIX, Raised
+
+if TYPE_CHECKING:
+    from fuzz.devices.sim import SimDevice
+
+
+class Bench:
+    def __init__(self, device: "SimDevice", workdir: Path) -> None:
+        self.device = device
+        self.nvrtc = Nvrtc(workdir, for_simulator=not hasattr(device, "cupy"))
+        self.nvrtc.install()
+        self.rules = RuleWatcher()
+        self.on_stage: Callable[[Stage], None] = lambda stage: None
+        # The worker may be in no state for another case.
+        self.is_spent = False
+        self.fixes: Sequence[str] = ()
+        self.path = Path(tvm.__file__).resolve().parent
+        checkout = _checkout_commit(self.path)
+        built = getattr(getattr(tvm, "_version", None), "commit_id", None) or ""
+        self.commit = checkout or built.removeprefix("g")
+        is_release = not checkout and re.fullmatch(r"[\d.]+(post\d+)?", tvm.__version__)
+        self.label = tvm.__version__ + ("" if is_release else f"@{self.commit}")
+
+    def prepare(self, setup: Setup) -> None:
+        try:
+            self.fixes = fixes.apply_fixes() if setup.fixes else ()
+        except Exception as error:
+            raise BrokenEnvironment(
+                f"our fixes do not fit TVM {self.label} ({error!r}). Use --stock."
+            ) from None
+        for patch in setup.patches:
+            try:
+                execute(patch.source, f"{PATCH_PREFIX} {patch.name}>", {"__name__": "patch"})
+            except (Exception, SystemExit) as error:
+                raise BadInput(f"the patch {patch.name} failed: {error!r}") from None
+
+    def environment(self) -> Environment:
+        return Environment(
+            version=tvm.__version__,
+            commit=self.commit or "commit unknown",
+            path=str(self.path),
+            label=self.label,
+            nvrtc=toolkit.nvrtc_version(),
+            device=getattr(self.device, "name", "PTX simulator"),
+            fixes=tuple(self.fixes),
+        )
+
+    def draw(self, *arguments: object) -> tuple[str, Case] | str:
+        """A family and a case, or the traceback of a strategy that failed."""
+        try:
+            return draw_case(*arguments)  # type: ignore[arg-type]
+        except Exception:
+            return traceback.format_exc()
+
+    def judge(self, case: Case, setup: Setup) -> Outcome:
+        try:
+            outcome = Trial(self, case, setup).outcome()
+        except MemoryError:
+            outcome = Outcome(verdict="inconclusive", message="out of memory")
+        except Exception as error:
+            raised = Raised.of(error)
+            outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
+        self.is_spent |= outcome.verdict == "harness-error"
+        return outcome.but(tvm=self.label)
+
+    def read_script(self, name: str, text: str) -> Case:
+        # The file's code has run here, and may have changed anything.
+        self.is_spent = True
+        return case_from_script(name, text)
+
+
+def _checkout_commit(package: Path) -> str:
+    """A checkout's version file, if it has one, may be older than its commit."""
+    if package.parent.name != "python" or not (package.parents[1] / ".git").exists():
+        return ""
+    command = ["git", "-C", str(package), "describe", "--always", "--dirty", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()

@@ -1,0 +1,221 @@
+"""The owner's end of a sandbox: asks it to judge cases, and makes verdicts of its deaths."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any, Self
+
+from fuzz.releases import overlay_for
+from fuzz.sandbox.messages import Reply, Request, Start
+from generators.case import Case
+from triage import symptoms
+from triage.errors import BadInput, BrokenEnvironment
+from triage.outcome import Device, Environment, Outcome, Setup, Symptom
+from triage.tracebacks import Raised
+
+# Seconds for a case: hundreds of times the usual. TVM_FUZZ_TIME_LIMIT sets another.
+TIME_LIMIT = 40.0
+# A case that runs out of time is tried alone for this many times as long.
+HANG_FACTOR = 4
+# A sandbox that is killed this often on one request is not just unlucky.
+_ATTEMPTS = 8
+
+
+class Stopped(Exception):
+    """The sandbox was closed from another thread while it worked."""
+
+
+class _Gate:
+    """Lets many through together, or one alone."""
+
+    def __init__(self) -> None:
+        self._entry, self._changed, self._inside = threading.Lock(), threading.Condition(), 0
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        with self._entry, self._changed:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify_all()
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._entry:
+            with self._changed:
+                self._changed.wait_for(lambda: self._inside == 0)
+            yield
+
+
+_GATE = _Gate()
+
+
+class _Process:
+    def __init__(self, tvm: str | None, device: Device, variables: dict[str, str]) -> None:
+        overlay = overlay_for(tvm) if tvm else None
+        self.workdir = Path(tempfile.mkdtemp(prefix="tvm-fuzz-"))
+        self.connection, theirs = Pipe()
+        self.started, self.cpu_s = False, 0.0
+        environment = (
+            os.environ
+            | variables
+            | {
+                "HYPOTHESIS_STORAGE_DIRECTORY": str(self.workdir),
+                "PYTHONHASHSEED": "0",
+                # Threads do not survive a fork, and each sandbox has one core anyway.
+                "OPENBLAS_NUM_THREADS": "1",
+                "OMP_NUM_THREADS": "1",
+                "TVM_NUM_THREADS": "1",
+            }
+        )
+        if overlay:
+            environment |= overlay.variables
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        # Its own session keeps the terminal's Ctrl-C away: the owner decides when it stops.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "fuzz.sandbox.server", str(theirs.fileno())],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=self.log,
+            stderr=self.log,
+            env=environment,
+            start_new_session=True,
+        )
+        theirs.close()
+        self.connection.send(Start(device, str(self.workdir), overlay and str(overlay.folder)))
+
+    def ask(self, request: Request) -> Reply:
+        if not self.started:
+            if error := self.connection.recv().error:
+                raise error
+            self.started = True
+        self.connection.send(request)
+        reply: Reply = self.connection.recv()
+        self.cpu_s = reply.cpu_s
+        return reply
+
+    def last_words(self) -> str:
+        self.log.seek(0)
+        return "".join(self.log.read().decode(errors="replace").strip().splitlines()[-1:])
+
+    def kill(self) -> None:
+        if self.process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        shutil.rmtree(self.workdir, ignore_errors=True)
+
+
+class Sandbox:
+    """For one thread at a time, but any may close it. It starts a process for each TVM and device."""
+
+    def __init__(self, variables: dict[str, str] | None = None) -> None:
+        self._variables = variables or {}
+        self._processes: dict[tuple[str | None, Device], _Process] = {}
+        self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
+        self._time_limit = float(os.environ.get("TVM_FUZZ_TIME_LIMIT", TIME_LIMIT))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._processes.values():
+                process.kill()
+
+    @property
+    def cpu_s(self) -> float:
+        return self._lost_cpu_s + sum(process.cpu_s for process in list(self._processes.values()))
+
+    def environment(self, setup: Setup) -> Environment:
+        environment: Environment = self.call(setup, "environment")
+        return environment
+
+    def call(self, setup: Setup, method: str, *arguments: Any) -> Any:
+        """A method of `Bench` that has no business dying."""
+        request = Request(method, arguments, setup, HANG_FACTOR * TIME_LIMIT)
+        reply = self._ask(request)
+        if reply.death:
+            last = "".join(reply.log.strip().splitlines()[-1:])
+            blamed = BadInput if setup.patches or method == "read_script" else BrokenEnvironment
+            raise blamed(f"the sandbox died ({reply.death}) in {method}: {last}")
+        return reply.result
+
+    def judge(self, case: Case, setup: Setup) -> Outcome:
+        def ask(time_limit: float, *, fresh: bool = False) -> Reply:
+            return self._ask(Request("judge", (case, setup), setup, time_limit, fresh))
+
+        with _GATE.together():
+            # A trace is the record of a finding, so no earlier case may have a hand in it.
+            reply = ask(self._time_limit, fresh=setup.trace)
+            if reply.death not in ("", "timeout"):
+                # An earlier case may have left the damage.
+                reply = ask(self._time_limit)
+        if reply.death == "timeout":
+            with _GATE.alone():
+                reply = ask(HANG_FACTOR * self._time_limit)
+        if reply.death:
+            return _post_mortem(reply, setup).but(tvm=self.environment(setup).label)
+        outcome: Outcome = reply.result
+        return outcome
+
+    def _ask(self, request: Request) -> Reply:
+        key = request.setup.tvm, request.setup.device
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            with self._lock:
+                if self._closed:
+                    raise Stopped
+                if key not in self._processes:
+                    self._processes[key] = _Process(*key, self._variables)
+                process = self._processes[key]
+            try:
+                reply = process.ask(request)
+            except (EOFError, OSError):
+                with self._lock:
+                    self._processes.pop(key).kill()
+                    self._lost_cpu_s += process.cpu_s
+                if process.process.returncode != -signal.SIGKILL:
+                    break
+                continue
+            if reply.error:
+                raise reply.error
+            # No program sends itself SIGKILL: a person or the kernel did.
+            if reply.death != "SIGKILL" or not attempts_left:
+                return reply
+        if self._closed:
+            raise Stopped
+        raise BrokenEnvironment(
+            f"the sandbox ended with status {process.process.returncode}: {process.last_words()}"
+        )
+
+
+def _post_mortem(reply: Reply, setup: Setup) -> Outcome:
+    in_tvm = reply.stage in ("build", "compile", "run")
+    simulated = reply.stage == "run" and setup.device == "sim" and not setup.llvm
+    if reply.death == "timeout" and in_tvm and not simulated:
+        message = f"the {reply.stage} stage does not end"
+        symptom = Symptom(kind="hang", stage=reply.stage, message=message, silent=True)
+        return Outcome(verdict="finding", symptom=symptom, message=message)
+    if reply.death in ("timeout", "SIGKILL"):
+        return Outcome(verdict="inconclusive", message=f"{reply.death} in the {reply.stage} stage")
+    raised = Raised.from_log(reply.death, reply.log)
+    if in_tvm:
+        return symptoms.from_raised(raised, reply.stage)
+    if reply.death.startswith("SIG"):
+        return Outcome(verdict="inconclusive", message=f"a reference died of {reply.death}")
+    return Outcome(verdict="harness-error", message=f"the worker ended: {reply.log[-2000:]}")

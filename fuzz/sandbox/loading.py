@@ -1,0 +1,41 @@
+"""Loads the device and then TVM, in the order that they need."""
+
+import gc
+import importlib
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fuzz.sandbox.messages import Start
+
+if TYPE_CHECKING:
+    from fuzz.sandbox.bench import Bench
+
+# Loaded before forking, so that no worker pays for them.
+_PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu", "generators.families")
+
+
+def load_bench(start: Start) -> "Bench":
+    workdir = Path(start.workdir)
+    warnings.simplefilter("ignore")
+    if start.overlay:
+        sys.path.insert(0, start.overlay)
+    if start.device == "sim":
+        from fuzz.devices.sim import SimDevice as Device
+    else:
+        from fuzz.devices.gpu import GpuDevice as Device  # type: ignore[assignment]
+    device = Device(workdir)
+
+    for name in ("tvm_ffi", "tvm"):
+        loaded = importlib.import_module(name).__file__ or ""
+        if start.overlay and not loaded.startswith(start.overlay):
+            raise RuntimeError(f"{name} came from {loaded}, not from the TVM that was asked for")
+    for name in _PRELOADED:
+        importlib.import_module(name)
+    from fuzz.sandbox.bench import Bench
+
+    bench = Bench(device, workdir)
+    # The collector would otherwise touch, and so copy, every page in each fork.
+    gc.freeze()
+    return bench

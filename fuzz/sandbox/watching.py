@@ -1,0 +1,62 @@
+"""Sees which dlight rules and passes a compile goes through, and leaves rules out."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import tvm
+from tvm.s_tir import dlight
+
+
+class RuleWatcher:
+    def __init__(self) -> None:
+        self.without: Sequence[str] = ()
+        # Those that scheduled a function or raised, in order.
+        self.fired: list[str] = []
+        rules = [dlight.ScheduleRule]
+        for rule in rules:
+            rules += rule.__subclasses__()
+            if ".dlight.gpu." in rule.__module__ and "apply" in vars(rule):
+                rule.apply = self._watched(rule.__name__, rule.apply)
+
+    def _watched(self, name: str, apply: Any) -> Any:
+        @functools.wraps(apply)
+        def watched(*arguments: Any, **options: Any) -> Any:
+            if name in self.without:
+                return None
+            position = len(self.fired)
+            self.fired.append(name)
+            schedule = apply(*arguments, **options)
+            if schedule is None:
+                del self.fired[position]
+            return schedule
+
+        return watched
+
+
+class PassWatcher:
+    """Within its `with`, every new PassContext reports to it."""
+
+    def __init__(self) -> None:
+        self.ran: list[str] = []
+        self.running: list[str] = []
+
+    def __enter__(self) -> "PassWatcher":
+        watcher = self
+
+        @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
+        class Instrument:
+            def run_before_pass(self, mod: Any, info: Any) -> None:
+                watcher.ran.append(str(info.name))
+                watcher.running.append(str(info.name))
+
+            def run_after_pass(self, mod: Any, info: Any) -> None:
+                watcher.running.pop()
+
+        context = tvm.transform.PassContext
+        self._original = context.__init__
+        context.__init__ = functools.partialmethod(self._original, instruments=[Instrument()])
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        tvm.transform.PassContext.__init__ = self._original
