@@ -49,20 +49,20 @@ def _prune(func: Any, *_: object) -> Any:
         return func
     root = func.body.block
     leaves = list(_leaves(root.body))
-    # Compute definitions put every block directly under the root, as do their fusions.
     if not any(_is_empty(block) or _reduces_nothing(block) for block in leaves):
         return func
-    empty = {buffer for buffer in root.alloc_buffers if _has_zero(buffer.shape)}
-    body = _without(root.body, empty)
+    body, allocated = _without(root.body, set()), list(root.alloc_buffers)
     # A producer whose readers have all gone would leave an allocation inside its kernel.
-    while True:
-        read = {_buffer(region) for block in _leaves(body) for region in _inputs(block)}
-        shorter = _without(body, set(root.alloc_buffers) - read)
-        if len(list(_leaves(shorter))) == len(list(_leaves(body))):
+    # A block with no axes is opaque, and may use buffers that it does not declare.
+    while all(
+        block.iter_vars or isinstance(block.body, tirx.BufferStore) for block in _leaves(body)
+    ):
+        unread = set(allocated) - {_buffer(r) for block in _leaves(body) for r in block.reads}
+        body = _without(body, unread)
+        unread -= {_buffer(region) for block in _leaves(body) for region in block.writes}
+        if not unread:
             break
-        body = shorter
-    written = {_buffer(region) for block in _leaves(body) for region in block.writes}
-    allocated = [buffer for buffer in root.alloc_buffers if buffer in written | read]
+        allocated = [buffer for buffer in allocated if buffer not in unread]
     if body is None:
         func, body = func.with_attr("tirx.is_scheduled", True), tirx.Evaluate(0)
     root = _but(root, body=body, alloc_buffers=allocated)
@@ -139,10 +139,6 @@ def _is_empty(block: Any) -> bool:
 def _reduces_nothing(block: Any) -> bool:
     extents = [axis.dom.extent for axis in block.iter_vars if axis.iter_type == axis.CommReduce]
     return block.init is not None and _has_zero(extents)
-
-
-def _inputs(block: Any) -> list[Any]:
-    return [*block.reads, *(match.source for match in block.match_buffers)]
 
 
 def _has_zero(extents: Any) -> bool:

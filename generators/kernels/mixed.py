@@ -110,11 +110,10 @@ class Mixed(Program):
         lines = [
             *["import math"] * any(f.operation == "flatten" for f in self.functions),
             "from tvm import topi",
-            *["from tvm.s_tir import dlight as dl"] * bool(on_host),
             "",
             *(f'n{n} = tirx.Var("n{n}", "int64")' for n in range(len(symbols))),
             f'x = relax.Var("x", R.Tensor([{", ".join(extents)}], "{tensor.dtype}"))',
-            *['gpu, cpu = tvm.ir.VDevice(target), tvm.ir.VDevice("llvm")'] * bool(on_host),
+            *['gpu, cpu = I.vdevice(target), I.vdevice("llvm")'] * bool(on_host),
             "bb = relax.BlockBuilder()",
             'with bb.function("main", [x]):',
             *(f"    {line}" for line in self._calls(build)),

@@ -21,7 +21,7 @@ Order = Literal["same", "reversed", "rotated"]
 
 
 class _Permutation(NamedTuple):
-    index: str  # where flat element {i} of {size} is read from
+    source: str  # where flat element {i} of {size} is read from
     apply: Callable[[ArrayModule, Array], Array]
 
 
@@ -117,7 +117,7 @@ def _copy(to: str, source: str, tensor: Input, order: Order, threads: int) -> li
         flat = f"(r * {threads} + t)"
     if tensor.size % threads:
         headers.append(f"if {flat} < {tensor.size}:")
-    read = _ORDERS[order].index.format(i=flat, size=tensor.size)
+    read = _ORDERS[order].source.format(i=flat, size=tensor.size)
     store = f"{to}[{_unflatten(flat, tensor.shape)}] = {source}[{_unflatten(read, tensor.shape)}]"
     return ["    " * depth + line for depth, line in enumerate([*headers, store])]
 

@@ -11,6 +11,7 @@ from generators.kernels import draws
 from generators.kernels.mixed import Function, Mixed, Operation
 from generators.plan import Plan
 from generators.program import Arithmetic, Undefined, Value
+from generators.strategies.matvec import matvec_cases
 
 # Each value is true of every card, or promises less than the card has.
 _ATTRIBUTES = {
@@ -29,7 +30,11 @@ _MAX_ELEMENTS = 2048
 
 @st.composite
 def target_attrs_cases(draw: st.DrawFn, plan: Plan) -> Case:
-    return _mixed(draw, plan, _unusual(draw, draws.build(draw)))
+    if draws.chance(draw, 75):
+        return _mixed(draw, plan, _unusual(draw, draws.build(draw)))
+    # Of all graphs, these meet the rules that read the most attributes.
+    case = draw(matvec_cases(plan))
+    return case.but(build=_unusual(draw, case.build))
 
 
 def _unusual(draw: st.DrawFn, build: Build) -> Build:
