@@ -23,6 +23,10 @@ from triage import files
 from triage.corpus import Corpus
 from triage.errors import BadInput
 from triage.outcome import Environment, Setup
+from triage.reports.junit import run_junit
+from triage.reports.markdown import to_markdown
+from triage.reports.summary import summary_blocks
+from triage.reports.text import to_text
 from triage.runs import Settings, Summary
 
 DEFAULT_CORPUS = Path("corpus")
@@ -99,17 +103,15 @@ def _run_to_the_end(coordinator: Coordinator, as_json: bool) -> int:
         if as_json:
             emit(summary.model_dump(mode="json"))
         else:
-            say(_summary_text(summary))
+            say(to_text(summary_blocks(summary)))
         _write_reports(coordinator.folder, summary, coordinator.corpus)
     return summary.exit_status
 
 
-def _summary_text(summary: Summary) -> str:
-    return summary.model_dump_json(indent=1, exclude={"reached"})
-
-
 def _write_reports(folder: RunFolder, summary: Summary, corpus: Corpus) -> None:
     folder.write("summary.json", files.to_json(summary))
+    folder.write("summary.md", to_markdown(summary_blocks(summary)))
+    folder.write("junit.xml", run_junit(summary))
 
 
 def _pool(options: RunOptions, setup: Setup) -> Pool:

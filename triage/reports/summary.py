@@ -1,0 +1,88 @@
+"""What a run came to, with what needs attention first."""
+
+from collections.abc import Sequence
+
+from triage.reports.document import Block, Code, Table, counted, fields, paragraph, section
+from triage.runs import FindingRow, Summary
+
+# The rest of a long table is in summary.json and on the page.
+_MOST_ROWS = 15
+
+
+def headline(summary: Summary) -> str:
+    problems = {
+        "harness error": summary.harness_errors,
+        "regression": sum(row.regression for row in summary.findings),
+        "new finding": sum(row.new and not row.regression for row in summary.findings),
+        "pending reduction": summary.pending,
+    }
+    found = ", ".join(counted(number, noun) for noun, number in problems.items() if number)
+    ending = " (interrupted)" * summary.interrupted
+    return f"{found or 'Nothing new'} in {counted(summary.cases, 'case')}{ending}"
+
+
+def summary_blocks(summary: Summary) -> list[Block]:
+    rows = summary.findings
+    known = [row for row in rows if not (row.new or row.regression or row.status == "ignored")]
+    known.sort(key=lambda row: -row.count)
+    return [
+        *section(headline(summary), *overview(summary)),
+        *section("Regressions", _findings([row for row in rows if row.regression])),
+        *section("New findings", _findings([r for r in rows if r.new and not r.regression])),
+        *section("Known findings", *_shortened(_findings(known))),
+        *section("Failures not reduced", *_shortened(unreduced_table(summary))),
+    ]
+
+
+def overview(summary: Summary) -> list[Block]:
+    environment = summary.environment
+    return [
+        fields(
+            {
+                "TVM": Code(f"{environment.version} ({environment.commit}), {environment.path}"),
+                "Device": environment.device,
+                "Fixes": Code(", ".join(environment.fixes)) or "none",
+                "Patches": Code(", ".join(summary.patches)) or "none",
+                "Seed": str(summary.seed),
+                "Time": f"{duration(summary.elapsed_s)} ({duration(summary.cpu_s)} of CPU, "
+                f"{duration(summary.reducing_s)} reducing)",
+                "Verdicts": ", ".join(f"{n:,} {name}" for name, n in summary.verdicts.items()),
+            }
+            | {
+                name: f"{number:,}{remark}" if number else None
+                for name, number, remark in (
+                    ("Harness errors", summary.harness_errors, ", in tvm-fuzz or its environment"),
+                    ("Pending", summary.pending, ", which the next run reduces first"),
+                    ("Unreduced", sum(summary.unreduced.values()), ", in no entry's count"),
+                    ("Ignored hits", summary.ignored_hits, ""),
+                    ("Untriaged", summary.untriaged_entries, " that nobody has looked at"),
+                )
+            }
+        )
+    ]
+
+
+def unreduced_table(summary: Summary) -> Table:
+    rows = [[f"{count:,}", Code(symptom)] for symptom, count in summary.unreduced.items()]
+    return Table(["Cases", "Symptom"], rows)
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def _findings(rows: Sequence[FindingRow]) -> Table:
+    cells = [[f"{row.count:,}", Code(row.id), Code(row.title)] for row in rows]
+    return Table(["Hits", "ID", "Title"], cells)
+
+
+def _shortened(table: Table) -> list[Block]:
+    if (more := len(table.rows) - _MOST_ROWS) <= 0:
+        return [table]
+    return [
+        Table(table.header, table.rows[:_MOST_ROWS]),
+        paragraph(f"And {more:,} more, in summary.json."),
+    ]
