@@ -23,8 +23,8 @@ def draw_softmax(d: Draw) -> Attrs:
 
 
 def draw_trailing(d: Draw, parameters: int) -> Attrs:
-    shape = d.tensor((1, 4), most=8 * d.longest_loop)
-    count = min(d.pick((1, 1, 1, 2, 3)), len(shape))
+    count, batched = d.pick((1, 1, 1, 2, 3)), d.chance(0.9)
+    shape = d.tensor((count + batched, count + 2 * batched), most=8 * d.longest_loop)
     axes = [d.signed(i, len(shape)) for i in range(len(shape) - count, len(shape))]
     axes = sorted(d.axes(shape), key=lambda axis: axis % len(shape)) if d.chance(0.15) else axes
     require(math.prod(shape[axis] for axis in axes) <= d.longest_loop, "the sum is too long")

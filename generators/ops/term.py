@@ -244,8 +244,13 @@ class Term:
         return math.prod(self.shape[axis] for axis in axes)
 
 
-def contract(function: Callable[..., Array], operands: Sequence[Term], count: int) -> Term:
-    """A function that adds up, in any order, at most `count` products of one element of each."""
+def contract(
+    function: Callable[..., Array], operands: Sequence[Term], count: int, padded: bool = False
+) -> Term:
+    """A function that adds up, in any order, at most `count` products of one element of each.
+
+    With `padded`, some are products with zeros of its own, which an implementation may skip.
+    """
     first, xp = operands[0], operands[0].xp
     ideal = xp.asarray(function(*(operand.array for operand in operands)))
     greatest = float(dtypes.limits(first.dtype)[1])
@@ -264,14 +269,16 @@ def contract(function: Callable[..., Array], operands: Sequence[Term], count: in
         carried = sum(
             function(*sizes[:i], operand.error, *sizes[i + 1 :])
             for i, operand in enumerate(operands)
-            if operand._bound
+            if operand.error.any()
         )
         steps = max(count + len(operands) - 2, 0)
         error = steps * (_roundoff(first.dtype) * total + _underflow(first.dtype))
         if all((xp.rint(operand.array) == operand.array).all() for operand in operands):
             fits = total * dtypes.unit_roundoff(first.dtype) <= 1
             error = xp.where(fits & (carried == 0), 0.0, error)
-        return xp.where(total + error <= greatest, error + carried, math.inf)
+        error = xp.where(total + error <= greatest, error + carried, math.inf)
+        # One term that is NaN decides the sum, in any order.
+        return xp.where(xp.isnan(total) & (carried == 0) & (not padded), 0.0, error)
 
     return Term(first.arithmetic, ideal, first.dtype, bound)
 

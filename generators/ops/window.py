@@ -126,7 +126,9 @@ def conv(
         sums = rows @ columns.reshape(batch, groups, depth * places, math.prod(image))
         return sums.reshape(batch, filters, *image)
 
-    return contract(correlate, widened([x, weight], out_dtype), depth * math.prod(kernel))
+    return contract(
+        correlate, widened([x, weight], out_dtype), depth * math.prod(kernel), padded=True
+    )
 
 
 def conv_transpose(

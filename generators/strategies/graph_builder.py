@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from generators import dtypes
+from generators.dtypes import Array
 from generators.graph import Graph, Node
 from generators.inputs import Fill, Input, Mode
 from generators.ops import OPS, Op
@@ -45,6 +46,14 @@ class Style:
 
 def draw_mode(choices: Choices) -> Literal["whole", "real", "special"]:
     return "special" if choices.chance(0.05) else "whole" if choices.chance(0.52) else "real"
+
+
+class _Judged(Arithmetic):
+    """Refuses a step that would leave little to compare."""
+
+    def settle(self, ideal: Array, dtype: str, error: Callable[[], Array]) -> Array:
+        require(np.isinf(error()).sum() <= 0.4 * ideal.size, "nothing can be said of the result")
+        return super().settle(ideal, dtype, error)
 
 
 class Builder(Draw):
@@ -96,7 +105,7 @@ class Builder(Draw):
         """Raises `Undefined` if the node has no meaning, or is too much work."""
         arguments = [self.values[name] for name in operands]
         with np.errstate(all="ignore"):
-            results = OPS[op].apply(arguments, attrs, Arithmetic())
+            results = OPS[op].apply(arguments, attrs, _Judged())
         for array, _ in results:
             require(array.size <= self.largest_result and array.ndim <= MAX_RANK + 1, "too large")
             if self.style.mode != "special" and array.dtype.kind == "f" and not self.style.zeros:

@@ -15,13 +15,13 @@ from generators.ops.draw import Choices, Shape
 from generators.program import Arithmetic, Undefined, Value
 
 PIPELINE_WEIGHTS: dict[Pipeline, int] = {
-    "default": 8,
+    "default": 9,
     "unfused": 2,
     "after-default-build": 1,
     "after-zero": 1,
     "all-rules": 4,
     "fallback": 2,
-    "default-gpu-schedule": 2,
+    "default-gpu-schedule": 1,
 }
 OPSETS = (11, 13, 14, 17, 18, 19, 21, 23)
 # The share of cases sent through the importer, of those that ONNX expresses.

@@ -1,6 +1,7 @@
 """The `matvec` family: products of a matrix and a vector, with what fuses before and after."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from hypothesis.strategies import SearchStrategy
 from pydantic import JsonValue
@@ -80,8 +81,8 @@ def _case(choices: Choices, plan: Plan) -> Case:
     try:
         builder = _product(choices, style, batch)
     except Undefined:
-        # Integers overflowed, which floats cannot.
-        builder = _product(choices, Style("float32", "special", style.size, style.scale), batch)
+        # Something overflowed, which ordinary numbers in float32 cannot.
+        builder = _product(choices, replace(style, dtype="float32", mode="real"), batch)
     for _ in range(choices.pick((0, 0, 1, 1, 2))):
         builder.grow([OPS[name] for name in EPILOGUES], builder.nodes[-1].results[0])
     case = Case(program=builder.graph(), inputs=tuple(builder.inputs))
