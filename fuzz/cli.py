@@ -39,6 +39,7 @@ class DeviceChoice(StrEnum):
 
 
 _CORPUS_HELP = "Your corpus. The known findings that ship with tvm-fuzz lie under it."
+_STATUSES = "new, open, fixed, ignored or duplicate."
 CorpusFolder = Annotated[Path, Option("--corpus", metavar="DIR", help=_CORPUS_HELP)]
 Device = Annotated[
     DeviceChoice, Option(help="auto is the GPU if there is one, else the simulator.")
@@ -185,6 +186,67 @@ def replay(
 
     setup = _setup(device, stock, fixes, patch, tvm)
     return replay(ids or (), junit, baseline, update, corpus, jobs, setup, as_json)
+
+
+@app.command("list")
+def list_entries(
+    status: Annotated[
+        list[str] | None, Option("--status", metavar="STATUS", help=f"{_STATUSES} Repeatable.")
+    ] = None,
+    kind: Annotated[
+        list[str] | None,
+        Option("--kind", metavar="KIND", help="Such as crash or wrong-result. Repeatable."),
+    ] = None,
+    culprit: Annotated[str, Option(metavar="TEXT", help="A part of the culprit's name.")] = "",
+    corpus: CorpusFolder = _CORPUS,
+    as_json: Json = False,
+) -> int:
+    """List the corpus, new entries first."""
+    from fuzz.commands.browse import list_entries
+
+    return list_entries(status or (), kind or (), culprit, corpus, as_json)
+
+
+@app.command()
+def show(entry: EntryId, corpus: CorpusFolder = _CORPUS, as_json: Json = False) -> int:
+    """Show an entry: its program, what went wrong, and what is to blame."""
+    from fuzz.commands.browse import show
+
+    return show(entry, corpus, as_json)
+
+
+@app.command()
+def mark(
+    entry: EntryId,
+    status: Annotated[str, Argument(metavar="STATUS", help=_STATUSES)],
+    note: Annotated[str | None, Option(metavar="TEXT", help="Why. `ignored` needs one.")] = None,
+    upstream: Annotated[str | None, Option(metavar="URL", help="Its issue or its fix.")] = None,
+    corpus: CorpusFolder = _CORPUS,
+    as_json: Json = False,
+) -> int:
+    """Set an entry's status, and its note and upstream link."""
+    from fuzz.commands.browse import mark
+
+    return mark(entry, status, note, upstream, corpus, as_json)
+
+
+@app.command()
+def report(
+    entry: Annotated[
+        str | None, Argument(metavar="[ID]", help="Default: a page for the whole corpus.")
+    ] = None,
+    run: Annotated[Path | None, Option(metavar="DIR", help="Put this run on the page.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: standard output, or report.html.")
+    ] = None,
+    corpus: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: the run's own, else corpus.")
+    ] = None,
+) -> int:
+    """Write an entry as Markdown for TVM's tracker, or the corpus and a run as an HTML page."""
+    from fuzz.commands.report import report
+
+    return report(entry, run, out, corpus, _CORPUS)
 
 
 @app.command()

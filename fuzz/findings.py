@@ -1,6 +1,5 @@
 """Investigates a failure in a sandbox, and prepares the files of what it finds."""
 
-from collections.abc import Container
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from triage.corpus import Attachments, Corpus
 from triage.entry import Entry
-from triage.investigation import Finding, investigate
+from triage.investigation import Finding, Known, investigate
 from triage.outcome import Outcome, Setup
 from triage.repro import Reproducer
 
@@ -24,7 +23,7 @@ class Found(NamedTuple):
 
 
 def triage(
-    sandbox: Sandbox, case: Case, outcome: Outcome, setup: Setup, known: Container[str]
+    sandbox: Sandbox, case: Case, outcome: Outcome, setup: Setup, known: Known
 ) -> list[Found]:
     return [
         Found(finding, attachments(sandbox, finding.entry, setup) if finding.entry else {})

@@ -7,6 +7,7 @@ from random import Random
 from hypothesis import HealthCheck, given, settings
 from hypothesis.strategies import SearchStrategy
 
+from generators.build import ARCHITECTURES
 from generators.case import Case
 from generators.plan import Plan
 from generators.strategies.graph import graph_cases
@@ -26,6 +27,8 @@ STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
 }
 # Consecutive cases that share a subset of operators.
 BATCH_SIZE = 50
+# Consecutive cases that share an architecture: each needs precompiled headers of its own.
+ARCH_RUN = 200
 # The most that Hypothesis reads for one example.
 _ENTROPY_BYTES = 8192
 
@@ -35,7 +38,9 @@ def draw_case(families: Sequence[str], seed: int, index: int, scale: int = 1) ->
     random = Random(f"{seed}:{index}")
     family = random.choice(families)
     plan = Plan(scale=scale, batch=Random(f"{seed}/{index // BATCH_SIZE}").getrandbits(32))
-    return family, _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
+    case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
+    arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
+    return family, case.but(build=case.build.but(arch=arch))
 
 
 @lru_cache(maxsize=32)

@@ -92,10 +92,10 @@ class Script(Imported):
 
     def source(self, inputs: Sequence[Input], build: Build) -> str:
         lines = "".join(f"    {line!r}\n" for line in self.text.splitlines(keepends=True))
-        return (
-            f"{LOAD_SCRIPT}\n\nSCRIPT = (\n{lines})\n"
-            f"mod = as_module(load_script(SCRIPT)[{self.variable!r}], {self.function!r})\n"
-        )
+        return f"{LOAD_SCRIPT}\n\nSCRIPT = (\n{lines})\n{self.load_source()}"
+
+    def load_source(self) -> str:
+        return f"mod = as_module(load_script(SCRIPT)[{self.variable!r}], {self.function!r})\n"
 
     def operators(self) -> tuple[str, ...]:
         return ("script",)
@@ -123,7 +123,7 @@ def as_module(program, function):
     if isinstance(program, tvm.IRModule):
         if function == "main":
             return program
-        functions = {var: body for var, body in program.functions_items() if var.name_hint != function}
+        functions = {k: v for k, v in program.functions_items() if k.name_hint != function}
         functions[function] = program[function]
     main = functions.pop(function).with_attr("global_symbol", "main")
     return tvm.IRModule({**functions, "main": main})

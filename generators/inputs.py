@@ -166,7 +166,8 @@ def _whole(random: Random, size: int, low: float, high: float, dtype: str) -> np
 
 def _sparse(random: Random, size: int, low: float, high: float, dtype: str) -> np.ndarray:
     kept = random.random_sample(size) < max(_SPARSE_COUNT / max(size, 1), 1 / 16)
-    return np.clip(_whole(random, size, low, high, dtype) * kept, math.ceil(low), None)
+    values = _whole(random, size, low, high, dtype) * kept
+    return np.asarray(np.clip(values, math.ceil(low), math.floor(high)))
 
 
 def _real(random: Random, size: int, low: float, high: float, dtype: str) -> np.ndarray:

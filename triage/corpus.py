@@ -111,7 +111,7 @@ class Corpus:
                 yield
         except OSError as error:
             raise BrokenEnvironment(
-                f"cannot write the corpus {self.folder}: {error.strerror}. Its entries are unharmed."
+                f"cannot write the corpus {self.folder}: {error.strerror}. No entry was harmed."
             ) from None
 
     def _create(self, entry: Entry, attachments: Attachments) -> None:

@@ -27,6 +27,14 @@ class Finding(NamedTuple):
     entry: Entry | None = None
 
 
+class Known(NamedTuple):
+    """Signatures in the corpus."""
+
+    now: Container[str] = ()
+    # Before the run began. Unlike `now`, it does not depend on which reduction ended first.
+    at_start: Container[str] = ()
+
+
 class _Reduced(NamedTuple):
     finding: Finding
     reducer: Reducer
@@ -46,18 +54,21 @@ def identify(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Findin
 
 
 def investigate(
-    case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Container[str]
+    case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Known
 ) -> list[Finding]:
     """This failure's finding, then those of the other bugs that its reduction met."""
     own = _reduce(case, outcome, setup, judge)
-    findings = [_with_entry(own, setup, judge, known)]
+    findings = [_with_entry(own, setup, judge, known.now)]
     for other_case, other in list(own.reducer.others.values())[:_OTHERS_KEPT]:
-        if other.symptom and not other.symptom.silent and str(other.symptom) in known:
+        is_silent = other.symptom is not None and other.symptom.silent
+        # It would take a reduction to learn what a known bug's own reduction has met before.
+        if is_silent and own.finding.signature in known.at_start:
+            continue
+        if not is_silent and str(other.symptom) in known.now:
             findings.append(identify(other_case, other, setup, judge))
         else:
-            findings.append(
-                _with_entry(_reduce(other_case, other, setup, judge), setup, judge, known)
-            )
+            reduced = _reduce(other_case, other, setup, judge)
+            findings.append(_with_entry(reduced, setup, judge, known.now))
     return findings
 
 

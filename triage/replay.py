@@ -45,7 +45,7 @@ def expectation(entry: Entry, now: Seen) -> Expectation:
         (tvm, fixes, (), "sim"),
         (tvm, fixes, (), "gpu"),
     ):
-        if seen := recorded.get(setup):  # type: ignore[arg-type]
+        if seen := recorded.get(setup):
             return Expectation(verdict=seen.verdict, symptom=seen.symptom)
     if entry.status == "fixed":
         return Expectation(verdict="pass")

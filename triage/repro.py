@@ -132,7 +132,7 @@ class Reproducer:
             llvm = "\n".join(script.stages(case, llvm=True)[1:])
             return (
                 f"{text}\ntarget = tvm.target.Target('llvm')\n"
-                f"mod = as_module(load_script(SCRIPT)[{program.variable!r}], {program.function!r})\n"
+                f"{program.load_source()}"
                 f"{llvm}\n\ncheck(outputs, [(a, 1e-3 * (1 + abs(a))) for a in run(inputs, [])])\n"
             )
         forgive_nan = self.entry.symptom.message != NAN_MATTER
@@ -143,7 +143,8 @@ class Reproducer:
         else:
             expected = expect(program, feed, THOROUGH, forgive_nan=forgive_nan)
         pairs = "".join(f"    ({self._expected(output)}),\n" for output in expected)
-        return f"{text}# Each output, and how far each element may be from it.\ncheck(outputs, [\n{pairs}])\n"
+        comment = "# Each output, and how far each element may be from it."
+        return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"
 
     def _expected(self, output: Expected) -> str:
         dtype = "int8" if output.dtype in dtypes.SUB_BYTE_BITS else output.dtype
@@ -174,12 +175,12 @@ def _pattern(evidence: Outcome) -> str | None:
         return "AssertionError: mismatch"
     if symptom.kind in ("memory", "race", "launch"):
         on_a_gpu = "CUDALaunch" if symptom.kind == "launch" else "(?i:illegal|misaligned)"
-        return f"{re.escape(symptom.message)}|{on_a_gpu}"
+        return f"{evidence.message.partition(':')[0]}|{on_a_gpu}"
     words = symptom.message.split()
     phrases = [" ".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)]
-    said = f"{evidence.message}\n{evidence.traceback}"
-    longest = max((phrase for phrase in phrases if phrase in said), key=len, default=None)
-    return longest and re.sub(r"\\ ", " ", re.escape(longest))
+    said = f"{evidence.message}\n{evidence.traceback}".lower()
+    longest = max((phrase for phrase in phrases if phrase.lower() in said), key=len, default=None)
+    return longest and "(?i)" + re.escape(longest).replace("\\ ", " ")
 
 
 def _survives_as_text(model: onnx.ModelProto) -> bool:

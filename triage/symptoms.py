@@ -17,8 +17,14 @@ _NORMALISE = [
     for pattern, replacement in (
         # What follows the first line is a dump of the IR.
         (r"\n.*", ""),
-        # A failed check's condition says it all; the rest prints operands.
-        (r"^Check failed: (.+?)(?: \([^()]* vs\. .*| is false.*)", r"check \1"),
+        # A failed check's explanation outlasts its condition. Without one, the condition serves.
+        (
+            r"^Check failed: .+?(?: \([^:]* vs\. [^:]*\) | is false):[ :]*(?=.*[a-z]{2} [a-z]{2})",
+            "",
+        ),
+        (r"^Check failed: (.+?)(?: \([^:]* vs\. .*| is false.*)", r"check \1"),
+        # The function is named after the operators in it.
+        (r"\b(function|block|[Bb]uffer|[Vv]ariable) \w+(?= not| is| has|$)", r"\1 _"),
         # Printed IR, however deeply it nests.
         (r"\b(?:ir|relax|tirx|R|T|I)\.[\w.]+[(\[].*[)\]]", "_"),
         (r"\"[^\"]*\"|`[^`]*`", "_"),
@@ -28,6 +34,8 @@ _NORMALISE = [
         # Generated names: lv3, T_add, fused_exp_sum_kernel, v_ax0.
         (r"\b(?:(?:T|fused|v|cse)_\w+|\w+_kernel(?:_\d+)?|[a-z]{1,3}\d+(?:_\w+)?)\b", "_"),
         (r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b", "N"),
+        # The first sentence says what is wrong; the rest, what this case had.
+        (r"(?<=.{20})(?:\. |,? but |, while |, got |; ).*", ""),
         (r"\s+", " "),
     )
 ]
@@ -44,7 +52,9 @@ def normalise(message: str) -> str:
     message = message.strip()
     for pattern, replacement in _NORMALISE:
         message = pattern.sub(replacement, message)
-    return message[:_MESSAGE_LIMIT].strip(" .:")
+    message = message[:_MESSAGE_LIMIT].strip(" .:!")
+    # It goes on after a colon, so a capital that only starts the sentence goes.
+    return re.sub(r"^[A-Z](?=[a-z]*\b)", lambda first: first[0].lower(), message)
 
 
 def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
@@ -98,12 +108,12 @@ def _place(raised: Raised) -> str:
     innermost = frames[-1] if frames else None
     if rule and (innermost is None or innermost.is_native or innermost is not python[-1]):
         return f"dlight {_stem(rule)}"
-    if innermost and innermost.is_native:
-        sources = [frame for frame in frames if frame.file.endswith(".cc")]
-        return PurePosixPath((sources or frames)[-1].file).name
-    last = (python or frames or [None])[-1]
-    if last is None:
+    # A header's helper, such as constant folding, fails on behalf of whoever called it.
+    if innermost and innermost.is_native and (innermost.file.endswith(".cc") or not python):
+        return PurePosixPath(innermost.file).name
+    if not frames:
         return ""
+    last = (python or frames)[-1]
     return f"{'dlight ' * ('/dlight/' in last.file)}{_stem(last)}.{last.function}"
 
 

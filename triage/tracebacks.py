@@ -60,7 +60,8 @@ class Raised(NamedTuple):
     def from_log(cls, signal_name: str, log: str) -> "Raised":
         """From what faulthandler and TVM's own handler print, each innermost first."""
         logged = [Frame.at(path, int(n), name) for path, n, name in _LOGGED_FRAME.findall(log)]
-        frames = sorted(reversed(logged), key=lambda frame: frame.is_native)
+        logged.reverse()
+        frames = sorted(logged, key=lambda frame: frame.is_native)
         uncaught = re.search(r"terminate called.*?what\(\):\s*(.*)", log, re.DOTALL)
         message = uncaught[1].partition("Fatal Python error")[0].strip() if uncaught else ""
         return cls(signal_name, scrub(message), tuple(frames))
@@ -71,7 +72,8 @@ class Raised(NamedTuple):
         return next((f.owner for f in reversed(self.frames) if f.owner != "other"), "other")
 
     def text(self) -> str:
-        shown = [str(frame) for frame in self.frames if frame.owner != "other"]
+        hidden = ("other",) if self.raised_by == "ours" else ("other", "ours")
+        shown = [str(frame) for frame in self.frames if frame.owner not in hidden]
         return "\n".join([*shown, f"{self.type}: {self.message}"])
 
 

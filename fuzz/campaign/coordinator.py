@@ -18,6 +18,7 @@ from fuzz.pool import Pool
 from triage import files
 from triage.corpus import Corpus
 from triage.entry import Entry
+from triage.investigation import Known
 from triage.runs import CaseRecord, Settings, Summary, TriageRecord
 
 # Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
@@ -108,7 +109,8 @@ class Coordinator:
         if self._queued:
             name = self._queued.popleft()
             commit = functools.partial(self._commit_triage, name)
-            self._submit(commit, tasks.triage, self._failures[name][0], self.corpus.signatures)
+            known = Known(self.corpus.signatures, self.tally.known_at_start)
+            self._submit(commit, tasks.triage, self._failures[name][0], known)
             return True
         end = self._next + _CHUNK
         indices = range(self._next, min(end, self.settings.cases or end))

@@ -8,8 +8,9 @@ from triage.outcome import VERDICTS
 from triage.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
 
 # A silent failure is reduced while one of its operators or rules has met its symptom this few
-# times, and after that at every doubling: a common bug cannot eat the night.
+# times, and after that ever more rarely: a common bug cannot eat the night.
 _ALWAYS_REDUCED = 2
+_SAMPLED = {4**power for power in range(1, 16)}
 
 
 @dataclass
@@ -28,10 +29,17 @@ class Tally:
         self.hits: dict[str, _Hits] = {}
         # Chosen for reduction and not yet through it, by index.
         self.pending: dict[int, CaseRecord] = {}
-        self._known_at_start = set(settings.known_at_start)
+        self._old_ids = set(settings.known_at_start)
+        self.known_at_start = frozenset(
+            signature
+            for entry in corpus.entries.values()
+            if entry.id in self._old_ids
+            for signature in entry.signatures
+        )
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._unreduced: Counter[str] = Counter()
         self._met: Counter[tuple[str, str]] = Counter()
+        self._met_loudly: set[str] = set()
         self._reached: Counter[tuple[str, str]] = Counter()
         self._compared: Counter[tuple[str, str]] = Counter()
 
@@ -40,9 +48,8 @@ class Tally:
             return False
         if record.silent:
             times = 1 + min(self._met[key] for key in _traits(record))
-            return times <= _ALWAYS_REDUCED or times.bit_count() == 1
-        entry = self.corpus.matching(record.symptom)
-        return record.symptom not in self.hits and not (entry and entry.id in self._known_at_start)
+            return times <= _ALWAYS_REDUCED or times in _SAMPLED
+        return record.symptom not in self._met_loudly and record.symptom not in self.known_at_start
 
     def add(self, record: CaseRecord | TriageRecord) -> None:
         self.elapsed_s, self.cpu_s = record.elapsed_s, record.cpu_s
@@ -73,6 +80,7 @@ class Tally:
             self._met.update(_traits(record))
             self._unreduced[record.symptom] += not record.chosen
         elif record.symptom:
+            self._met_loudly.add(record.symptom)
             self._hit(record.symptom, record.case, record.elapsed_s)
 
     def _add_triage(self, record: TriageRecord) -> None:
@@ -106,7 +114,7 @@ class Tally:
                 signature=signature,
                 title=entry.title,
                 count=hits.count,
-                new=entry.id not in self._known_at_start,
+                new=entry.id not in self._old_ids,
                 regression=entry.status == "fixed",
                 status=entry.status,
                 first_case=hits.first_case,

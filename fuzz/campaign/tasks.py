@@ -9,6 +9,7 @@ from fuzz.campaign.backlog import Failure
 from fuzz.sandbox.client import Sandbox, Stopped
 from generators.case import Case
 from triage.errors import BadInput, BrokenEnvironment
+from triage.investigation import Known
 from triage.outcome import Outcome, Setup
 from triage.runs import CaseRecord
 from triage.tracebacks import scrub
@@ -67,7 +68,7 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
     return Tried(record, None if outcome.verdict == "pass" else case, outcome)
 
 
-def triage(sandbox: Sandbox, failure: Failure, known: frozenset[str]) -> Triaged:
+def triage(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:
     start = time.monotonic()
     try:
         found, error = (

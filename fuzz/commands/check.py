@@ -1,6 +1,6 @@
 """`tvm-fuzz check`."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from fuzz.readers.onnx_files import OutOfScope
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from triage.corpus import Corpus
-from triage.investigation import identify
+from triage.investigation import Known, identify
 from triage.outcome import Outcome, Setup
 
 
@@ -44,7 +44,7 @@ def check(
             for each in read
         ]
         announce(pool, setup)
-        known = corpus.signatures if save else None
+        known = Known(corpus.signatures, corpus.signatures) if save else None
         futures: list[Future[_Checked]] = [
             pool.submit(_check, case, setup, known) for case in cases
         ]
@@ -64,9 +64,7 @@ def _read(name: str, feed: Path | None, corpus: Corpus) -> Case | Path | Outcome
         return Outcome(verdict="inconclusive", message=str(error))
 
 
-def _check(
-    sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Container[str] | None
-) -> _Checked:
+def _check(sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Known | None) -> _Checked:
     """With `known`, it prepares entries for the findings that are not among them."""
     if isinstance(case, Outcome):
         return _Checked(case)

@@ -12,6 +12,7 @@ from triage.blame import find_culprit, relative
 from triage.corpus import Corpus
 from triage.entry import Entry, Seen
 from triage.errors import BadInput
+from triage.investigation import Known
 from triage.outcome import Outcome, Setup
 
 
@@ -22,7 +23,7 @@ def reduce(wanted: str, corpus_folder: Path, options: SetupOptions, as_json: boo
     corpus.require_writable()
     with local_pool(setup, 1) as pool:
         setup, outcome = pool.submit(_reproduce, entry, setup).result()
-        own, *others = pool.submit(findings.triage, entry.case, outcome, setup, ()).result()
+        own, *others = pool.submit(findings.triage, entry.case, outcome, setup, Known()).result()
     fresh = own.finding.entry
     assert fresh is not None
     # The signature stays with the entry that has it.
@@ -87,7 +88,7 @@ def _blamed(
 
 
 def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:
-    """The first setup that shows the bug: one of these, or it with the entry's own fixes and patches."""
+    """The first of these that shows the bug, as it is or with the entry's fixes and patches."""
     found = entry.found_with
     candidates = [*setups, *(s.but(fixes=found.fixes, patches=found.patches) for s in setups)]
     for setup in dict.fromkeys(candidates):

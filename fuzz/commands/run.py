@@ -25,6 +25,7 @@ from triage.errors import BadInput
 from triage.outcome import Environment, Setup
 from triage.reports.junit import run_junit
 from triage.reports.markdown import to_markdown
+from triage.reports.page import page_html
 from triage.reports.summary import summary_blocks
 from triage.reports.text import to_text
 from triage.runs import Settings, Summary
@@ -80,9 +81,8 @@ def run(options: RunOptions, started: float) -> int:
             Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{settings.seed}"
         )
         folder.open(settings)
-        note(
-            f"{environment}\nseed {settings.seed}; families: {', '.join(settings.families)}; folder: {folder.path}"
-        )
+        note(str(environment))
+        note(f"seed {settings.seed}; {', '.join(settings.families)}; folder {folder.path}")
         with Progress() as progress:
             coordinator = Coordinator(settings, folder, corpus, pool, progress, started)
             return _run_to_the_end(coordinator, options.as_json)
@@ -112,6 +112,7 @@ def _write_reports(folder: RunFolder, summary: Summary, corpus: Corpus) -> None:
     folder.write("summary.json", files.to_json(summary))
     folder.write("summary.md", to_markdown(summary_blocks(summary)))
     folder.write("junit.xml", run_junit(summary))
+    folder.write("report.html", page_html(corpus, summary))
 
 
 def _pool(options: RunOptions, setup: Setup) -> Pool:

@@ -1,5 +1,6 @@
 """What a sandbox's worker can be asked to do."""
 
+import contextlib
 import re
 import subprocess
 import traceback
@@ -41,6 +42,12 @@ class Bench:
         self.commit = checkout or built.removeprefix("g")
         is_release = not checkout and re.fullmatch(r"[\d.]+(post\d+)?", tvm.__version__)
         self.label = tvm.__version__ + ("" if is_release else f"@{self.commit}")
+
+    def warm_up(self) -> None:
+        """Does before the fork what each worker would otherwise do again."""
+        # If the probes do not fit this TVM, `prepare` says so to whoever asks for the fixes.
+        with contextlib.suppress(Exception):
+            fixes.needed()
 
     def prepare(self, setup: Setup) -> None:
         try:

@@ -118,7 +118,7 @@ class _Process:
 
 
 class Sandbox:
-    """For one thread at a time, but any may close it. It starts a process for each TVM and device."""
+    """For one thread at a time, though any may close it. It has a process per TVM and device."""
 
     def __init__(self, variables: dict[str, str] | None = None) -> None:
         self._variables = variables or {}

@@ -2,10 +2,11 @@
 
 import gc
 import importlib
+import inspect
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fuzz.sandbox.messages import Start
 
@@ -19,6 +20,7 @@ _PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu", "generators.families")
 def load_bench(start: Start) -> "Bench":
     workdir = Path(start.workdir)
     warnings.simplefilter("ignore")
+    _speed_up_inspect()
     if start.overlay:
         sys.path.insert(0, start.overlay)
     if start.device == "sim":
@@ -36,6 +38,22 @@ def load_bench(start: Start) -> "Bench":
     from fuzz.sandbox.bench import Bench
 
     bench = Bench(device, workdir)
+    bench.warm_up()
     # The collector would otherwise touch, and so copy, every page in each fork.
     gc.freeze()
     return bench
+
+
+def _speed_up_inspect() -> None:
+    """TVMScript inspects the whole stack for each function that it parses.
+
+    For each frame that has no file, `inspect` searches every loaded module in vain, which is
+    three quarters of the time that it takes to parse a kernel or to load the tensor intrinsics.
+    """
+    search = inspect.getmodule
+
+    def getmodule(thing: Any, filename: str | None = None) -> Any:
+        has_no_file = (filename or "").startswith("<") and not hasattr(thing, "__module__")
+        return None if has_no_file else search(thing, filename)
+
+    inspect.getmodule = getmodule  # type: ignore[assignment]

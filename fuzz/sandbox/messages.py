@@ -16,7 +16,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Request:
-    """Call this method of a worker's `Bench`, in a worker that has the setup's fixes and patches."""
+    """Call this method of `Bench`, in a worker that has the setup's fixes and patches."""
 
     method: str
     arguments: tuple[Any, ...]

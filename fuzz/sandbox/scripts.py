@@ -22,8 +22,9 @@ def case_from_script(name: str, text: str) -> Case:
         defined = namespace["load_script"](text)
     except (Exception, SystemExit) as error:
         raised = Raised.of(error)
+        why = raised.message.partition("\n")[0].rstrip(".")
         raise BadInput(
-            f"{name} raised {raised.type} while it was loaded: {raised.message.partition(chr(10))[0]}. "
+            f"{name} raised {raised.type} while it was loaded: {why}. "
             'It should only define its program: put the rest under `if __name__ == "__main__":`.'
         ) from None
     modules = [key for key, value in defined.items() if isinstance(value, tvm.IRModule)]

@@ -190,6 +190,9 @@ class Trial:
             cuda_line=lines[(fault.line or 0) - 1].strip()[:400] if is_known else "",
         )
         symptom = Symptom(kind=fault.kind, stage="run", message=fault.what, silent=True)
+        if fault.what.startswith("null pointer"):
+            # Only an empty tensor has no address, so this fault names its own cause.
+            symptom = symptom.but(message="null pointer access to an empty tensor", silent=False)
         return Outcome(verdict="finding", symptom=symptom, message=str(fault), access=access)
 
 

@@ -1,4 +1,4 @@
-"""Reduction passes. Each yields candidates simpler than its case, boldest first, and runs nothing."""
+"""Reduction passes. Each yields simpler candidates, boldest first, and never runs TVM."""
 
 from collections.abc import Callable, Iterator
 

@@ -50,7 +50,8 @@ def _part(graph: Sequence[Wiring], nodes: Sequence[int], outputs: Sequence[str])
 
 
 def _needed_for(graph: Sequence[Wiring], nodes: Sequence[int], outputs: Sequence[str]) -> Part:
-    needed, kept = set(outputs), []
+    needed = set(outputs)
+    kept: list[int] = []
     for n in reversed(nodes):
         if needed.intersection(graph[n].results):
             needed.update(graph[n].operands)

@@ -107,7 +107,7 @@ def keep_a_part(case: Case) -> Iterator[Case]:
         computed = [name for name in part.inputs if name in values and name not in constants]
         if any(values[name].dtype.name not in dtypes.ALL for name in computed):
             continue
-        # A computed shape or axis list is of no use to TVM as an input, so try it as a constant too.
+        # TVM has no use for a computed shape as an input, so try it as a constant too.
         shapes = [n for n in computed if values[n].dtype == np.int64 and values[n].ndim < 2]
         for frozen in ([], shapes) if shapes else ([],):
             fixed = constants | {n: numpy_helper.from_array(values[n], n) for n in frozen}
