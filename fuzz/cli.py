@@ -57,7 +57,10 @@ Tvm = Annotated[
     ),
 ]
 Jobs = Annotated[
-    int | None, Option(min=1, max=1024, metavar="N", help="Sandboxes. Default: one per core.")
+    int | None,
+    Option(
+        min=1, max=1024, metavar="N", help="Sandboxes. Default: one per core, at most 8 per GPU."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
 EntryId = Annotated[
@@ -172,6 +175,9 @@ def replay(
     update: Annotated[
         bool, Option("--update", help="Record the outcomes, except regressions.")
     ] = False,
+    sanitize: Annotated[
+        bool, Option("--sanitize", help="On a GPU, also run each under compute-sanitizer.")
+    ] = False,
     corpus: CorpusFolder = _CORPUS,
     jobs: Jobs = None,
     device: Device = DeviceChoice.auto,
@@ -185,7 +191,7 @@ def replay(
     from fuzz.commands.replay import replay
 
     setup = _setup(device, stock, fixes, patch, tvm)
-    return replay(ids or (), junit, baseline, update, corpus, jobs, setup, as_json)
+    return replay(ids or (), junit, baseline, update, sanitize, corpus, jobs, setup, as_json)
 
 
 @app.command("list")

@@ -1,0 +1,110 @@
+"""All that is known of one entry. `show`, the page and the issue are made of these parts."""
+
+from collections.abc import Callable
+
+from triage.entry import Entry
+from triage.reports.blamed import blame_blocks
+from triage.reports.cases import abridged, difference_blocks, program_blocks
+from triage.reports.document import (
+    Block,
+    Code,
+    Listing,
+    Table,
+    fields,
+    link,
+    paragraph,
+    section,
+)
+
+DEVICES = {"gpu": "a real GPU", "sim": "the tvm-fuzz PTX simulator"}
+
+
+def entry_blocks(entry: Entry) -> list[Block]:
+    return [
+        fields(
+            {
+                "ID": Code(entry.id),
+                "Status": entry.status,
+                "Note": entry.note,
+                "Upstream": link(entry.upstream),
+                "Seen": f"with TVM {entry.evidence.tvm} on {DEVICES[entry.found_with.device]}",
+                "Needs": None if entry.shows_on_stock else f"{additions(entry)}, not stock TVM",
+                "Flaky": flakiness(entry),
+                "Signature": Code("; ".join(entry.signatures)),
+            }
+        ),
+        *section("What happened", *evidence_blocks(entry)),
+        *section("Program", *_if_printable(lambda: program_blocks(entry.case))),
+        *nearest_pass_section(entry),
+        *blame_section(entry),
+        *outcomes_section(entry),
+        *traceback_section(entry),
+    ]
+
+
+def additions(entry: Entry) -> str:
+    """What had been done to TVM when the bug was found."""
+    setup = entry.found_with
+    patches = [f"the patch {patch.name}" for patch in setup.patches]
+    return " and ".join(["tvm-fuzz's fixes"] * setup.fixes + patches) or "a setup not recorded"
+
+
+def flakiness(entry: Entry) -> str | None:
+    return None if entry.flaky_rate is None else f"fails in {entry.flaky_rate:.0%} of tries"
+
+
+def evidence_blocks(entry: Entry) -> list[Block]:
+    evidence = entry.evidence
+    blocks: list[Block] = [Listing(abridged(evidence.message or str(entry.symptom)))]
+    if mismatch := evidence.mismatch:
+        rows = [[Code(list(d.index)), Code(d.expected), Code(d.actual)] for d in mismatch.first]
+        blocks.append(Table([f"Element of output {mismatch.output}", "Expected", "Actual"], rows))
+    if access := evidence.access:
+        where = {
+            "Kernel": access.kernel,
+            "Block": access.block,
+            "Thread": access.thread,
+            "Address": access.address,
+            "PTX": access.instruction,
+            "CUDA line": access.cuda_line,
+        }
+        blocks.append(fields({name: Code(value or "") for name, value in where.items()}))
+    return blocks
+
+
+def nearest_pass_section(entry: Entry) -> list[Block]:
+    if (passing := entry.nearest_pass) is None:
+        return []
+    blocks = _if_printable(lambda: difference_blocks(entry.case, passing))
+    return section("Nearest case that passes", *blocks)
+
+
+def blame_section(entry: Entry) -> list[Block]:
+    return section("Blame", *blame_blocks(entry.blame)) if entry.blame else []
+
+
+def outcomes_section(entry: Entry) -> list[Block]:
+    rows = [
+        [
+            seen.tvm,
+            ", ".join(["fixes"] * seen.fixes + [*seen.patches]) or "stock",
+            "GPU" if seen.device == "gpu" else "simulator",
+            "this bug"
+            if seen.symptom == str(entry.symptom)
+            else Code(seen.symptom) or seen.verdict,
+        ]
+        for seen in entry.outcomes
+    ]
+    return section("Recorded outcomes", Table(["TVM", "With", "Device", "Outcome"], rows))
+
+
+def traceback_section(entry: Entry) -> list[Block]:
+    return section("Traceback", Listing(abridged(entry.evidence.traceback)))
+
+
+def _if_printable(make: Callable[[], list[Block]]) -> list[Block]:
+    """A case edited by hand can fit the schema and mean nothing. It must not cost the report."""
+    try:
+        return make()
+    except Exception as error:
+        return [paragraph("This case cannot be printed: ", Code(repr(error)))]

@@ -1,0 +1,115 @@
+"""An entry as a bug report for TVM's tracker."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from triage import files
+from triage.entry import Entry
+from triage.errors import BadInput
+from triage.outcome import Kind
+from triage.reports import entries
+from triage.reports.document import Block, Code, Listing, fields, link, paragraph, section
+from triage.reports.markdown import to_markdown
+from triage.repro import Reproducer, sanitizer_tool
+
+_EXPECTED: dict[Kind, str] = {
+    "crash": "TVM compiles and runs the program, or declines it with a clear error.",
+    "invalid-cuda": "The CUDA source that TVM generates compiles.",
+    "launch": "Every kernel launch is within the limits of the target.",
+    "memory": "Kernels access only memory that is theirs, aligned and initialised.",
+    "race": "The threads of a kernel synchronise before they use what others wrote.",
+    "wrong-result": "The outputs match the reference.",
+    "hang": "The program compiles and runs to its end.",
+}
+
+
+def issue_markdown(entry: Entry, folder: Path) -> str:
+    blocks = [
+        paragraph(Code(entry.title)),
+        *_not_on_stock(entry),
+        *section("Expected behavior", paragraph(_EXPECTED[entry.kind])),
+        *section("Actual behavior", *entries.evidence_blocks(entry), *_where_seen(entry)),
+        *section("Environment", _environment(entry)),
+        *section("Steps to reproduce", *_steps(entry, _prelude(entry, folder))),
+        *entries.nearest_pass_section(entry),
+        *entries.blame_section(entry),
+        *entries.outcomes_section(entry),
+        *entries.traceback_section(entry),
+        paragraph("Found and reduced by tvm-fuzz, as ", Code(entry.id), "."),
+    ]
+    return to_markdown(blocks)
+
+
+def _not_on_stock(entry: Entry) -> list[Block]:
+    if entry.shows_on_stock:
+        return []
+    passes = any(
+        (seen.tvm, seen.fixes, seen.patches, seen.verdict)
+        == (entry.evidence.tvm, False, (), "pass")
+        for seen in entry.outcomes
+    )
+    why = (
+        "Stock TVM passes this case, so the fault may lie there and not in TVM."
+        if passes
+        else "Without that, TVM does not get this far."
+    )
+    return [
+        paragraph(f"This does not show on stock TVM. It needs {entries.additions(entry)}. {why}")
+    ]
+
+
+def _where_seen(entry: Entry) -> list[Block]:
+    devices = {entry.found_with.device} | {
+        seen.device for seen in entry.outcomes if seen.symptom == str(entry.symptom)
+    }
+    seen = f"Seen on {' and on '.join(entries.DEVICES[device] for device in sorted(devices))}"
+    if entry.symptom.stage not in ("run", "compare"):
+        return [paragraph(f"{seen}. It fails before any kernel runs.")]
+    if "gpu" not in devices:
+        seen += ", which runs the PTX of TVM's own CUDA source. It has not been seen on a real GPU"
+    blocks: list[Block] = [paragraph(f"{seen}.")]
+    if tool := sanitizer_tool(entry):
+        command = f"compute-sanitizer --tool {tool} --error-exitcode 1 python repro.py"
+        blocks += [
+            paragraph("A GPU may hide this fault. To show it there, use compute-sanitizer:"),
+            Listing(command, "sh"),
+        ]
+    return blocks
+
+
+def _environment(entry: Entry) -> Block:
+    build = entry.case.build
+    return fields(
+        {
+            "TVM": Code(entry.evidence.tvm),
+            "Changes to TVM": "none needed" if entry.shows_on_stock else entries.additions(entry),
+            "Target": Code(build.target),
+            "Device": entries.DEVICES[entry.found_with.device],
+            "Flaky": entries.flakiness(entry),
+            "See also": link(entry.upstream),
+        }
+    )
+
+
+def _prelude(entry: Entry, folder: Path) -> dict[str, str]:
+    """In the order in which they were applied: fixes, then patches by number."""
+    if entry.shows_on_stock:
+        return {}
+    patches = sorted(folder.glob("patch_*.py"), key=lambda path: (len(path.name), path.name))
+    paths = [*sorted(folder.glob("fix_*.py")), *patches]
+    return {path.name: files.read_text(path) for path in paths}
+
+
+def _steps(entry: Entry, prelude: Mapping[str, str]) -> list[Block]:
+    try:
+        reproducer = Reproducer(entry, prelude)
+    except Exception as error:
+        raise BadInput(f"the case of {entry.id} cannot be made a script: {error!r}.") from None
+    spans = ["Save this as ", Code("repro.py"), " and run it."]
+    if reproducer.files:
+        spans += [
+            " It reads these files from the working folder: ",
+            Code(", ".join(reproducer.files)),
+            ".",
+        ]
+    return [paragraph(*spans), Listing(reproducer.minimal(), "python")]

@@ -1,0 +1,109 @@
+"""A corpus and a run as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from triage.corpus import Corpus
+from triage.entry import Entry
+from triage.outcome import VERDICTS
+from triage.reports import listing
+from triage.reports.chart import findings_over_time
+from triage.reports.document import Block, Code, Table, counted, printable, section
+from triage.reports.entries import entry_blocks
+from triage.reports.summary import duration, headline, overview, unreduced_table
+from triage.runs import FindingRow, Summary
+
+_FOLDER = Path(__file__).parent / "templates"
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_FOLDER),
+    autoescape=True,
+    finalize=lambda value: (
+        printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    ),
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters |= {
+    "type": lambda value: type(value).__name__,
+    "duration": duration,
+    "number": "{:,}".format,
+}
+# In the order of the table. `untriaged` is the status `new`, on an entry that is not this run's.
+_LABELS = ("regression", "new", "untriaged", "open", "fixed", "ignored", "duplicate")
+
+
+class _Row(NamedTuple):
+    id: str
+    label: str
+    kind: str
+    culprit: str
+    title: str
+    hit: FindingRow | None
+    details: list[Block]
+
+    @property
+    def rank(self) -> int:
+        return _LABELS.index(self.label)
+
+
+def page_html(corpus: Corpus, summary: Summary | None = None) -> str:
+    rows = _rows(corpus, summary)
+    script = (_FOLDER / "page.js").read_text()
+    return _TEMPLATES.get_template("page.html.jinja").render(
+        title=headline(summary) if summary else f"{counted(len(rows), 'finding')} in the corpus",
+        summary=summary,
+        rows=rows,
+        labels=Counter(row.label for row in rows),
+        damaged=corpus.damaged.values(),
+        chart=summary and findings_over_time(summary),
+        run=summary and _run_sections(summary),
+        style=Markup((_FOLDER / "page.css").read_text()),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+
+
+def _rows(corpus: Corpus, summary: Summary | None) -> list[_Row]:
+    hits = {row.id: row for row in summary.findings} if summary else {}
+    rows = [_row(entry, hits.get(entry.id), summary) for entry in corpus.entries.values()]
+    # A run's findings are listed even beside another corpus than its own.
+    rows += [
+        _Row(hit.id, _label(hit.status, hit, summary), hit.kind, "", hit.title, hit, [])
+        for hit in hits.values()
+        if hit.id not in corpus.entries
+    ]
+    return sorted(rows, key=lambda row: (row.rank, -row.hit.count if row.hit else 0, row.id))
+
+
+def _row(entry: Entry, hit: FindingRow | None, summary: Summary | None) -> _Row:
+    label, culprit = _label(entry.status, hit, summary), listing.culprit(entry)
+    return _Row(entry.id, label, entry.kind, culprit, entry.title, hit, entry_blocks(entry))
+
+
+def _label(status: str, hit: FindingRow | None, summary: Summary | None) -> str:
+    if hit and hit.regression:
+        return "regression"
+    if hit and hit.new:
+        return "new"
+    return "untriaged" if summary and status == "new" else status
+
+
+def _run_sections(summary: Summary) -> list[list[Block]]:
+    verdicts = [*VERDICTS, *["harness-error"] * bool(summary.harness_errors)]
+    families = [
+        [Code(family), *(f"{counts.get(verdict, 0):,}" for verdict in verdicts)]
+        for family, counts in summary.families.items()
+    ]
+    sections = [
+        section("Setup and totals", *overview(summary)),
+        section("Verdicts by family", Table(["Family", *verdicts], families)),
+        section("Failures not reduced", unreduced_table(summary)),
+    ]
+    return [each for each in sections if each]
