@@ -3,6 +3,7 @@
 from importlib.resources import files
 from typing import NamedTuple
 
+from fuzz import sanitizer
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from triage.corpus import Attachments, Corpus
@@ -25,10 +26,17 @@ class Found(NamedTuple):
 def triage(
     sandbox: Sandbox, case: Case, outcome: Outcome, setup: Setup, known: Known
 ) -> list[Found]:
-    return [
-        Found(finding, attachments(sandbox, finding.entry, setup) if finding.entry else {})
-        for finding in investigate(case, outcome, setup, sandbox.judge, known)
-    ]
+    findings = investigate(case, outcome, setup, sandbox.judge, known)
+    return [_prepared(sandbox, finding, setup) for finding in findings]
+
+
+def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
+    if (entry := finding.entry) is None:
+        return Found(finding, {})
+    if setup.device == "gpu" and sanitizer.executable():
+        evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)
+        entry = entry.but(evidence=evidence)
+    return Found(finding._replace(entry=entry), attachments(sandbox, entry, setup))
 
 
 def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:

@@ -48,8 +48,8 @@ def judge_by_meaning(
     model = program.onnx_model(case.inputs, case.build.opset)
     if model is not None and (second := run_onnxruntime(model, feed)) is not None:
         opinions["onnxruntime"] = second
-    if cupy is not None:
-        opinions["cupy"] = [output.nominal for output in expect(program, feed, NOMINAL, xp=cupy)]
+    if cupy is not None and (third := _run_cupy(case, feed, cupy)) is not None:
+        opinions["cupy"] = third
 
     try:
         for effort in (NOMINAL, QUICK, THOROUGH):
@@ -75,6 +75,15 @@ def judge_by_meaning(
         expected = list(map(Expected.without, expected, disputed))
         forgiving = list(map(Expected.without, forgiving, disputed))
     return conclude(expected, outputs, lambda: forgiving)
+
+
+def _run_cupy(case: Case, feed: Feed, cupy: ArrayModule) -> list[np.ndarray] | None:
+    try:
+        return [output.nominal for output in expect(case.program, feed, NOMINAL, xp=cupy)]
+    except MemoryError:
+        raise
+    except Exception:  # numpy has run this very code, so cupy lacks an operation or a dtype.
+        return None
 
 
 def _disputes(expected: Expected, other: np.ndarray) -> bool:

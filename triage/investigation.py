@@ -7,7 +7,7 @@ from typing import NamedTuple
 from generators.case import Case
 from triage.blame import blame, find_culprit
 from triage.entry import Entry, Seen
-from triage.outcome import Judge, Kind, Outcome, Setup
+from triage.outcome import Judge, Kind, Outcome, Setup, Symptom
 from triage.reducer import BUDGET, Reducer
 from triage.signature import entry_id, signature, title
 
@@ -80,13 +80,13 @@ def _reduce(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> _Reduce
     rate = 1.0 if is_hang else _rate(case, outcome, setup, judge)
     reducer = Reducer(case, outcome, lambda each: judge(each, setup), 0 if is_hang else BUDGET)
     reducer.run()
-    best = reducer.best
+    best = _as_run(reducer.best, outcome)
     traced = outcome if is_hang else judge(best, setup.but(trace=True))
     evidence = traced if traced.shows(symptom) else reducer.outcome
     # An experiment that passes says nothing of a failure that comes and goes.
     culprit = find_culprit(best, evidence, setup, judge) if rate == 1 and not is_hang else ""
     finding = Finding(
-        signature(symptom, best, culprit),
+        _simulated_signature(best, symptom, setup, judge) or signature(symptom, best, culprit),
         symptom.kind,
         title(symptom, best, culprit),
         len(best.program.operators()),
@@ -94,11 +94,25 @@ def _reduce(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> _Reduce
     return _Reduced(finding, reducer, evidence, rate, culprit)
 
 
+def _as_run(case: Case, outcome: Outcome) -> Case:
+    """A GPU runs every case as its own architecture, whichever the case names."""
+    return case.but(build=case.build.but(arch=outcome.card_arch or case.build.arch))
+
+
+def _simulated_signature(case: Case, symptom: Symptom, setup: Setup, judge: Judge) -> str:
+    """A GPU says little, and says it differently: the simulator names whatever it sees too."""
+    if setup.device == "sim" or not symptom.silent:
+        return ""
+    simulator = setup.but(device="sim")
+    outcome = judge(case, simulator)
+    return identify(case, outcome, simulator, judge).signature if outcome.symptom else ""
+
+
 def _with_entry(reduced: _Reduced, setup: Setup, judge: Judge, known: Container[str]) -> Finding:
     finding, reducer, evidence, rate, culprit = reduced
     if finding.signature in known:
         return finding
-    case = reducer.best
+    case = _as_run(reducer.best, evidence)
     entry = Entry(
         id=entry_id(finding.signature),
         title=finding.title,
@@ -108,11 +122,12 @@ def _with_entry(reduced: _Reduced, setup: Setup, judge: Judge, known: Container[
         evidence=evidence.but(passes=()),
         found_with=_portable(setup),
         case=case,
-        nearest_pass=reducer.nearest_pass,
+        nearest_pass=reducer.nearest_pass and _as_run(reducer.nearest_pass, evidence),
     )
     others = {setup.stock, setup.stock.but(fixes=True)} - {setup}
     # Our fixes are not made for someone's own build.
     others = {other for other in others if not other.fixes or entry.found_with == setup}
+    others |= {each.but(device="sim") for each in (setup, *others)} - {setup}
     seen = [Seen.of(judge(case, other), other) for other in others]
     return finding._replace(entry=entry.having_seen(Seen.of(evidence, setup), *seen))
 

@@ -58,6 +58,7 @@ class Environment(Frozen):
     label: str
     nvrtc: str
     device: str
+    card_arch: str = ""
     fixes: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -100,6 +101,9 @@ class Outcome(Frozen):
     access: Access | None = None
     # The label of the TVM that gave it.
     tvm: str = ""
+    # On a GPU: the architecture that took the place of the case's, and compute-sanitizer's word.
+    card_arch: str = ""
+    sanitizer: str = ""
     launches: int = 0
     rules: tuple[str, ...] = ()
     # Only when traced: the passes that ran, and the one that was running at a crash.

@@ -30,9 +30,10 @@ class Replayed(Frozen):
         return self.change in ("regression", "other-finding")
 
     def describe(self) -> str:
+        more = self.outcome.sanitizer and f"; {self.outcome.sanitizer}"
         if self.change == "none":
-            return f"{self.id}: as expected ({self.outcome.verdict})"
-        return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}"
+            return f"{self.id}: as expected ({self.outcome.verdict}){more}"
+        return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}{more}"
 
 
 def expectation(entry: Entry, now: Seen) -> Expectation:
@@ -63,6 +64,15 @@ def change(entry: Entry, expected: Expectation, outcome: Outcome) -> Change:
     # A GPU and the simulator, or two releases, may show one bug in different ways.
     is_familiar = symptom in {seen.symptom for seen in entry.outcomes}
     return "other-finding" if symptom and not is_familiar else "changed"
+
+
+def beside_simulator(on_gpu: Replayed, simulated: Replayed) -> Replayed:
+    """While the simulator shows the known bug, a GPU may word it differently or hide it."""
+    if simulated.change != "none" or simulated.outcome.symptom is None:
+        return on_gpu
+    if on_gpu.outcome.symptom and on_gpu.outcome.symptom.silent:
+        return on_gpu.but(change="none")
+    return on_gpu.but(change="changed") if on_gpu.change == "now-passes" else on_gpu
 
 
 def replayed(

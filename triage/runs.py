@@ -6,7 +6,7 @@ from pydantic import Field
 
 from generators.frozen import Frozen
 from triage.entry import Status
-from triage.outcome import Environment, Kind, Setup, Verdict
+from triage.outcome import Device, Environment, Kind, Setup, Verdict
 
 
 class Settings(Frozen):
@@ -50,6 +50,8 @@ class CaseRecord(Record):
     pipeline: str = ""
     rules: tuple[str, ...] = ()
     launches: int = 0
+    # On a cluster, each worker has its own.
+    device: Device = "sim"
     # Chosen for reduction.
     chosen: bool = False
 

@@ -142,7 +142,8 @@ class Coordinator:
             if is_error:
                 self._report_error(record.case, outcome.traceback or outcome.message)
             if case and record.chosen and self.settings.reduce:
-                failure = Failure(case=case, outcome=outcome, setup=self.settings.setup)
+                setup = self.settings.setup.but(device=record.device)
+                failure = Failure(case=case, outcome=outcome, setup=setup)
                 self.folder.write(_failure_file(record.case), files.to_json(failure))
                 self._enqueue(failure, record.case)
             self._journal(record)

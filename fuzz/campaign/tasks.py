@@ -64,6 +64,7 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         pipeline=case.build.pipeline,
         rules=outcome.rules,
         launches=outcome.launches,
+        device=source.setup.device,
     )
     return Tried(record, None if outcome.verdict == "pass" else case, outcome)
 

@@ -1,6 +1,5 @@
 """From the options that commands share to the things that they name."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +50,7 @@ def _read_patch(path: Path) -> Patch:
 
 def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> LocalPool:
     if jobs is None:
-        jobs = len(os.sched_getaffinity(0))
+        jobs = cards.default_jobs(setup.device)
         if inputs is not None:
             jobs = min(jobs, 1 + inputs // _INPUTS_PER_SANDBOX)
     return LocalPool(jobs, cards.sandbox_variables(setup.device))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fuzz import sanitizer
 from fuzz.commands.common import SetupOptions, announce, local_pool
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
@@ -14,7 +15,7 @@ from triage.corpus import Corpus
 from triage.entry import Entry, Seen
 from triage.errors import BadInput
 from triage.outcome import Setup
-from triage.replay import Expectation, Replayed, replayed
+from triage.replay import Expectation, Replayed, beside_simulator, replayed
 
 
 def replay(
@@ -22,6 +23,7 @@ def replay(
     junit: Path | None,
     baseline_file: Path | None,
     update: bool,
+    sanitize: bool,
     corpus_folder: Path,
     jobs: int | None,
     options: SetupOptions,
@@ -32,14 +34,19 @@ def replay(
     baseline = _read_baseline(baseline_file) if baseline_file else {}
     if junit and not junit.parent.is_dir():
         raise BadInput(f"cannot write {junit}: there is no folder {junit.parent}.")
+    if sanitize and update:
+        raise BadInput("give --sanitize or --update, not both.")
     setup = options.resolve()
+    if sanitize:
+        sanitizer.require(setup)
     if update:
         corpus.require_writable()
     results = []
     with local_pool(setup, jobs, len(entries)) as pool:
         announce(pool, setup)
         futures = [
-            pool.submit(replay_entry, entry, setup, baseline.get(entry.id)) for entry in entries
+            pool.submit(replay_entry, entry, setup, baseline.get(entry.id), sanitize)
+            for entry in entries
         ]
         for entry, future in zip(entries, futures, strict=True):
             result = future.result()
@@ -67,11 +74,20 @@ def replay(
 
 
 def replay_entry(
-    sandbox: Sandbox, entry: Entry, setup: Setup, baseline: Expectation | None = None
+    sandbox: Sandbox,
+    entry: Entry,
+    setup: Setup,
+    baseline: Expectation | None = None,
+    sanitize: bool = False,
 ) -> Replayed:
     start = time.monotonic()
     outcome = sandbox.judge(entry.case, setup)
-    return replayed(entry, outcome, setup, round(time.monotonic() - start, 3), baseline)
+    if sanitize:
+        outcome = sanitizer.sanitized(entry, outcome, setup, sandbox.variables)
+    result = replayed(entry, outcome, setup, round(time.monotonic() - start, 3), baseline)
+    if setup.device == "gpu" and result.change != "none" and baseline is None:
+        return beside_simulator(result, replay_entry(sandbox, entry, setup.but(device="sim")))
+    return result
 
 
 def _line(entry: Entry, result: Replayed) -> dict[str, Any]:
@@ -85,6 +101,8 @@ def _line(entry: Entry, result: Replayed) -> dict[str, Any]:
             "title": entry.title if is_own else f"{symptom}, on {entry.case.describe()}",
             "symptom": str(symptom),
         }
+    if outcome.sanitizer:
+        line["sanitizer"] = outcome.sanitizer
     return line | {
         "as_expected": result.change == "none",
         "change": result.change,

@@ -120,7 +120,7 @@ def _pool(options: RunOptions, setup: Setup) -> Pool:
         return local_pool(setup, options.jobs)
     from fuzz.cluster import ClusterPool
 
-    return ClusterPool(options.scheduler, setup)
+    return ClusterPool(options.scheduler, setup, prefer_gpu=options.setup.device == "auto")
 
 
 def _find_folder(options: RunOptions) -> tuple[RunFolder | None, Settings | None]:

@@ -5,27 +5,21 @@
 
 import atexit
 import ctypes
-import hashlib
 import itertools
 import os
-import platform
 import runpy
-import shlex
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
-
-from fuzz.devices import toolkit
+from fuzz.devices import native, toolkit
 from fuzz.devices.nvrtc import Nvrtc
 from oracles.simulator import gpu
 from oracles.simulator.faults import Unmodelled
 
 _SOURCE = Path(__file__).with_name("driver.c")
-_FLAGS = ("-shared", "-fPIC", "-O1", "-Wl,-soname,libcuda.so.1")
+_SONAME = "-Wl,-soname,libcuda.so.1"
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *[ctypes.c_size_t] * 4)
 
 # Numbers from CUDA's headers.
@@ -45,48 +39,14 @@ class _LaunchConfig(ctypes.Structure):
     )
 
 
-def _compile(library: Path) -> None:
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        built = Path(scratch) / library.name
-        command = [*compiler, *_FLAGS, "-o", str(built), str(_SOURCE)]
-        try:
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-        except OSError as error:
-            raise RuntimeError(
-                f"the simulator needs a C compiler, and `{compiler[0]}` did not start "
-                f"({error.strerror}). Install gcc or clang, or set CC."
-            ) from None
-        if done.returncode:
-            raise RuntimeError(
-                f"`{compiler[0]}` could not build the simulator's driver. "
-                f"Set CC to a working C compiler.\n{done.stderr}"
-            )
-        built.replace(library)
-
-
-def _library(workdir: Path) -> Path:
-    key = hashlib.sha256(_SOURCE.read_bytes() + repr((_FLAGS, platform.machine())).encode())
-    name = f"driver-{key.hexdigest()[:16]}.so"
-
-    def build_in(folder: Path) -> Path:
-        if not (folder / name).exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            _compile(folder / name)
-        return folder / name
-
-    try:
-        return build_in(Path(platformdirs.user_cache_dir("tvm-fuzz")))
-    except OSError:
-        return build_in(workdir.resolve())
-
-
 def _give(out: int, value: int) -> None:
     ctypes.c_size_t.from_address(out).value = value
 
 
 class SimDevice:
     """Construct one per process, before `import tvm`."""
+
+    name, card_arch, runs_ptx, cupy, is_spent = "PTX simulator", "", True, None, False
 
     def __init__(self, workdir: Path) -> None:
         self.error: Exception | None = None
@@ -109,7 +69,9 @@ class SimDevice:
             b"unmodelled": self._unmodelled,
         }
         # First, so that its symbols come before those of the real libcudart.
-        self._driver = ctypes.CDLL(str(_library(workdir)), ctypes.RTLD_GLOBAL)
+        self._driver = ctypes.CDLL(
+            str(native.library(_SOURCE, workdir, _SONAME)), ctypes.RTLD_GLOBAL
+        )
         self._callback = _Callback(self._dispatch)
         self._driver.standin_attach(self._callback)
         atexit.register(self._detach)

@@ -6,12 +6,12 @@ import subprocess
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import tvm
 
 from fuzz import fixes
 from fuzz.devices import toolkit
+from fuzz.devices.device import CudaDevice
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.scripts import case_from_script
 from fuzz.sandbox.trial import Trial, execute
@@ -22,14 +22,11 @@ from triage.errors import BadInput, BrokenEnvironment
 from triage.outcome import Environment, Outcome, Setup, Stage
 from triage.tracebacks import PATCH_PREFIX, Raised
 
-if TYPE_CHECKING:
-    from fuzz.devices.sim import SimDevice
-
 
 class Bench:
-    def __init__(self, device: "SimDevice", workdir: Path) -> None:
+    def __init__(self, device: CudaDevice, workdir: Path) -> None:
         self.device = device
-        self.nvrtc = Nvrtc(workdir, for_simulator=not hasattr(device, "cupy"))
+        self.nvrtc = Nvrtc(workdir, for_simulator=device.runs_ptx)
         self.nvrtc.install()
         self.rules = RuleWatcher()
         self.on_stage: Callable[[Stage], None] = lambda stage: None
@@ -69,7 +66,8 @@ class Bench:
             path=str(self.path),
             label=self.label,
             nvrtc=toolkit.nvrtc_version(),
-            device=getattr(self.device, "name", "PTX simulator"),
+            device=self.device.name,
+            card_arch=self.device.card_arch,
             fixes=tuple(self.fixes),
         )
 
@@ -88,8 +86,8 @@ class Bench:
         except Exception as error:
             raised = Raised.of(error)
             outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
-        self.is_spent |= outcome.verdict == "harness-error"
-        return outcome.but(tvm=self.label)
+        self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent
+        return outcome.but(tvm=self.label, card_arch=self.device.card_arch)
 
     def read_script(self, name: str, text: str) -> Case:
         # The file's code has run here, and may have changed anything.

@@ -121,7 +121,7 @@ class Sandbox:
     """For one thread at a time, though any may close it. It has a process per TVM and device."""
 
     def __init__(self, variables: dict[str, str] | None = None) -> None:
-        self._variables = variables or {}
+        self.variables = variables or {}
         self._processes: dict[tuple[str | None, Device], _Process] = {}
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
         self._time_limit = float(os.environ.get("TVM_FUZZ_TIME_LIMIT", TIME_LIMIT))
@@ -170,7 +170,8 @@ class Sandbox:
             with _GATE.alone():
                 reply = ask(HANG_FACTOR * self._time_limit)
         if reply.death:
-            return _post_mortem(reply, setup).but(tvm=self.environment(setup).label)
+            loaded = self.environment(setup)
+            return _post_mortem(reply, setup).but(tvm=loaded.label, card_arch=loaded.card_arch)
         outcome: Outcome = reply.result
         return outcome
 
@@ -181,7 +182,7 @@ class Sandbox:
                 if self._closed:
                     raise Stopped
                 if key not in self._processes:
-                    self._processes[key] = _Process(*key, self._variables)
+                    self._processes[key] = _Process(*key, self.variables)
                 process = self._processes[key]
             try:
                 reply = process.ask(request)

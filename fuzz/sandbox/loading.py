@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fuzz.devices.device import CudaDevice
 from fuzz.sandbox.messages import Start
 
 if TYPE_CHECKING:
@@ -23,11 +24,7 @@ def load_bench(start: Start) -> "Bench":
     _speed_up_inspect()
     if start.overlay:
         sys.path.insert(0, start.overlay)
-    if start.device == "sim":
-        from fuzz.devices.sim import SimDevice as Device
-    else:
-        from fuzz.devices.gpu import GpuDevice as Device  # type: ignore[assignment]
-    device = Device(workdir)
+    device = _load_device(start)
 
     for name in ("tvm_ffi", "tvm"):
         loaded = importlib.import_module(name).__file__ or ""
@@ -57,3 +54,11 @@ def _speed_up_inspect() -> None:
         return None if has_no_file else search(thing, filename)
 
     inspect.getmodule = getmodule  # type: ignore[assignment]
+
+
+def _load_device(start: Start) -> CudaDevice:
+    from fuzz.devices import gpu, sim
+
+    if start.device == "sim":
+        return sim.SimDevice(Path(start.workdir))
+    return gpu.GpuDevice(Path(start.workdir), instrumented=start.instrumented)

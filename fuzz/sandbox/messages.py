@@ -12,6 +12,8 @@ class Start:
     workdir: str
     # A folder that holds the TVM to load in place of the pinned one.
     overlay: str | None
+    # Under compute-sanitizer.
+    instrumented: bool = False
 
 
 @dataclass(frozen=True)

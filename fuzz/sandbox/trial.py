@@ -2,7 +2,6 @@
 
 import contextlib
 import linecache
-import re
 import sys
 import types
 from collections.abc import Iterator, Sequence
@@ -21,17 +20,11 @@ from oracles.judgement import NAN_MATTER, Judgement, conclude, judge_by_meaning
 from oracles.reference import NOMINAL, expect
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
 from triage import symptoms
-from triage.outcome import Access, Kind, Outcome, Setup, Stage, Symptom
+from triage.outcome import Access, Outcome, Setup, Stage, Symptom
 from triage.tracebacks import CASE_FILE, Raised
 
 if TYPE_CHECKING:
     from fuzz.sandbox.bench import Bench
-
-# How a real driver's errors read.
-_DRIVER_ERRORS: dict[str, Kind] = {
-    r"illegal (memory access|address)|ILLEGAL_ADDRESS|misaligned address|MISALIGNED": "memory",
-    r"CUDALaunch Error|CUDA_ERROR_LAUNCH|too many resources": "launch",
-}
 
 
 def execute(source: str, filename: str, namespace: dict[str, Any]) -> None:
@@ -57,7 +50,7 @@ class Trial:
     def __init__(self, bench: "Bench", case: Case, setup: Setup) -> None:
         self.bench, self.setup = bench, setup
         # A real card runs only what was compiled for it.
-        arch = getattr(bench.device, "card_arch", case.build.arch)
+        arch = bench.device.card_arch or case.build.arch
         self.case = case.but(build=case.build.but(arch=arch))
         self.passes = PassWatcher()
 
@@ -124,7 +117,7 @@ class Trial:
             return judge_by_onnx(program.proto(), feed, outputs)
         if isinstance(program, Script):
             return self._judge_by_llvm(feed, outputs)
-        return judge_by_meaning(self.case, feed, outputs, getattr(self.bench.device, "cupy", None))
+        return judge_by_meaning(self.case, feed, outputs, self.bench.device.cupy)
 
     def _judge_by_llvm(self, feed: Feed, outputs: list[np.ndarray]) -> Judgement:
         namespace = case_namespace()
@@ -169,12 +162,6 @@ class Trial:
         if error is not None:
             return self._fault(error)
         assert raised is not None
-        # An error from a real driver is sticky: the process cannot use the card again.
-        self.bench.is_spent |= stage == "run" and self.setup.device == "gpu"
-        for pattern, kind in _DRIVER_ERRORS.items():
-            if found := re.search(pattern, raised.message):
-                symptom = Symptom(kind=kind, stage="run", message=found[0], silent=True)
-                return Outcome(verdict="finding", symptom=symptom, message=raised.message)
         return symptoms.from_raised(raised, stage)
 
     def _fault(self, fault: Fault) -> Outcome:

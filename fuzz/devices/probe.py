@@ -1,0 +1,55 @@
+"""Prints what the CUDA driver sees, as JSON.
+
+A process of its own, since one that has initialised CUDA cannot hand it to a fork.
+"""
+
+import ctypes
+import json
+from pathlib import Path
+
+# Numbers from cuda.h.
+_STUB_LIBRARY, _NO_DEVICE = 34, 100
+_ATTRIBUTES = {"compute_mode": 20, "major": 75, "minor": 76}
+
+
+class _Failed(Exception):
+    pass
+
+
+def _survey() -> dict[str, object]:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        has_card = any(Path("/dev").glob("nvidia[0-9]*"))
+        return {"problem": str(error)} if has_card else {"absence": "no NVIDIA driver is installed"}
+
+    def check(function: str, status: int) -> None:
+        if status:
+            name = ctypes.c_char_p()
+            driver.cuGetErrorName(status, ctypes.byref(name))
+            raise _Failed(f"{function} gave {name.value.decode() if name.value else status}")
+
+    def number(function: str, *arguments: int) -> int:
+        out = ctypes.c_int()
+        check(function, driver[function](ctypes.byref(out), *arguments))
+        return out.value
+
+    def card(ordinal: int) -> dict[str, object]:
+        device, name = number("cuDeviceGet", ordinal), ctypes.create_string_buffer(256)
+        check("cuDeviceGetName", driver.cuDeviceGetName(name, len(name), device))
+        return {"name": name.value.decode()} | {
+            key: number("cuDeviceGetAttribute", which, device) for key, which in _ATTRIBUTES.items()
+        }
+
+    if (status := driver.cuInit(0)) in (_STUB_LIBRARY, _NO_DEVICE):
+        return {}
+    check("cuInit", status)
+    cards = [card(ordinal) for ordinal in range(number("cuDeviceGetCount"))]
+    return {"cuda": number("cuDriverGetVersion"), "cards": cards}
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(_survey()))
+    except _Failed as failure:
+        print(json.dumps({"problem": str(failure)}))
