@@ -10,7 +10,7 @@ from triage.entry import Entry, Status
 from triage.errors import BadInput
 from triage.outcome import Kind
 from triage.reports import listing
-from triage.reports.document import Code, Heading, Link, link, paragraph
+from triage.reports.document import Block, Code, Heading, Link, link, paragraph
 from triage.reports.entries import entry_blocks
 from triage.reports.text import to_text
 
@@ -45,7 +45,7 @@ def show(wanted: str, corpus_folder: Path, as_json: bool) -> int:
     if as_json:
         emit(listing.entry_line(entry) | entry.model_dump(mode="json") | {"folder": str(folder)})
     else:
-        where = [Heading("Folder"), paragraph(Code(folder))]
+        where: list[Block] = [Heading("Folder"), paragraph(Code(folder))]
         say(to_text([Heading(entry.title), *entry_blocks(entry), *where]))
     return 0
 

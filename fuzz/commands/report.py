@@ -35,7 +35,8 @@ def report(
     if folder and (its_own := Path(folder.settings().corpus)).is_dir():
         default = its_own
     corpus = Corpus(corpus_folder or default)
-    _write(out or Path("report.html"), page_html(corpus, folder and _summary(folder, corpus)))
+    summary = _summary(folder, corpus) if folder else None
+    _write(out or Path("report.html"), page_html(corpus, summary))
     return name_damaged(corpus)
 
 

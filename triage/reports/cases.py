@@ -53,7 +53,7 @@ def difference_blocks(failing: Case, passing: Case) -> list[Block]:
 
 def abridged(text: str) -> str:
     """Keeps both ends, since a traceback's point is its last lines."""
-    lines = [line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in text.splitlines()]
+    lines = [line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in text.split("\n")]
     if (extra := len(lines) - _MOST_LINES) > 0:
         lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = [f"… {extra} lines left out …"]
     return "\n".join(lines)

@@ -55,7 +55,11 @@ def overview(summary: Summary) -> list[Block]:
                     ("Pending", summary.pending, ", which the next run reduces first"),
                     ("Unreduced", sum(summary.unreduced.values()), ", in no entry's count"),
                     ("Ignored hits", summary.ignored_hits, ""),
-                    ("Untriaged", summary.untriaged_entries, " that nobody has looked at"),
+                    (
+                        "Untriaged entries",
+                        summary.untriaged_entries,
+                        ", which nobody has looked at",
+                    ),
                 )
             }
         )
@@ -69,9 +73,8 @@ def unreduced_table(summary: Summary) -> Table:
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60}h{minutes % 60:02}m"
-    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    parts = {"h": minutes // 60, "m": minutes % 60, "s": rest if minutes < 60 else 0}
+    return "".join(f"{number}{unit}" for unit, number in parts.items() if number) or "0s"
 
 
 def _findings(rows: Sequence[FindingRow]) -> Table:
