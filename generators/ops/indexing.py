@@ -19,6 +19,7 @@ REDUCTIONS = ("update", "update", "add", "add", "mul", "min", "max")
 # Some operators take negative indices in ONNX but not in Relax. Their rows have an attribute
 # `wrap`, the extents that such indices count back from, and the Relax form wraps them first.
 Wrap = list[PositiveInt] | None
+_MERGES = {"add": "add", "mul": "multiply", "min": "minimum", "max": "maximum"}
 _ONNX_REDUCTIONS_SINCE = {"update": 0, "add": 16, "mul": 16, "min": 18, "max": 18}
 
 
@@ -190,7 +191,7 @@ def gather_nd(xp: ArrayModule, x: Array, indices: Array, batch_dims: int, wrap: 
 
 
 def scatter(x: Term, index: tuple[Array, ...], updates: Term, reduction: str) -> Term:
-    xp, size = x.xp, x.array.size
+    xp, size, merge = x.xp, x.array.size, _MERGES.get(reduction)
     targets = xp.arange(size).reshape(x.shape)[index]
     require(targets.shape == updates.shape, "the updates do not fit the indices")
     targets = targets.ravel()
@@ -198,12 +199,13 @@ def scatter(x: Term, index: tuple[Array, ...], updates: Term, reduction: str) ->
     require(reduction != "update" or most <= 1, "two updates go to one place")
 
     def combine(both: Array) -> Array:
-        result = both[:size].copy()
-        if reduction == "update":
-            result[targets] = both[size:]
-        else:
-            ufuncs = {"add": xp.add, "mul": xp.multiply, "min": xp.minimum, "max": xp.maximum}
-            ufuncs[reduction].at(result, targets, both[size:])
+        result, left = both[:size].copy(), xp.arange(targets.size)
+        # One update to each place at a time, since cupy lacks most of `ufunc.at`.
+        while left.size:
+            places, first = xp.unique(targets[left], return_index=True)
+            new = both[size + left[first]]
+            result[places] = getattr(xp, merge)(result[places], new) if merge else new
+            left = xp.delete(left, first)
         return result.reshape(x.shape)
 
     both = x.exactly(xp.concatenate([x.array.ravel(), updates.array.ravel()]))

@@ -137,4 +137,8 @@ def _with_target(choices: Choices, case: Case) -> Case:
     attributes: dict[str, JsonValue] = {}
     if choices.chance(0.4):
         attributes["max_shared_memory_per_block"] = choices.pick(SHARED_MEMORY)
-    return case.but(build=case.build.but(attributes=attributes, name_arch=choices.chance(0.7)))
+    build = case.build.but(attributes=attributes, name_arch=choices.chance(0.7))
+    # The rule for a symbolic batch, LowBatchGEMV, is in this pipeline alone.
+    return case.but(
+        build=build.but(pipeline="all-rules") if case.reruns and choices.flag() else build
+    )
