@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from generators import dtypes
+from oracles.imported import judge_by_onnx
+from oracles.judgement import Judgement, judge_by_meaning
+from tests.support import chain, onnx_model, tensor
+
+SUM = ("sum", {"axis": [-1], "keepdims": False})
+
+
+def judge(case, output):
+    return judge_by_meaning(case, case.feeds()[0], [np.asarray(output)])
+
+
+def test_another_order_of_summation_passes():
+    case = chain(tensor((4, 300)), SUM)
+    backwards = np.cumsum(case.inputs[0].array()[:, ::-1], axis=1, dtype="float32")[:, -1]
+    assert judge(case, backwards) == Judgement()
+
+
+def test_a_sum_kept_in_half_precision_is_wrong():
+    case = chain(tensor((4, 30)), SUM)
+    halved = np.cumsum(case.inputs[0].array(), axis=1, dtype="float16")[:, -1]
+    assert judge(case, halved.astype("float32")).mismatch.what == "values"
+
+
+@pytest.mark.parametrize("operator", ["exp", "tanh", "square"])
+def test_one_part_in_a_thousand_is_wrong(operator):
+    case = chain(tensor((20,)), operator)
+    right = getattr(np, operator)(case.inputs[0].array())
+    assert judge(case, right) == Judgement()
+    assert judge(case, right * np.float32(1.001)).mismatch
+
+
+def test_whole_numbers_compare_exactly():
+    case = chain(tensor([[1, 2, 3]]), SUM)
+    assert judge(case, np.nextafter(np.float32([6]), np.float32(7))).mismatch
+
+
+def test_an_element_on_a_boundary_may_fall_either_way():
+    case = chain(tensor([3, 3.5, 4.5]), "log", "exp", "floor")
+    assert judge(case, np.float32([2, 3, 4])) == Judgement()
+    assert judge(case, np.float32([3, 2, 4])).mismatch.first[0].index == (1,)
+
+
+def test_a_case_of_nothing_but_boundaries_is_in_doubt():
+    case = chain(tensor([3, 5, 7]), "log", "exp", ("astype", {"dtype": "int32"}))
+    judgement = judge(case, np.int32([1, 1, 1]))
+    assert judgement.doubt
+    assert not judgement.mismatch
+
+
+@pytest.mark.parametrize(
+    ("output", "what"), [(np.float32([[-1, -2]]), "shape"), (np.float64([-1, -2]), "dtype")]
+)
+def test_shape_and_dtype_are_compared(output, what):
+    assert judge(chain(tensor([1, 2]), "negative"), output).mismatch.what == what
+
+
+def test_the_nan_matter_is_told_apart_and_hides_nothing():
+    case = chain(tensor([np.nan, 1, 2]), "relu")
+    assert judge(case, np.float32([0, 1, 2])).nan_matter
+    both = judge(case, np.float32([0, 1, 5]))
+    assert not both.nan_matter
+    assert [difference.index for difference in both.mismatch.first] == [(2,)]
+
+
+def test_a_nan_lost_by_arithmetic_is_not_the_nan_matter():
+    judgement = judge(chain(tensor([np.nan, 1]), "negative"), np.float32([0, -1]))
+    assert judgement.mismatch
+    assert not judgement.nan_matter
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e5m2"])
+def test_rounding_agrees_with_ml_dtypes(dtype):
+    values = (np.random.RandomState(0).randn(500) * 10.0 ** np.arange(-8, 12, 0.04)).astype("f4")
+    with np.errstate(all="ignore"):
+        expected = values.astype(dtypes.numpy_dtype(dtype)).astype("float64")
+        np.testing.assert_array_equal(dtypes.round_to(np, values.astype("f8"), dtype), expected)
+
+
+def test_an_imported_model_is_held_to_its_tolerance():
+    model = onnx_model("(float[3] x) => (float[3] y) { y = Exp(x) }")
+    x = np.float32([0, 1, 2])
+    assert judge_by_onnx(model, {"x": x}, [np.exp(x) * np.float32(1.0001)]) == Judgement()
+    assert judge_by_onnx(model, {"x": x}, [np.exp(x) * np.float32(1.002)]).mismatch
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "doubt"),
+    [
+        ("(float[2] x) => (float[2] y) { y = RandomUniformLike(x) }", [0, 0], "random"),
+        (
+            "(float[2, 0] x) => (float[2] y) <int64[1] a = {1}>"
+            "{ y = ReduceMean<keepdims=0>(x, a) }",
+            [[], []],
+            "disagree",
+        ),
+    ],
+)
+def test_an_imported_model_with_no_one_answer_is_in_doubt(text, x, doubt):
+    judgement = judge_by_onnx(onnx_model(text), {"x": np.float32(x)}, [np.float32([7, 7])])
+    assert doubt in judgement.doubt
+    assert not judgement.mismatch

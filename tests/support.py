@@ -1,0 +1,53 @@
+"""Small cases, and the command line as a user runs it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from generators.build import Build
+from generators.case import Case
+from generators.graph import Graph, Node
+from generators.inputs import Fill, Input
+from triage.outcome import Patch, Setup
+
+TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")
+STOCK = Setup(fixes=False)
+
+
+def tensor(values, dtype="float32", name="x"):
+    """From a list of values, or from a tuple for its shape."""
+    if isinstance(values, tuple):
+        return Input(name=name, shape=values, dtype=dtype, data=Fill(mode="real", seed=1))
+    return Input.of(name, np.array(values, dtype))
+
+
+def chain(x, *steps, **build):
+    """Each step is an operator's name, or that and its attributes."""
+    names = [x.name, *(f"v{n}" for n in range(len(steps)))]
+    pairs = [(step, {}) if isinstance(step, str) else step for step in steps]
+    nodes = tuple(
+        Node(op=op, operands=(names[n],), results=(names[n + 1],), attrs=attrs)
+        for n, (op, attrs) in enumerate(pairs)
+    )
+    return Case(program=Graph(nodes=nodes, outputs=(names[-1],)), inputs=(x,), build=Build(**build))
+
+
+def onnx_model(text, opset=18):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> model {text}')
+
+
+def patched(source):
+    return Setup(fixes=False, patches=(Patch(name="test.py", source=source),))
+
+
+def tvm_fuzz(*arguments, cwd, **options):
+    command = [TVM_FUZZ, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False, **options)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]

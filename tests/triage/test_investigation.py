@@ -1,0 +1,106 @@
+"""Reduction, signatures, blame and reproducers, on TVM's real bugs."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from benchmarks.bugs import in_cuda, in_rule
+from fuzz import findings
+from fuzz.readers import onnx_files
+from generators.case import Case
+from generators.kernels import Staging
+from generators.kernels.staging import Buffer
+from tests.support import STOCK, chain, onnx_model, patched, tensor
+from triage.corpus import Corpus
+from triage.investigation import Known, identify
+from triage.outcome import Setup
+from triage.reducer import Reducer
+
+
+def found(sandbox, case, setup):
+    return findings.triage(sandbox, case, sandbox.judge(case, setup), setup, Known())
+
+
+def signature(sandbox, case, setup):
+    return identify(case, sandbox.judge(case, setup), setup, sandbox.judge).signature
+
+
+def run_repro(folder, *prefix):
+    command = [sys.executable, *prefix, folder / "repro.py"]
+    return subprocess.run(command, capture_output=True, check=False).returncode
+
+
+def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
+    case = chain(tensor((5, 7, 0), "float16"), "exp", "abs", "negative", opt_level=0, opset=18)
+    first = found(sandbox, case, STOCK)[0]
+    entry = first.store(Corpus(tmp_path, with_shipped=False))
+    assert entry.signatures == ("crash in dlight fallback: divide by zero",)
+    assert first.finding.nodes == 1
+    assert str(entry.case.inputs[0]) == "float32[2, 0]"
+    assert (entry.blame.culprit, entry.blame.llvm) == ("dlight Fallback", "pass")
+    assert {seen.fixes: seen.verdict for seen in entry.outcomes} == {False: "finding", True: "pass"}
+    assert run_repro(tmp_path / entry.id) == 1
+
+
+@pytest.mark.parametrize(("size", "kind", "smallest"), [(6, "invalid-cuda", 1), (44, "memory", 9)])
+def test_a_sub_byte_buffer_shrinks_to_the_smallest_that_fails(sandbox, size, kind, smallest):
+    inputs = tensor((40,), "int8", "a"), tensor((size,), "int4", "b")
+    case = Case(program=Staging(buffers=(Buffer(), Buffer())), inputs=inputs)
+    reducer = Reducer(case, sandbox.judge(case, STOCK), lambda each: sandbox.judge(each, STOCK))
+    reducer.run()
+    assert reducer.outcome.symptom.kind == kind
+    assert [each.shape for each in reducer.best.inputs] == [(smallest,)]
+    assert sandbox.judge(reducer.best, Setup()).verdict == "pass"
+
+
+def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path):
+    setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
+    first = found(sandbox, chain(tensor((9, 4)), "negative", "floor", "abs"), setup)[0]
+    folder = tmp_path / first.store(Corpus(tmp_path, with_shipped=False)).id
+    assert first.finding.signature == "wrong-result: wrong values [floor]"
+    assert run_repro(folder) == 125
+    assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
+    (folder / "patch_1.py").write_text("")
+    assert run_repro(folder, "-m", "fuzz.devices.sim") == 0
+
+
+def test_a_buried_onnx_operator_is_cut_out_with_the_signature_of_the_direct_route(
+    sandbox, tmp_path
+):
+    setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
+    operators = ["Neg"] * 12 + ["Floor"] + ["Neg"] * 8
+    body = " ".join(f"v{n + 1} = {op}(v{n})" for n, op in enumerate(operators))
+    onnx.save(
+        onnx_model(f"(float[4, 5] v0) => (float[4, 5] v21) {{ {body} }}"), tmp_path / "m.onnx"
+    )
+    entry = found(sandbox, onnx_files.read_case(tmp_path / "m.onnx", None), setup)[0].finding.entry
+    assert entry.case.program.operators() == ("Floor",)
+    assert np.prod(entry.case.inputs[0].shape) == 1
+    assert entry.signatures == (signature(sandbox, chain(tensor([-0.5]), "floor"), setup),)
+
+
+def test_a_failure_that_comes_and_goes_is_labelled_with_its_rate(sandbox):
+    every_other = "calls.append(0); assert len(calls) % 2 == 0"
+    setup = patched("calls = []" + in_rule("Fallback", every_other))
+    assert found(sandbox, chain(tensor([1]), "negative"), setup)[0].finding.entry.flaky_rate == 0.5
+
+
+def test_another_bug_met_on_the_way_is_kept(sandbox):
+    signatures = {
+        each.finding.signature for each in found(sandbox, chain(tensor((4, 0)), "negative"), STOCK)
+    }
+    assert signatures == {
+        "crash in dlight fallback: divide by zero",
+        "memory: null pointer access to an empty tensor",
+    }
+
+
+def test_reduction_keeps_its_best_when_the_budget_ends(sandbox):
+    case = chain(tensor((6, 0)), "exp", "abs", "negative")
+    reducer = Reducer(case, sandbox.judge(case, STOCK), lambda each: sandbox.judge(each, STOCK), 1)
+    reducer.run()
+    assert reducer.attempts == 1
+    assert len(reducer.best.program.nodes) == 1

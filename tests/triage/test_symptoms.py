@@ -1,0 +1,70 @@
+import pytest
+
+from triage.symptoms import from_compiler_log, from_raised, normalise
+from triage.tracebacks import Frame, Raised, scrub
+
+
+@pytest.mark.parametrize(
+    ("expected", "message"),
+    [
+        ("divide by zero", "Check failed: pb->value != 0 (0 vs. 0) : Divide by zero"),
+        ("check (!info.dom.IsNothing())", "Check failed: (!info.dom.IsNothing()) is false: "),
+        (
+            "input [Begin=N, End=N] is invalid for axis=N",
+            "Check failed: (strides[i] < 0 ? (end_i <= begin_i) : (begin_i <= end_i)) is false: "
+            ": Input [Begin=1, End=0] is invalid for axis=1",
+        ),
+        (
+            "duplicated block name root in function _ not supported",
+            "Check failed: (block_names_.count(block->name_hint) == 0) is false: "
+            "Duplicated block name root in function group_norm not supported!",
+        ),
+        (
+            "concat expects the input tensors to have the same shape",
+            "Concat expects the input tensors to have the same shape. However, the input "
+            "contains tensors whose shapes on dimension 2 is T.int64(-1) and T.int64(0)",
+        ),
+        ("cannot convert DTYPE at N to _", "Cannot convert int4x8 at 0x7f3a to fused_exp_1\nIR"),
+    ],
+)
+def test_a_message_loses_what_changes_from_case_to_case(expected, message):
+    assert normalise(message) == expected
+
+
+def raised_in(path, kind, message="", code=""):
+    frames = Frame.at("<case> define", 1, "<module>"), Frame.at(path, 9, "apply", code)
+    return Raised(kind, message, frames)
+
+
+def test_two_bare_asserts_in_one_function_are_two_symptoms():
+    path = "/opt/env/site-packages/tvm/s_tir/dlight/gpu/gemv.py"
+    first, second = (
+        from_raised(raised_in(path, "AssertionError", code=code), "compile").symptom
+        for code in ("assert s_loops", "assert r_loops")
+    )
+    assert str(first) == "crash in dlight gemv.apply: assert s_loops"
+    assert first != second
+
+
+def test_only_a_deliberate_refusal_is_unsupported():
+    importer = "/opt/env/site-packages/tvm/relax/frontend/onnx/onnx_frontend.py"
+    verdicts = [
+        from_raised(raised_in(importer, kind, message), "build").verdict
+        for kind, message in [
+            ("ValueError", "Only constant axes currently supported."),
+            ("OpNotImplemented", "DFT"),
+            ("KeyError", "'axes'"),
+        ]
+    ]
+    assert verdicts == ["unsupported", "unsupported", "finding"]
+
+
+def test_compiler_errors_are_told_apart_by_the_missing_function():
+    log = 'tvm_kernels.cu({}): error: identifier "{}" is undefined\n  y[0] = ...'
+    symptoms = {from_compiler_log(log.format(n, f)).symptom for n, f in enumerate(["hsinh"] * 2)}
+    assert list(map(str, symptoms)) == ["invalid-cuda: identifier hsinh is undefined"]
+
+
+def test_paths_of_this_machine_are_cut_out():
+    text = 'File "/home/me/env/site-packages/tvm/topi/x.py" and /tmp/abc/header.h, a/b = 1/2'
+    assert scrub(text) == 'File "tvm/topi/x.py" and header.h, a/b = 1/2'
