@@ -50,6 +50,8 @@ def compile_source(source: str, options: Sequence[str], name: str = _FILE) -> Ou
             getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
         return bytes(buffer)
 
+    # Otherwise NVRTC initialises any driver that it finds, to keep its results on disk.
+    options = [*options, "--no-cache"]
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
         if status == nvrtc.nvrtcResult.NVRTC_SUCCESS:
