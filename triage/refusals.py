@@ -17,8 +17,9 @@ class Refusal(NamedTuple):
 
 
 _SAYS_SO = (
-    r"(?i)\b(not (yet |currently )?(supported|implemented)|unsupported|only support(s|ed)?"
-    r"|(does not|doesn't|do not|don't) (yet |currently )?support)\b"
+    r"(?i)\b(not (yet |currently )?(supported|implemented)|unsupported|only\b.*\bsupport(s|ed)?"
+    r"|(does not|doesn't|do not|don't) (yet |currently )?support"
+    r"|supports? only|must be (a )?(constant|static)|requires? (a )?(constant|static))\b"
 )
 
 _RULES = (
@@ -39,7 +40,7 @@ _RULES = (
 
 
 def is_refusal(raised: Raised, stage: Stage) -> bool:
-    innermost = next((f.file for f in reversed(raised.frames) if f.owner != "other"), "")
+    innermost = next((f.file for f in reversed(raised.frames) if f.owner == "tvm"), "")
     return any(
         re.fullmatch(rule.types, raised.type)
         and re.search(rule.message, raised.message)

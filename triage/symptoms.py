@@ -1,6 +1,7 @@
 """From what TVM raised to a verdict and a symptom."""
 
 import re
+import textwrap
 from pathlib import PurePosixPath
 
 from triage.outcome import Kind, Outcome, Stage, Symptom
@@ -29,7 +30,8 @@ _NORMALISE = [
         (r"\b(?:ir|relax|tirx|R|T|I)\.[\w.]+[(\[].*[)\]]", "_"),
         (r"\"[^\"]*\"|`[^`]*`", "_"),
         (r"(?<=\s)[(\[][^a-zA-Z]*[)\]]", "_"),
-        (_DTYPE, "DTYPE"),
+        (r"\((?:\w+, ?)+\w*\)", "_"),
+        (rf"T\.{_DTYPE}|{_DTYPE}", "DTYPE"),
         (r"\b0x[0-9a-f]+\b", "N"),
         # Generated names: lv3, T_add, fused_exp_sum_kernel, v_ax0.
         (r"\b(?:(?:T|fused|v|cse)_\w+|\w+_kernel(?:_\d+)?|[a-z]{1,3}\d+(?:_\w+)?)\b", "_"),
@@ -52,7 +54,7 @@ def normalise(message: str) -> str:
     message = message.strip()
     for pattern, replacement in _NORMALISE:
         message = pattern.sub(replacement, message)
-    message = message[:_MESSAGE_LIMIT].strip(" .:!")
+    message = textwrap.shorten(message, _MESSAGE_LIMIT, placeholder="").strip(" .:!")
     # It goes on after a colon, so a capital that only starts the sentence goes.
     return re.sub(r"^[A-Z](?=[a-z]*\b)", lambda first: first[0].lower(), message)
 
@@ -71,7 +73,12 @@ def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
     elif raised.raised_by in ("case", "ours") and not raised.type.startswith("SIG"):
         return Outcome(verdict="harness-error", **evidence)
     else:
-        symptom = Symptom(kind=kind, stage=stage, place=_place(raised), message=_message(raised))
+        place = _place(raised)
+        # A signal with no backtrace says no more than a wrong result does.
+        silent = raised.type.startswith("SIG") and not place and not raised.message
+        symptom = Symptom(
+            kind=kind, stage=stage, place=place, message=_message(raised), silent=silent
+        )
     return Outcome(verdict="finding", symptom=symptom, **evidence)
 
 
@@ -103,14 +110,17 @@ def _message(raised: Raised) -> str:
 
 def _place(raised: Raised) -> str:
     frames = [frame for frame in raised.frames if frame.owner == "tvm"]
-    python = [f for f in frames if not f.is_native and not _PLUMBING.search(f.file)]
+    python = [f for f in frames if f.function.isidentifier() and not f.is_native]
+    python = [f for f in python if not _PLUMBING.search(f.file)]
     rule = next((f for f in reversed(python) if "/dlight/gpu/" in f.file), None)
     innermost = frames[-1] if frames else None
-    if rule and (innermost is None or innermost.is_native or innermost is not python[-1]):
+    if rule and innermost and (innermost.is_native or _PLUMBING.search(innermost.file)):
         return f"dlight {_stem(rule)}"
-    # A header's helper, such as constant folding, fails on behalf of whoever called it.
-    if innermost and innermost.is_native and (innermost.file.endswith(".cc") or not python):
-        return PurePosixPath(innermost.file).name
+    if innermost and innermost.is_native:
+        # A header's helper, or a check that explains nothing, fails on behalf of its caller.
+        is_helper = innermost.file.endswith(".h") or _message(raised).startswith("check ")
+        if not (is_helper and python):
+            return PurePosixPath(innermost.file).name
     if not frames:
         return ""
     last = (python or frames)[-1]

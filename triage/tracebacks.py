@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 CASE_FILE = "<case>"
 PATCH_PREFIX = "<patch"
 
-Owner = Literal["tvm", "case", "patch", "ours", "other"]
+Owner = Literal["tvm", "ffi", "case", "patch", "ours", "other"]
 _OURS = str(PurePosixPath(__file__).parents[1])
 _OUR_PACKAGES = tuple(f"{_OURS}/{name}/" for name in ("fuzz", "triage", "oracles", "generators"))
 _NATIVE = (".cc", ".h", ".cpp")
@@ -69,10 +69,12 @@ class Raised(NamedTuple):
     @property
     def raised_by(self) -> Owner:
         """Whose code raised it, or called the library that did."""
-        return next((f.owner for f in reversed(self.frames) if f.owner != "other"), "other")
+        owner = next((f.owner for f in reversed(self.frames) if f.owner != "other"), "other")
+        # Generated code leaves no frame of its own behind the call into it.
+        return "tvm" if owner == "ffi" else owner
 
     def text(self) -> str:
-        hidden = ("other",) if self.raised_by == "ours" else ("other", "ours")
+        hidden = {"other", "ffi", "ours"} - {self.raised_by}
         shown = [str(frame) for frame in self.frames if frame.owner not in hidden]
         return "\n".join([*shown, f"{self.type}: {self.message}"])
 
@@ -94,6 +96,7 @@ def _owner(path: str) -> Owner:
         return "patch"
     if path.startswith(_OUR_PACKAGES):
         return "ours"
-    is_glue = re.search(r"tvm[-_/]ffi/", path)
+    if re.search(r"tvm[-_/]ffi/", path):
+        return "ffi"
     is_tvm = re.search(r"/tvm/(?!.*site-packages/).*\.py$|/(src|include/tvm)/.*\.(cc|h)$", path)
-    return "tvm" if is_tvm and not is_glue else "other"
+    return "tvm" if is_tvm else "other"

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.text import Text
 
 from fuzz.campaign.tally import Tally
-from fuzz.output import note, printable
+from fuzz.output import note
 from triage.entry import Entry
 
 _LOG_EVERY_S = 30
@@ -55,4 +55,4 @@ def _status(tally: Tally) -> str:
         f"{len(tally.pending)} to reduce" * bool(tally.pending),
         f"{tally.harness_errors} harness errors" * bool(tally.harness_errors),
     ]
-    return printable(" | ".join(filter(None, parts)))
+    return " | ".join(filter(None, parts))
