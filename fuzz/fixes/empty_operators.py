@@ -4,20 +4,22 @@ These fail while the definition is being built, before there is a loop to prune.
 for an empty operand needs no arithmetic: nothing, NaN, or the tensor that they would have updated.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import tvm
-from tvm import relax, te, tirx
+from tvm import relax, te, tirx, topi
 from tvm.script import relax as R
 
-# Each element of the result is a mean over the first operand, or the result is empty.
+# These give NaN where they have nothing to average.
 _AVERAGING = ("mean", "variance", "std")
-# The result is empty if the first operand is. A circular padding needs elements to repeat.
-_SHAPE_KEEPING = (
-    *("sort", "argsort", "topk", "cumsum", "cumprod", "bucketize", "nn.pad"),
+# These are replaced only when their results are empty.
+_DIVIDING = (
+    *("sort", "argsort", "topk", "cumsum", "cumprod", "bucketize"),
     *("nn.layer_norm", "nn.group_norm", "nn.instance_norm", "nn.rms_norm"),
+    *(f"nn.conv{rank}d{kind}" for rank in (1, 2, 3) for kind in ("", "_transpose")),
 )
 # By the position of their updates.
 _UPDATING = {"index_put": 2, "scatter_elements": 2, "scatter_nd": 2}
@@ -55,6 +57,21 @@ def apply() -> None:
 
     relax.transform.LegalizeOps = preceded(relax.transform.LegalizeOps)
     relax.backend.DispatchSortScan = preceded(relax.backend.DispatchSortScan)
+    # The ONNX importer calls this definition itself, with no Relax operator in between.
+    topi.nn.circular_pad = _sparing_empty_results(topi.nn.circular_pad)
+
+
+def _sparing_empty_results(circular_pad: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(circular_pad)
+    def pad(data: Any, pad_before: Any, pad_after: Any = None, **options: Any) -> Any:
+        plain = topi.nn.pad(data, pad_before, pad_after)
+        return (
+            plain
+            if _has_zero(plain.shape)
+            else circular_pad(data, pad_before, pad_after, **options)
+        )
+
+    return pad
 
 
 def _has_empty_operand(func: Any) -> bool:
@@ -73,10 +90,10 @@ def _replaced(builder: Any, call: Any) -> Any:
         if call.attrs.training:
             statistics = [_filled(builder, data, [_type(running)]) for running in statistics]
         return relax.Tuple([data, *statistics])
-    if name not in _AVERAGING + _SHAPE_KEEPING or not _is_empty(_type(call.args[0])):
+    if name not in _AVERAGING + _DIVIDING:
         return call
     results = list(getattr(_type(call), "fields", [_type(call)]))
-    if name in _AVERAGING or all(map(_is_empty, results)):
+    if (name in _AVERAGING and _is_empty(_type(call.args[0]))) or all(map(_is_empty, results)):
         return _filled(builder, call.args[0], results)
     return call
 
@@ -99,7 +116,10 @@ def _filled(builder: Any, operand: Any, results: list[Any]) -> Any:
 
 
 def _is_empty(tensor: Any) -> bool:
-    extents = getattr(getattr(tensor, "shape", None), "values", ())
+    return _has_zero(getattr(getattr(tensor, "shape", None), "values", ()))
+
+
+def _has_zero(extents: Any) -> bool:
     return any(isinstance(extent, tirx.IntImm) and extent.value == 0 for extent in extents)
 
 

@@ -43,15 +43,16 @@ _ROWS: dict[Operation, _Row] = {
     "repeat": _Row("lambda a: topi.repeat(a, 2, 0)", lambda x, *_: x.repeat(2, 0)),
     "sum": _Row("lambda a: topi.sum(a, -1, keepdims=True)", _sum),
     "max": _Row("lambda a: topi.max(a, -1, keepdims=True)", lambda x, *_: x.max(-1, keepdims=True)),
-    "gram": _Row("lambda a: topi.nn.matmul(a, a, transpose_b=True)", _gram),
+    "gram": _Row("lambda a: topi.matmul(a, a, transp_b=True)", _gram),
 }
 
 _CHECK_HOST_FUNCTIONS = """\
 with target:
-    scheduled = dl.ApplyDefaultSchedule(dl.gpu.Reduction(), dl.gpu.Fallback())(mod.clone())
-for name in {names}:
-    bound = "thread_binding" in scheduled[name].script()
-    assert not bound, "dlight bound threads in a function whose target is llvm"\
+    scheduled = dl.ApplyDefaultSchedule(dl.gpu.Fallback())(mod.clone())
+for function in scheduled.functions.values():
+    if "target" in function.attrs and function.attrs["target"].kind.name == "llvm":
+        bound = "thread_binding" in function.script()
+        assert not bound, "dlight bound threads in a function whose target is llvm"\
 """
 # Under `tvm.compile` every function has been given a target before this pass sees it.
 _VERIFY_MEMORY = """\
@@ -106,14 +107,14 @@ class Mixed(Program):
             f"n{symbols.index(extent)}" if isinstance(extent, str) else str(extent)
             for extent in tensor.declared_shape
         ]
-        on_host = [f"f{n}" for n, f in enumerate(self.functions) if f.target == "llvm"]
+        on_host = any(function.target == "llvm" for function in self.functions)
         lines = [
             *["import math"] * any(f.operation == "flatten" for f in self.functions),
             "from tvm import topi",
             "",
             *(f'n{n} = tirx.Var("n{n}", "int64")' for n in range(len(symbols))),
             f'x = relax.Var("x", R.Tensor([{", ".join(extents)}], "{tensor.dtype}"))',
-            *['gpu, cpu = I.vdevice(target), I.vdevice("llvm")'] * bool(on_host),
+            *['gpu, cpu = I.vdevice(target), I.vdevice("llvm")'] * on_host,
             "bb = relax.BlockBuilder()",
             'with bb.function("main", [x]):',
             *(f"    {line}" for line in self._calls(build)),
@@ -122,7 +123,7 @@ class Mixed(Program):
         ]
         if on_host:
             lines.append('mod.update_global_info("vdevice", [gpu, cpu])')
-            lines.append(_CHECK_HOST_FUNCTIONS.format(names=on_host))
+            lines.append(_CHECK_HOST_FUNCTIONS)
         return "\n".join([*lines, *[_VERIFY_MEMORY] * self.verifies_memory, ""])
 
     def _calls(self, build: Build) -> Iterator[str]:

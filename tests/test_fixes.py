@@ -1,0 +1,78 @@
+"""Each fix repairs what stock TVM gets wrong, and leaves alone what it gets right."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from generators.build import PIPELINES
+from generators.case import Case
+from generators.graph import Graph, Node
+from generators.inputs import Fill, Input
+from generators.kernels import Staging
+from generators.kernels.staging import Buffer
+from tests.support import STOCK, chain, tensor
+from triage.outcome import Setup
+
+
+def staged(dtype, size):
+    data = Fill(mode="whole", low=-8, high=15)
+    inputs = (Input(name="a", shape=(size,), dtype=dtype, data=data),)
+    return Case(program=Staging(buffers=(Buffer(),)), inputs=inputs)
+
+
+def after_exp(op, left, right, **attrs):
+    """`op(exp(x), y)`, which fuses into one function with a buffer between its two blocks."""
+    nodes = (
+        Node(op="exp", operands=("x",), results=("e",)),
+        Node(op=op, operands=("e", "y"), results=("z",), attrs=attrs),
+    )
+    inputs = (tensor(left), tensor(right, name="y"))
+    return Case(program=Graph(nodes=nodes, outputs=("z",)), inputs=inputs)
+
+
+ROWS = {"axis": [1], "keepdims": False}
+BROKEN = {
+    "division": chain(tensor((4, 0)), "negative"),
+    "launch": chain(tensor((0, 4)), "negative"),
+    "symbolic-launch": chain(tensor((0, 4)).but(symbols=("n", None)), ("softmax", {"axis": 1})),
+    "no-rows": after_exp("matmul", (0, 3), (3, 5), out_dtype=None),
+    "orphaned-producer": after_exp("add", (3,), (0, 3)),
+    "mean-of-nothing": chain(tensor((3, 0)), ("mean", ROWS)),
+    "sort": chain(tensor((3, 0)), ("sort", {"axis": 1, "descending": False})),
+    "no-words": staged("int1", 12),
+    "overrun": staged("int4", 12),
+}
+# An empty input does not mean an empty output.
+FILLED = {
+    "empty-sum": chain(tensor((3, 0)), ("sum", ROWS), "exp"),
+    "empty-product": chain(tensor((3, 0)), ("prod", ROWS)),
+    "empty-contraction": after_exp("matmul", (3, 0), (0, 5), out_dtype=None),
+    "empty-operand": after_exp("concat", (0, 3), (2, 3), axis=0),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_stock_tvm_fails(sandbox, name):
+    assert sandbox.judge(BROKEN[name], STOCK).verdict == "finding"
+
+
+@pytest.mark.parametrize("name", BROKEN | FILLED)
+def test_the_fixed_path_passes(sandbox, name):
+    outcome = sandbox.judge((BROKEN | FILLED)[name], Setup())
+    assert outcome.verdict == "pass", outcome.message
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_every_pipeline_is_fixed(sandbox, pipeline):
+    outcome = sandbox.judge(chain(tensor((2, 0, 3)), "negative", pipeline=pipeline), Setup())
+    assert (outcome.verdict, outcome.launches) == ("pass", 0), outcome.message
+
+
+def test_fixes_stand_down_on_a_repaired_tvm():
+    script = "from fuzz.fixes import apply_fixes as fix; print(fix()); print(fix())"
+    root = Path(__file__).parents[1]
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True)
+    names = ["empty_launch", "empty_loops", "empty_operators", "sub_byte_shared"]
+    assert printed.splitlines() == [str(names), "[]"]
