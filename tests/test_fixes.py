@@ -71,7 +71,10 @@ def test_every_pipeline_is_fixed(sandbox, pipeline):
 
 
 def test_fixes_stand_down_on_a_repaired_tvm():
-    script = "from fuzz.fixes import apply_fixes as fix; print(fix()); print(fix())"
+    script = (
+        "from fuzz.fixes import apply_fixes, needed; print(apply_fixes());"
+        "print([name for name, fix in needed().items() if fix.is_needed()])"
+    )
     root = Path(__file__).parents[1]
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True)
     names = ["empty_launch", "empty_loops", "empty_operators", "sub_byte_shared"]

@@ -11,7 +11,7 @@ from types import ModuleType
 
 @functools.cache
 def needed() -> dict[str, ModuleType]:
-    """The fixes that the loaded TVM needs. All probe before any patches, so none answers another."""
+    """The fixes that the loaded TVM needs. All probe before any of them patches."""
     names = sorted(module.name for module in pkgutil.iter_modules(__path__))
     fixes = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
     return {name: fix for name, fix in fixes.items() if fix.is_needed()}
