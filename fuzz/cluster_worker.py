@@ -1,6 +1,7 @@
 """What runs on a Dask worker: a sandbox for each thread, for as long as a run renews its lease."""
 
 import itertools
+import logging
 import pickle
 import threading
 import time
@@ -14,6 +15,9 @@ from triage.outcome import Device, Setup
 
 # A run that has been silent for this many seconds was killed, or cut off.
 LEASE_S = 20
+
+# Dask would log every renewal, all night.
+logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("renew",))
 
 
 class _Lease:

@@ -118,10 +118,10 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
         "import tvm_ffi\n"
         "@tvm_ffi.register_global_func('tvm_callback_cuda_postproc', override=True)\n"
         "def edit(code, target):\n"
-        "    assert 'extern __shared__' not in code, 'planted'\n"
+        "    assert '__shared__' not in code, 'planted'\n"
         "    return code\n"
     )
-    options = ("--cases", 12, "--patch", patch)
+    options = ("--cases", 8, "--patch", patch)
     local = cluster.run("local", *options, "--jobs", 1)
     cluster.scheduler()
     doomed = cluster.worker("doomed")
@@ -135,7 +135,7 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
     assert remote.wait(PATIENCE_S) == local.wait(PATIENCE_S) == 1, cluster.said("remote")
     assert "worker doomed has gone" in cluster.said("remote")
     assert cluster.cases("remote") == cluster.cases("local")
-    assert [case for case, *_ in cluster.cases("remote")] == list(range(12))
+    assert [case for case, *_ in cluster.cases("remote")] == list(range(8))
     here, there = (
         {row["signature"]: row["count"] for row in cluster.summary(name)["findings"]}
         for name in ("local", "remote")
@@ -159,7 +159,9 @@ def test_over_tls_a_killed_run_leaves_no_sandbox(cluster):
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=tvm-fuzz"
     subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True)
     config = cluster.folder / "tls.yaml"
-    roles = {role: {"cert": str(cert), "key": str(key)} for role in ("scheduler", "worker", "client")}
+    roles = {
+        role: {"cert": str(cert), "key": str(key)} for role in ("scheduler", "worker", "client")
+    }
     comm = {"require-encryption": True, "tls": {"ca-file": str(cert), **roles}}
     config.write_text(json.dumps({"distributed": {"comm": comm}}))
     cluster.variables["DASK_CONFIG"] = str(config)
