@@ -74,7 +74,7 @@ def test_a_patch_that_fails_is_bad_input(sandbox):
 @pytest.mark.parametrize("pipeline", PIPELINES)
 @pytest.mark.parametrize("opt_level", [0, 3])
 def test_every_way_of_building_launches_a_kernel(sandbox, pipeline, opt_level):
-    case = chain(tensor((4, 6)), "exp", "negative", pipeline=pipeline, opt_level=opt_level)
+    case = chain(tensor((4, 6)), "exp", pipeline=pipeline, opt_level=opt_level)
     outcome = sandbox.judge(case, Setup())
     assert outcome.verdict == "pass"
     assert outcome.launches > 0

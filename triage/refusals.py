@@ -29,9 +29,7 @@ _RULES = (
     # same error is a bug, because the rule chose the schedule.
     Refusal("ScheduleError", stage="build"),
     # A release that lacks an operator. Any other missing name is an API that has moved.
-    Refusal(
-        "AttributeError", r"module 'tvm\.[\w.]*relax[\w.]*\.(op|nn|image|relax)\b", "build", "case"
-    ),
+    Refusal("AttributeError", r"module 'tvm\.relax\.(script|op)", "build", "case"),
     # The importer, an operator's type rule or a legalisation names what it does not support.
     Refusal(
         ".*", _SAYS_SO, raised_by="tvm", file=r"relax/(frontend|op|transform/legalize_ops)|topi/"

@@ -1,6 +1,7 @@
 """A user's ONNX model, with the feed that comes with it or one that is made."""
 
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from fuzz.readers import feeds
 from generators import dtypes
 from generators.case import Case
-from generators.imported import OnnxModel
+from generators.imported import OnnxModel, every_node
 from generators.inputs import MADE_EXTENT, Fill, Input
 from oracles.onnx_runners import run_onnx_reference
 from triage import files
@@ -43,6 +44,13 @@ class _Declared(NamedTuple):
 
 def read_case(path: Path, feed_path: Path | None) -> Case:
     model = _read_model(path)
+    inputs = _read_inputs(model, path, feed_path)
+    plain = _plain_names(model)
+    inputs = tuple(tensor.but(name=plain[tensor.name]) for tensor in inputs)
+    return Case(program=OnnxModel.of(model), inputs=inputs)
+
+
+def _read_inputs(model: onnx.ModelProto, path: Path, feed_path: Path | None) -> tuple[Input, ...]:
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
     declared = [_declared(value) for value in model.graph.input if value.name not in weights]
     for output in model.graph.output:
@@ -51,7 +59,7 @@ def read_case(path: Path, feed_path: Path | None) -> Case:
     feed_path = feed_path or next((each for each in beside if each.exists()), None)
     try:
         if feed_path is None:
-            return _with_made_inputs(model, declared)
+            return _made_inputs(model, declared)
         feed = feeds.read_feed(feed_path, [each.name for each in declared])
         # An initializer that is listed as an input is a default, which the feed may replace.
         for name, dtype, shape in (
@@ -64,7 +72,7 @@ def read_case(path: Path, feed_path: Path | None) -> Case:
             for each in declared
         )
         _require_one_size_per_symbol(inputs, feed_path)
-        return Case(program=OnnxModel.of(model), inputs=inputs)
+        return inputs
     except ValidationError as error:
         raise BadInput(f"{path}: {first_problem(error)}.") from None
 
@@ -114,7 +122,7 @@ def _require_one_size_per_symbol(inputs: tuple[Input, ...], feed_path: Path) -> 
                 raise BadInput(f'{feed_path} makes "{symbol}" both {sizes[symbol]} and {extent}.')
 
 
-def _with_made_inputs(model: onnx.ModelProto, declared: list[_Declared]) -> Case:
+def _made_inputs(model: onnx.ModelProto, declared: list[_Declared]) -> tuple[Input, ...]:
     def made(each: _Declared, seed: int, integers: Fill) -> Input:
         fill = integers if each.dtype in dtypes.INTEGERS else Fill(mode="real", low=-2, high=2)
         shape = tuple(MADE_EXTENT if isinstance(d, str) else d for d in each.shape or ())
@@ -126,11 +134,36 @@ def _with_made_inputs(model: onnx.ModelProto, declared: list[_Declared]) -> Case
             symbols=each.symbols,
         )
 
-    program = OnnxModel.of(model)
-    cases = [
-        Case(program=program, inputs=tuple(made(each, n, fill) for n, each in enumerate(declared)))
-        for fill in _INTEGER_FILLS
+    def runs(inputs: tuple[Input, ...]) -> bool:
+        return run_onnx_reference(model, {t.name: t.array() for t in inputs}) is not None
+
+    choices = [
+        tuple(made(each, n, fill) for n, each in enumerate(declared)) for fill in _INTEGER_FILLS
     ]
     if all(each.dtype not in dtypes.INTEGERS for each in declared):
-        return cases[0]
-    return next((c for c in cases if run_onnx_reference(model, c.feeds()[0]) is not None), cases[1])
+        return choices[0]
+    return next(filter(runs, choices), choices[1])
+
+
+def _plain_names(model: onnx.ModelProto) -> dict[str, str]:
+    """Renames values to identifiers, since TVM copies names into its CUDA source as they are."""
+    plain, taken = {"": ""}, set()
+
+    def renamed(name: str) -> str:
+        if name not in plain:
+            plain[name] = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
+            while plain[name] in taken:
+                plain[name] += "_"
+            taken.add(plain[name])
+        return plain[name]
+
+    nodes = list(every_node(model.graph))
+    graphs = [model.graph, *(a.g for node in nodes for a in node.attribute if a.HasField("g"))]
+    for graph in graphs:
+        sparse = [tensor.values for tensor in graph.sparse_initializer]
+        for values in (graph.input, graph.output, graph.value_info, graph.initializer, sparse):
+            for value in values:
+                value.name = renamed(value.name)
+    for node in nodes:
+        node.input[:], node.output[:] = map(renamed, [*node.input]), map(renamed, [*node.output])
+    return plain
