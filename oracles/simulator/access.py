@@ -146,7 +146,7 @@ class Site:
         if (
             region
             and region.base <= low
-            and high + self.width <= region.base + region.size
+            and high + self._needed(region, verb) <= region.base + region.size
             and not (low | pointer.spacing) % self.width
             and not region.freed
         ):
@@ -154,6 +154,10 @@ class Site:
         if slot_of(low) != slot_of(high):
             return None, 0
         raise self._fault(lanes, lanes.spread(pointer.address + self.offset), region, verb)
+
+    def _needed(self, region: Region, verb: str) -> int:
+        """NVRTC widens a load from an aligned array into its padding, which stays undefined."""
+        return 1 if verb == "read" and region.space != "global" else self.width
 
     def _by_region(self, lanes: Lanes, pointer: Pointer) -> Iterator[tuple[Lanes, Value, Pointer]]:
         slots = slot_of(pointer.address + self.offset)
@@ -176,9 +180,10 @@ class Site:
             where = "an address far from any allocation"
             return lanes.fault("memory", f"{space} {verb} out of bounds", self.at, 0, where)
         offsets = address - region.base
+        ends = offsets + self._needed(region, verb)
         checks = {
             "use after free": np.full(len(offsets), region.freed),
-            f"{space} {verb} out of bounds": (offsets < 0) | (offsets + self.width > region.size),
+            f"{space} {verb} out of bounds": (offsets < 0) | (ends > region.size),
             f"misaligned {space} {verb}": address % self.width != 0,
         }
         what, bad = next(check for check in checks.items() if check[1].any())

@@ -47,8 +47,9 @@ class Region:
 
     def settle(self) -> None:
         """Drops the record of undefined bits if there are none, which makes access faster."""
+        readable = self.size if self.space == "global" else self.stride
         if self.undefined is not None and (
-            not self.size or not self.undefined.reshape(-1, self.stride)[:, : self.size].any()
+            not self.size or not self.undefined.reshape(-1, self.stride)[:, :readable].any()
         ):
             self.undefined = self.origin = None
 

@@ -37,6 +37,13 @@ TWINS = [
         "const read out of bounds",
         "static __constant__ int c[4] = {1, 2, 3, 4}; o[t] = c[t % «5|4»];",
     ),
+    (
+        UNINITIALISED,  # a load that is widened into an array's padding
+        "__shared__ alignas(16) int s[3]; if (t < 3) s[t] = x[t]; __syncthreads(); int4 v;"
+        'asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"'
+        ': "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "r"((int)__cvta_generic_to_shared(s)));'
+        "o[t] = v.x + v.«w|z»;",
+    ),
     (UNINITIALISED, HALF_FILLED + "o[t] = s[«t|t / 2»] + 1;"),
     (UNINITIALISED, HALF_FILLED + "int v = ((volatile int*)s)[t]; o[t] = x[t] < «33|32» ? v : 0;"),
     (UNINITIALISED, HALF_FILLED + "o[t] = s[t] & -(x[t] < «33|32»);"),
