@@ -41,6 +41,7 @@ BROKEN = {
     "orphaned-producer": after_exp("add", (3,), (0, 3)),
     "mean-of-nothing": chain(tensor((3, 0)), ("mean", ROWS)),
     "sort": chain(tensor((3, 0)), ("sort", {"axis": 1, "descending": False})),
+    "rows-past-the-end": after_exp("matmul", (18, 2), (2,), out_dtype=None),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
 }
@@ -77,5 +78,11 @@ def test_fixes_stand_down_on_a_repaired_tvm():
     )
     root = Path(__file__).parents[1]
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True)
-    names = ["empty_launch", "empty_loops", "empty_operators", "sub_byte_shared"]
+    names = [
+        "empty_launch",
+        "empty_loops",
+        "empty_operators",
+        "sub_byte_shared",
+        "write_back_guard",
+    ]
     assert printed.splitlines() == [str(names), "[]"]
