@@ -275,7 +275,8 @@ def _connect(address: str) -> Any:
             "Run `pip install '.[cluster]'` or `uv sync --extra cluster` in tvm-fuzz."
         ) from None
     # Whatever matters comes back as an error of ours.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=_CONNECT_S, set_as_default=False)
     except ValueError as error:

@@ -192,6 +192,16 @@ def test_a_worker_with_another_tvm_is_refused_by_name(cluster):
     assert "worker stale is refused: it has apache-tvm 0.1, not" in cluster.said("run")
 
 
+def test_a_lost_scheduler_ends_the_run(cluster):
+    scheduler = cluster.scheduler()
+    run = cluster.run("run", "--scheduler", cluster.address)
+    with distributed.Client(cluster.address, timeout=PATIENCE_S) as client:
+        wait_for(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    scheduler.kill()
+    assert run.wait(PATIENCE_S) == 3
+    assert cluster.said("run").startswith("error: lost the scheduler")
+
+
 def test_an_unreachable_scheduler_is_one_line(cluster):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -24,7 +24,7 @@ def machine(pretend, monkeypatch):
 def test_with_no_card_auto_is_the_simulator(machine):
     machine(PRETEND_CARDS=0, CUDA_VISIBLE_DEVICES="")
     assert cards.choose_device("auto") == "sim"
-    with pytest.raises(BrokenEnvironment, match='sees no GPU .CUDA_VISIBLE_DEVICES is ""'):
+    with pytest.raises(BrokenEnvironment, match=r'sees no GPU .CUDA_VISIBLE_DEVICES is ""'):
         cards.choose_device("gpu")
 
 

@@ -1,5 +1,6 @@
 """cupy as a second opinion."""
 
+import math
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,11 +28,13 @@ class Recorder:
         return getattr(np, name)
 
 
-def test_cupy_has_every_name_that_a_reference_uses():
+def test_cupy_has_every_name_that_a_reference_uses(monkeypatch):
     cupy = pytest.importorskip("cupy")
     special = pytest.importorskip("cupyx.scipy.special")
     sources = [*(ROOT / "generators").rglob("*.py"), ROOT / "oracles" / "reference.py"]
     names = {name for path in sources for name in re.findall(r"\bxp\.([\w.]+)", path.read_text())}
+    assert special.erf
+    monkeypatch.setattr(special, "erf", np.vectorize(math.erf, otypes=[float]))
     # Some rows look theirs up by name.
     recorder = Recorder()
     for index in range(10 * len(OPS)):
@@ -44,7 +47,6 @@ def test_cupy_has_every_name_that_a_reference_uses():
             found = getattr(found, part, None)
         missing += [name] * (found is None)
     assert not missing
-    assert special.erf
 
 
 def judge_with(asarray):

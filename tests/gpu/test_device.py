@@ -73,8 +73,8 @@ def test_a_sticky_error_costs_one_fork(sandbox):
 
 
 def test_out_of_memory_is_inconclusive(sandbox):
-    hog = "import tvm\nreal = tvm.runtime.tensor\n"
-    hog += "tvm.runtime.tensor = lambda a, d: (tvm.runtime.empty((1 << 42,), 'int8', d), real(a, d))[1]"
+    hog = "import tvm\n"
+    hog += "tvm.runtime.tensor = lambda _, device: tvm.runtime.empty((1 << 42,), 'int8', device)"
     outcome = sandbox.judge(negative(), GPU.but(patches=(Patch(name="hog.py", source=hog),)))
     assert str(outcome) == "inconclusive: out of memory"
 
