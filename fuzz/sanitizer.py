@@ -4,7 +4,6 @@ import os
 import pickle
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -17,8 +16,6 @@ from triage.errors import BadInput, BrokenEnvironment
 from triage.outcome import Kind, Outcome, Setup, Symptom
 from triage.repro import sanitizer_tool
 
-# Seconds: starting TVM, and a case that runs up to a hundred times slower.
-_TIME_LIMIT = 600
 # How each tool's report begins. Racecheck's warnings are left out: a warp in step causes them.
 _REPORTS: dict[str, tuple[Kind, str]] = {
     r"Invalid __\w+__ |Out-of-range |Host API memory access error": ("memory", "invalid access"),
@@ -76,7 +73,7 @@ def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> st
         command = [
             *(executable() or "", "--tool", tool, "--log-file", str(log)),
             *("--report-api-errors", "no", "--print-limit", "10"),
-            *(sys.executable, "-P", "-m", __name__),
+            *(sys.executable, "-P", "-m", "fuzz.sandbox.once"),
         ]
         done = subprocess.run(
             command,
@@ -91,20 +88,3 @@ def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> st
         last = "".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:])
         return f"the run ended with status {done.returncode}: {last}"
     return text
-
-
-def _main() -> None:
-    from fuzz.sandbox.loading import load_bench
-
-    # Kept here, so that it holds even if the owner is killed.
-    signal.alarm(_TIME_LIMIT)
-    start, case, setup = pickle.load(sys.stdin.buffer)
-    bench = load_bench(start)
-    bench.prepare(setup)
-    outcome = bench.judge(case, setup)
-    if not outcome.launches:
-        sys.exit(f"no kernel ran: {outcome}")
-
-
-if __name__ == "__main__":
-    _main()
