@@ -14,7 +14,7 @@ _OURS = str(PurePosixPath(__file__).parents[1])
 _OUR_PACKAGES = tuple(f"{_OURS}/{name}/" for name in ("fuzz", "triage", "oracles", "generators"))
 _NATIVE = (".cc", ".h", ".cpp")
 _PATH = re.compile(r"(?<![\w.)\]])/(?:[\w.+@~-]+/)+(?=[\w.+-])")
-_LOGGED_FRAME = re.compile(r'File "([^"]+)", line (\d+),? in (.*)')
+_LOGGED_FRAME = re.compile(r'File "([^"]+)", line (\d+) in (.*)')
 
 
 class Frame(NamedTuple):
@@ -58,13 +58,11 @@ class Raised(NamedTuple):
 
     @classmethod
     def from_log(cls, signal_name: str, log: str) -> "Raised":
-        """From what faulthandler and TVM's own handler print, each innermost first."""
+        """From what faulthandler prints, innermost first."""
         logged = [Frame.at(path, int(n), name) for path, n, name in _LOGGED_FRAME.findall(log)]
-        logged.reverse()
-        frames = sorted(logged, key=lambda frame: frame.is_native)
         uncaught = re.search(r"terminate called.*?what\(\):\s*(.*)", log, re.DOTALL)
         message = uncaught[1].partition("Fatal Python error")[0].strip() if uncaught else ""
-        return cls(signal_name, scrub(message), tuple(frames))
+        return cls(signal_name, scrub(message), tuple(reversed(logged)))
 
     @property
     def raised_by(self) -> Owner:

@@ -163,7 +163,7 @@ class Sandbox:
         with _GATE.together():
             # A trace is the record of a finding, so no earlier case may have a hand in it.
             reply = ask(self._time_limit, fresh=setup.trace)
-            if reply.death not in ("", "timeout"):
+            if reply.death not in ("", "timeout") and not reply.was_fresh:
                 # An earlier case may have left the damage.
                 reply = ask(self._time_limit)
         if reply.death == "timeout":

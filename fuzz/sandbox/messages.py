@@ -37,5 +37,6 @@ class Reply:
     death: str = ""
     stage: Stage = "reference"
     log: str = ""
+    was_fresh: bool = False
     # Of the whole sandbox, since it started.
     cpu_s: float = 0

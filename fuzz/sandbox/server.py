@@ -61,6 +61,8 @@ class Worker:
             # A real driver reserves memory by the terabyte.
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
         _send_output_to(self.log)
+        # TVM's own handler takes a second over a backtrace that a release has no symbols for.
+        signal.signal(signal.SIGSEGV, signal.SIG_DFL)
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
         bench.on_stage = lambda stage: self.stage.__setitem__(0, _STAGES.index(stage))
@@ -88,7 +90,7 @@ class Worker:
 
     def obituary(self, death: str) -> Reply:
         log = self.log.read_bytes()[-_LOG_TAIL:].decode(errors="replace")
-        return Reply(death=death, stage=_STAGES[self.stage[0]], log=log)
+        return Reply(death=death, stage=_STAGES[self.stage[0]], log=log, was_fresh=not self.served)
 
 
 class _AskForSlowImports(MetaPathFinder):
