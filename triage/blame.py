@@ -87,7 +87,7 @@ def find_culprit(case: Case, traced: Outcome, setup: Setup, judge: Judge) -> str
         return where
     on_llvm = _on_llvm(case, setup, judge)
     is_shared = on_llvm is not None and on_llvm.shows(symptom)
-    for experiment in _experiments(case, traced, setup, is_shared):
+    for experiment in _experiments(case, traced, setup, judge, is_shared):
         if judge(experiment.case, experiment.setup).verdict == "pass":
             return experiment.culprit
     if is_shared and symptom.stage != "compile":
@@ -113,14 +113,17 @@ def _where_it_raised(case: Case, traced: Outcome) -> str | None:
 
 
 def _experiments(
-    case: Case, traced: Outcome, setup: Setup, is_shared: bool
+    case: Case, traced: Outcome, setup: Setup, judge: Judge, is_shared: bool
 ) -> Iterator[_Experiment]:
     """The narrowest first: leaving out fusion, say, also changes which rule applies."""
 
     def without_each(optional: tuple[str, ...]) -> Iterator[_Experiment]:
-        for name in traced.passes:
-            if (short := name.rpartition(".")[2]) in optional:
-                yield _Experiment(f"pass {short}", case, setup.but(without_passes=(name,)))
+        names = tuple(name for name in traced.passes if name.rpartition(".")[2] in optional)
+        # One run usually clears them all.
+        if names and not judge(case, setup.but(without_passes=names)).shows(traced.symptom):
+            for name in names:
+                culprit = f"pass {name.rpartition('.')[2]}"
+                yield _Experiment(culprit, case, setup.but(without_passes=(name,)))
 
     if case.build.opset is not None:
         yield _Experiment(IMPORTER, _built(case, opset=None), setup)

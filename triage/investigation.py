@@ -7,7 +7,7 @@ from typing import NamedTuple
 from generators.case import Case
 from triage.blame import blame, find_culprit
 from triage.entry import Entry, Seen
-from triage.outcome import Judge, Kind, Outcome, Setup, Symptom
+from triage.outcome import Judge, Kind, Outcome, Setup
 from triage.reducer import BUDGET, Reducer
 from triage.signature import entry_id, signature, title
 
@@ -35,21 +35,12 @@ class Known(NamedTuple):
     at_start: Container[str] = ()
 
 
-class _Reduced(NamedTuple):
-    finding: Finding
-    reducer: Reducer
-    evidence: Outcome
-    rate: float
-    # Empty where experiments would prove nothing.
-    culprit: str
-
-
 def identify(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Finding:
     """The signature, for no more work than it takes."""
     symptom = outcome.symptom
     assert symptom is not None
     if symptom.silent:
-        return _reduce(case, outcome, setup, judge).finding
+        return _Inquiry(case, outcome, setup, judge).finding()
     return Finding(str(symptom), symptom.kind, title(symptom, case), len(case.program.operators()))
 
 
@@ -57,79 +48,97 @@ def investigate(
     case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Known
 ) -> list[Finding]:
     """This failure's finding, then those of the other bugs that its reduction met."""
-    own = _reduce(case, outcome, setup, judge)
-    findings = [_with_entry(own, setup, judge, known.now)]
+    own = _Inquiry(case, outcome, setup, judge)
+    if own.signature not in known.at_start:
+        # Even if another case has just made its entry: what this one meets must not hang on that.
+        own.reducer.run()
+    findings = [own.finding_unless(known.now)]
     for other_case, other in list(own.reducer.others.values())[:_OTHERS_KEPT]:
         is_silent = other.symptom is not None and other.symptom.silent
         # It would take a reduction to learn what a known bug's own reduction has met before.
-        if is_silent and own.finding.signature in known.at_start:
+        if is_silent and own.signature in known.at_start:
             continue
         if not is_silent and str(other.symptom) in known.now:
             findings.append(identify(other_case, other, setup, judge))
         else:
-            reduced = _reduce(other_case, other, setup, judge)
-            findings.append(_with_entry(reduced, setup, judge, known.now))
+            findings.append(_Inquiry(other_case, other, setup, judge).finding_unless(known.now))
     return findings
 
 
-def _reduce(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> _Reduced:
-    symptom = outcome.symptom
-    assert symptom is not None
-    # Every try of a hang takes minutes, and the sandbox has made it repeat already.
-    is_hang = symptom.kind == "hang"
-    rate = 1.0 if is_hang else _rate(case, outcome, setup, judge)
-    reducer = Reducer(case, outcome, lambda each: judge(each, setup), 0 if is_hang else BUDGET)
-    reducer.run()
-    best = _as_run(reducer.best, outcome)
-    traced = outcome if is_hang else judge(best, setup.but(trace=True))
-    evidence = traced if traced.shows(symptom) else reducer.outcome
-    # An experiment that passes says nothing of a failure that comes and goes.
-    culprit = find_culprit(best, evidence, setup, judge) if rate == 1 and not is_hang else ""
-    finding = Finding(
-        _simulated_signature(best, symptom, setup, judge) or signature(symptom, best, culprit),
-        symptom.kind,
-        title(symptom, best, culprit),
-        len(best.program.operators()),
-    )
-    return _Reduced(finding, reducer, evidence, rate, culprit)
+class _Inquiry:
+    """Confirms a failure and reduces it as far as its signature; the rest waits until it is new."""
 
+    def __init__(self, case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> None:
+        assert outcome.symptom is not None
+        self.symptom, self.setup, self.judge = outcome.symptom, setup, judge
+        # Every try of a hang takes minutes, and the sandbox has made it repeat already.
+        self.is_hang = self.symptom.kind == "hang"
+        self.rate = 1.0 if self.is_hang else _rate(case, outcome, setup, judge)
+        budget = 0 if self.is_hang else BUDGET
+        self.reducer = Reducer(case, outcome, lambda each: judge(each, setup), budget)
+        self.reducer.cut()
+        self.culprit = self._examine()[1] if self.symptom.silent else ""
+        self.signature = self._simulated_signature() or signature(
+            self.symptom, self.best, self.culprit
+        )
 
-def _as_run(case: Case, outcome: Outcome) -> Case:
-    """A GPU runs every case as its own architecture, whichever the case names."""
-    return case.but(build=case.build.but(arch=outcome.card_arch or case.build.arch))
+    @property
+    def best(self) -> Case:
+        return self._as_run(self.reducer.best)
 
+    def finding(self) -> Finding:
+        headline = title(self.symptom, self.best, self.culprit)
+        nodes = len(self.best.program.operators())
+        return Finding(self.signature, self.symptom.kind, headline, nodes)
 
-def _simulated_signature(case: Case, symptom: Symptom, setup: Setup, judge: Judge) -> str:
-    """A GPU says little, and says it differently: the simulator names whatever it sees too."""
-    if setup.device == "sim" or not symptom.silent:
-        return ""
-    simulator = setup.but(device="sim")
-    outcome = judge(case, simulator)
-    return identify(case, outcome, simulator, judge).signature if outcome.symptom else ""
+    def finding_unless(self, known: Container[str]) -> Finding:
+        """With an entry, unless its signature is known."""
+        if self.signature in known:
+            return self.finding()
+        self.reducer.run()
+        evidence, self.culprit = self._examine()
+        case, setup, finding = self.best, self.setup, self.finding()
+        entry = Entry(
+            id=entry_id(self.signature),
+            title=finding.title,
+            signatures=(self.signature,),
+            flaky_rate=self.rate if self.rate < 1 else None,
+            blame=blame(case, evidence, self.culprit, setup, self.judge) if self.culprit else None,
+            evidence=evidence.but(passes=()),
+            found_with=_portable(setup),
+            case=case,
+            nearest_pass=self.reducer.nearest_pass and self._as_run(self.reducer.nearest_pass),
+        )
+        others = {setup.stock}
+        # Our fixes are not made for someone's own build.
+        others |= {setup.stock.but(fixes=True)} if entry.found_with == setup else set()
+        others |= {each.but(device="sim") for each in (setup, *others)}
+        seen = [Seen.of(self.judge(case, other), other) for other in others - {setup}]
+        return finding._replace(entry=entry.having_seen(Seen.of(evidence, setup), *seen))
 
+    def _examine(self) -> tuple[Outcome, str]:
+        """The best case's traced outcome, and its culprit where experiments can show one."""
+        if not self.is_hang:
+            traced = self.judge(self.best, self.setup.but(trace=True))
+            # An experiment that passes says nothing of a failure that comes and goes.
+            if traced.shows(self.symptom) and self.rate == 1:
+                return traced, find_culprit(self.best, traced, self.setup, self.judge)
+        return self.reducer.outcome, ""
 
-def _with_entry(reduced: _Reduced, setup: Setup, judge: Judge, known: Container[str]) -> Finding:
-    finding, reducer, evidence, rate, culprit = reduced
-    if finding.signature in known:
-        return finding
-    case = _as_run(reducer.best, evidence)
-    entry = Entry(
-        id=entry_id(finding.signature),
-        title=finding.title,
-        signatures=(finding.signature,),
-        flaky_rate=rate if rate < 1 else None,
-        blame=blame(case, evidence, culprit, setup, judge) if culprit else None,
-        evidence=evidence.but(passes=()),
-        found_with=_portable(setup),
-        case=case,
-        nearest_pass=reducer.nearest_pass and _as_run(reducer.nearest_pass, evidence),
-    )
-    others = {setup.stock, setup.stock.but(fixes=True)} - {setup}
-    # Our fixes are not made for someone's own build.
-    others = {other for other in others if not other.fixes or entry.found_with == setup}
-    others |= {each.but(device="sim") for each in (setup, *others)} - {setup}
-    seen = [Seen.of(judge(case, other), other) for other in others]
-    return finding._replace(entry=entry.having_seen(Seen.of(evidence, setup), *seen))
+    def _as_run(self, case: Case) -> Case:
+        """A GPU runs every case as its own architecture, whichever the case names."""
+        arch = self.reducer.outcome.card_arch or case.build.arch
+        return case.but(build=case.build.but(arch=arch))
+
+    def _simulated_signature(self) -> str:
+        """A GPU says little, and says it differently: the simulator names whatever it sees too."""
+        if self.setup.device == "sim" or not self.symptom.silent:
+            return ""
+        simulator = self.setup.but(device="sim")
+        outcome = self.judge(self.best, simulator)
+        return (
+            identify(self.best, outcome, simulator, self.judge).signature if outcome.symptom else ""
+        )
 
 
 def _portable(setup: Setup) -> Setup:

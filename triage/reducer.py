@@ -1,13 +1,15 @@
 """Shrinks a failing case. Passes only propose; the reducer owns the best case and the test."""
 
 import hashlib
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from generators.case import Case
-from generators.imported import Imported
+from generators.imported import Imported, OnnxModel
 from generators.program import Undefined
+from oracles.onnx_runners import run_onnxruntime
 from oracles.reference import NOMINAL, expect
 from triage.outcome import Outcome
 from triage.passes import Pass, passes_for
@@ -27,25 +29,40 @@ class Reducer:
         # Other bugs met on the way, by symptom.
         self.others: dict[str, tuple[Case, Outcome]] = {}
         self._test, self._budget = test, budget
+        self._onnxruntime_ran = _onnxruntime_runs(case)
         self._passed: dict[bytes, bool] = {_digest(self.best): False}
 
-    def run(self) -> None:
-        with np.errstate(all="ignore"):
-            # A list, so that every pass has its turn in each round.
-            while any([self._exhaust(each) for each in passes_for(self.best)]):  # noqa: C419
-                pass
+    def cut(self) -> None:
+        """Only the structure."""
+        self._until_stuck(passes_for(self.best).structure)
 
-    def _exhaust(self, propose: Pass) -> bool:
-        before = self.best
-        while self.attempts < self._budget and any(map(self._consider, propose(self.best))):
-            pass
-        return self.best is not before
+    def run(self) -> None:
+        structure, details = passes_for(self.best)
+        self._until_stuck((*structure, *details))
+
+    def _until_stuck(self, passes: Sequence[Pass]) -> None:
+        before = None
+        with np.errstate(all="ignore"):
+            while self.best is not before:
+                before = self.best
+                for propose in passes:
+                    self._sweep(propose)
+
+    def _sweep(self, propose: Pass) -> None:
+        """After a success it goes on from the same place: what failed before will mostly again."""
+        position = 0
+        while self.attempts < self._budget:
+            candidates = enumerate(itertools.islice(propose(self.best), position, None), position)
+            taken = next((n for n, candidate in candidates if self._consider(candidate)), None)
+            if taken is None:
+                return
+            position = taken
 
     def _consider(self, candidate: Case) -> bool:
         digest = _digest(candidate)
         if digest not in self._passed:
             self._passed[digest] = False
-            if self.attempts >= self._budget or not is_defined(candidate):
+            if self.attempts >= self._budget or not self._is_valid(candidate):
                 return False
             self.attempts += 1
             outcome = self._test(candidate)
@@ -58,6 +75,17 @@ class Reducer:
         if self._passed[digest]:
             self.nearest_pass = candidate
         return False
+
+    def _is_valid(self, candidate: Case) -> bool:
+        # onnx.reference runs much that is not valid ONNX, so it alone is not enough.
+        return _onnxruntime_runs(candidate) if self._onnxruntime_ran else is_defined(candidate)
+
+
+def _onnxruntime_runs(case: Case) -> bool:
+    program = case.program
+    return isinstance(program, OnnxModel) and bool(
+        run_onnxruntime(program.proto(), case.feeds()[0])
+    )
 
 
 def is_defined(case: Case) -> bool:

@@ -9,6 +9,8 @@ from triage.outcome import Symptom, short_hash
 
 _SLUG_WORDS = 7
 _TITLE_PROGRAM_LIMIT = 100
+# These only shape the loops that other schedule steps go wrong on, in any number of ways.
+_LOOP_STEPS = {"split", "fuse", "reorder", "bind", "vectorize", "unroll"}
 # After the spelling is levelled: the importer's name for an operator, and ours.
 _SAME_OPERATOR = {
     "cast": "astype",
@@ -33,15 +35,15 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
     # Reduction takes out every 0 that it can, so one that is left is the trigger.
     if symptom.kind != "wrong-result" and any(0 in tensor.shape for tensor in reduced.inputs):
         return "an empty tensor"
-    # A rule or a pass treats many operators alike.
-    if culprit.startswith(("dlight ", "pass ")):
+    # A rule or a pass treats many operators alike. Fusion only changes what the others are given.
+    if culprit.startswith(("dlight ", "pass ")) and culprit != "pass FuseOps":
         return culprit
     program = reduced.program
     if isinstance(program, Graph | OnnxModel):
         return ", ".join(sorted(set(map(_levelled, program.operators()))))
     if isinstance(program, Imported):
         return f"script {short_hash(program.model_dump_json())}"
-    return ", ".join(sorted(program.operators())) or program.type
+    return ", ".join(sorted(set(program.operators()) - _LOOP_STEPS)) or program.type
 
 
 def _levelled(operator: str) -> str:

@@ -36,6 +36,7 @@ class Reply:
     # Set where the worker gave no result: a signal's name, an exit status, or "timeout".
     death: str = ""
     stage: Stage = "reference"
+    rules: tuple[str, ...] = ()
     log: str = ""
     was_fresh: bool = False
     # Of the whole sandbox, since it started.

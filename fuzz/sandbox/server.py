@@ -16,7 +16,7 @@ from importlib.abc import MetaPathFinder
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from fuzz.sandbox.messages import Reply, Request, Start
 from triage.errors import BadInput, BrokenEnvironment
@@ -33,7 +33,7 @@ REQUESTS_PER_WORKER = 400
 # it is paid for once and not after each fork.
 SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin",)
 
-_STAGES: tuple[Stage, ...] = get_args(Stage)
+_PROGRESS_BYTES = 512
 _LOG_TAIL = 20_000
 _PR_SET_PDEATHSIG = 1
 
@@ -41,7 +41,9 @@ _PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, bench: "Bench", setup: Setup, log: Path, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
-        self.stage = mmap.mmap(-1, 1)
+        # The stage and the dlight rules so far, where they outlive the worker.
+        self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
+        self._note("reference")
         self.connection, theirs = Pipe()
         self.pid = os.fork()
         if self.pid == 0:
@@ -65,7 +67,7 @@ class Worker:
         signal.signal(signal.SIGSEGV, signal.SIG_DFL)
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
-        bench.on_stage = lambda stage: self.stage.__setitem__(0, _STAGES.index(stage))
+        bench.on_stage = lambda stage: self._note(stage, *dict.fromkeys(bench.rules.fired))
         prepared = False
         while True:
             request: Request = connection.recv()
@@ -81,6 +83,9 @@ class Worker:
             spent = bench.is_spent or not prepared
             connection.send((dataclasses.replace(reply, cpu_s=time.process_time()), spent))
 
+    def _note(self, *words: str) -> None:
+        self.progress[:] = " ".join(words).encode().ljust(_PROGRESS_BYTES)
+
     def end(self) -> str:
         """Says how it ended."""
         os.kill(self.pid, signal.SIGKILL)
@@ -90,7 +95,14 @@ class Worker:
 
     def obituary(self, death: str) -> Reply:
         log = self.log.read_bytes()[-_LOG_TAIL:].decode(errors="replace")
-        return Reply(death=death, stage=_STAGES[self.stage[0]], log=log, was_fresh=not self.served)
+        stage, *rules = self.progress[:].decode().split()
+        return Reply(
+            death=death,
+            stage=cast(Stage, stage),
+            rules=tuple(rules),
+            log=log,
+            was_fresh=not self.served,
+        )
 
 
 class _AskForSlowImports(MetaPathFinder):

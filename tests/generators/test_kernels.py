@@ -19,7 +19,7 @@ from generators.kernels.staging import Buffer
 from generators.kernels.steps import THREADS, Action, Schedule, Step
 from generators.kernels.workload import Workload
 from generators.program import Arithmetic, Undefined, Value
-from triage.passes.kernels import PASSES
+from triage.passes.kernels import DETAILS, STRUCTURE
 
 FAMILIES = ("sub-byte", "target-attrs", "schedule")
 
@@ -27,7 +27,7 @@ FAMILIES = ("sub-byte", "target-attrs", "schedule")
 @cache
 def drawn(family):
     cases = [draw_case([family], 0, index)[1] for index in range(120)]
-    return [case for case in cases if type(case.program) in PASSES]
+    return [case for case in cases if type(case.program) in STRUCTURE]
 
 
 def meaning(program, *arrays, arithmetic=None):
@@ -45,7 +45,8 @@ def is_defined(case):
 
 def reduced(case, fails):
     while True:
-        candidates = (c for propose in PASSES[type(case.program)] for c in propose(case))
+        passes = STRUCTURE[type(case.program)] + DETAILS.get(type(case.program), ())
+        candidates = (c for propose in passes for c in propose(case))
         simpler = next((c for c in candidates if is_defined(c) and fails(c)), None)
         if simpler is None:
             return case

@@ -151,26 +151,18 @@ def shrink_axes(case: Case) -> Iterator[Case]:
                 yield resized(extents | {axis: shorter}, workload.operands)
 
 
-PASSES: dict[type[Program], tuple[Callable[[Case], Iterator[Case]], ...]] = {
-    Staging: (
-        drop_buffers,
-        restore_defaults,
-        _restore_defaults_in("buffers"),
-        shorten_buffers,
-        use_fewer_threads,
-    ),
+_Passes = dict[type[Program], tuple[Callable[[Case], Iterator[Case]], ...]]
+STRUCTURE: _Passes = {
+    Staging: (drop_buffers, restore_defaults, _restore_defaults_in("buffers")),
     Mixed: (
         drop_functions,
         restore_defaults,
         _restore_defaults_in("functions"),
         simplify_functions,
     ),
-    Scheduled: (
-        restore_defaults,
-        drop_steps,
-        simplify_workload,
-        shrink_axes,
-        _restore_defaults_in("steps"),
-        shrink_steps,
-    ),
+    Scheduled: (drop_steps, restore_defaults, simplify_workload),
+}
+DETAILS: _Passes = {
+    Staging: (shorten_buffers, use_fewer_threads),
+    Scheduled: (shrink_axes, _restore_defaults_in("steps"), shrink_steps),
 }

@@ -154,5 +154,5 @@ def retyping(edit: Callable[[Case], Iterator[Case]]) -> Callable[[Case], Iterato
     return retyped
 
 
-STRUCTURE = (keep_a_part, pass_weights_in)
-DETAILS = (drop_attributes,)
+STRUCTURE = (keep_a_part,)
+DETAILS = (pass_weights_in, drop_attributes)

@@ -64,12 +64,15 @@ def _taking(case: Case, group: list[Axis], indices: range) -> Case:
     return case.but(inputs=tuple(inputs))
 
 
+def fill_empty_axes(case: Case) -> Iterator[Case]:
+    """An extent of 0 is a feature, not a size: it stays only where the failure needs it."""
+    return (_taking(case, group, range(1)) for extent, group in _axis_groups(case) if not extent)
+
+
 def shrink_extents(case: Case) -> Iterator[Case]:
     for extent, group in _axis_groups(case):
-        # An extent of 0 is a feature, not a size: it stays only where the failure needs it.
-        sizes = [1] if extent == 0 else sorted({1, 2, 3, extent // 2, extent * 3 // 4, extent - 1})
-        for size in sizes:
-            if size and (size < extent or not extent):
+        for size in sorted({1, 2, 3, extent // 2, extent * 3 // 4, extent - 1}):
+            if 0 < size < extent:
                 yield _taking(case, group, range(size))
         if extent > 1:
             # The value that matters may be in the other half.
