@@ -102,7 +102,7 @@ class Writer:
     def _add(self, op_type: str, *operands: Tensor, outputs: int = 0, **keywords: Any) -> Any:
         schema = _schema(op_type, self.opset)
         inputs: dict[int, Tensor] = dict(enumerate(operands))
-        attributes = {}
+        attributes: dict[str, Any] = {}
         for key, value in keywords.items():
             if value is None:
                 continue

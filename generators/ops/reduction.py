@@ -79,19 +79,29 @@ def collapse_sum(x: Term, shape: list[int]) -> Term:
     return x.sum([i for i in range(x.rank) if i < extra or shape[i - extra] == 1]).reshape(shape)
 
 
+def sortable(x: Term, axis: int) -> Array:
+    """One NaN upsets a comparison sort along its whole line, so all of that line is in doubt."""
+    if not x.is_float:
+        return x.array
+    xp = x.xp
+    upset = xp.isnan(x.array).any(axis=axis, keepdims=True)
+    stand_ins = x.arithmetic.compared(xp.where(upset, math.nan, x.array))
+    return xp.where(xp.isnan(stand_ins), x.array, stand_ins)
+
+
 def order(x: Term, axis: int, descending: bool) -> Array:
     """The indices that sort. Ties are broken by a noise that only a nudging arithmetic makes."""
     xp, axis = x.xp, normal_axis(axis, x.rank)
     noise = x.arithmetic.settle(xp.zeros(x.shape), "float64", lambda: xp.ones(x.shape))
     shuffle = xp.argsort(noise, axis=axis, kind="stable")
-    keys = xp.take_along_axis(x.array, shuffle, axis)
+    keys = xp.take_along_axis(sortable(x, axis), shuffle, axis)
     if descending:
         keys = -keys if x.is_float else ~keys
     return xp.take_along_axis(shuffle, xp.argsort(keys, axis=axis, kind="stable"), axis)
 
 
 def sort(x: Term, axis: int, descending: bool) -> Term:
-    ascending = x.xp.sort(x.array, axis=normal_axis(axis, x.rank))
+    ascending = x.xp.sort(sortable(x, axis), axis=normal_axis(axis, x.rank))
     return x.exactly(x.xp.flip(ascending, axis) if descending else ascending)
 
 
@@ -203,14 +213,13 @@ ROWS = [
     ),
     scan("cumsum", 0, onnx_cumsum),
     scan("cumprod", 1, None, FACTORS),
-    Op("sort", NUMERIC, draw_sort, sort, attrs={"axis": int, "descending": bool}, ordered=True),
+    Op("sort", NUMERIC, draw_sort, sort, attrs={"axis": int, "descending": bool}),
     Op(
         "argsort",
         NUMERIC,
         lambda d: {**draw_sort(d), "dtype": d.index_dtype()},
         lambda x, axis, descending, dtype: x.exactly(order(x, axis, descending).astype(dtype)),
         attrs={"axis": int, "descending": bool, "dtype": IndexType},
-        ordered=True,
     ),
     Op(
         "topk",
@@ -225,6 +234,5 @@ ROWS = [
             "largest": bool,
             "dtype": IndexType,
         },
-        ordered=True,
     ),
 ]

@@ -175,5 +175,12 @@ def test_the_order_of_ties_is_left_out():
     assert order.left_out.tolist() == [False, False, True, True]
 
 
+def test_forgiving_nan_leaves_out_the_lines_of_a_sort_that_hold_one():
+    node = Node(op="sort", operands=("x",), results=("y",), attrs={"axis": 1, "descending": False})
+    feed = {"x": f32([[3, np.nan, 1, 2], [3, 0, 1, 2]])}
+    (lines,) = expect(Graph(nodes=(node,), outputs=("y",)), feed, THOROUGH, forgive_nan=True)
+    assert lines.left_out.tolist() == [[True] * 4, [False] * 4]
+
+
 def test_a_result_that_hangs_on_the_sign_of_a_zero_is_left_out():
     assert mostly_left_out(expected("divide", f32([1]), f32([-0.0]), effort=THOROUGH))
