@@ -1,6 +1,6 @@
-"""Runs the node tests that ship in the onnx package through `tvm-fuzz check --stock`.
+"""Runs the node tests that ship in the onnx package through `tvm-fuzz check`.
 
-    python -m benchmarks.onnx_node_tests FOLDER
+    python -m benchmarks.onnx_node_tests FOLDER [OPTION...]
 
 It takes those that are not expanded and have only plain numpy tensors, writes them to FOLDER, and
 leaves the verdicts there in verdicts.jsonl.
@@ -9,6 +9,7 @@ leaves the verdicts there in verdicts.jsonl.
 import json
 import subprocess
 import sys
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -37,11 +38,12 @@ def write_models(folder):
 
 
 def main():
+    warnings.simplefilter("ignore")
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     models = list(write_models(folder))
     with (folder / "verdicts.jsonl").open("w") as verdicts:
-        command = [Path(sys.executable).with_name("tvm-fuzz"), "check", "--stock", "--json"]
+        command = [Path(sys.executable).with_name("tvm-fuzz"), "check", "--json"]
         subprocess.run([*command, *sys.argv[2:], *models], stdout=verdicts, check=False)
     lines = map(json.loads, (folder / "verdicts.jsonl").read_text().splitlines())
     print(

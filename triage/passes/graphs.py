@@ -11,6 +11,8 @@ from generators.inputs import Input
 from generators.program import Arithmetic, Value
 from triage.passes.dataflow import Wiring, smaller_parts
 
+_PLAINEST = "negative"
+
 
 def _graph(case: Case) -> Graph:
     assert isinstance(case.program, Graph)
@@ -65,6 +67,16 @@ def bypass_a_node(case: Case) -> Iterator[Case]:
             yield _with_nodes(case, nodes, outputs)
 
 
+def use_the_plainest_operator(case: Case) -> Iterator[Case]:
+    """An operator that stays is one that the failure needs."""
+    graph = _graph(case)
+    for n, node in enumerate(graph.nodes):
+        if node.op != _PLAINEST and node.operands:
+            plain = Node(op=_PLAINEST, operands=node.operands[:1], results=node.results[:1])
+            outputs = tuple(name for name in graph.outputs if name not in node.results[1:])
+            yield _with_nodes(case, [*graph.nodes[:n], plain, *graph.nodes[n + 1 :]], outputs)
+
+
 def _plainer(value: JsonValue) -> Iterator[JsonValue]:
     if isinstance(value, bool):
         yield from [False] * value
@@ -95,5 +107,5 @@ def simplify_nodes(case: Case) -> Iterator[Case]:
             )
 
 
-STRUCTURE = (keep_a_part, bypass_a_node)
+STRUCTURE = (keep_a_part, bypass_a_node, use_the_plainest_operator)
 DETAILS = (simplify_nodes,)

@@ -1,0 +1,37 @@
+"""What a run reached, and what it did not, as Markdown.
+
+python -m benchmarks.reach RUN_FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+from fuzz.campaign.folder import RunFolder
+from generators import dtypes
+from generators.build import PIPELINES
+from generators.ops import OPS
+from triage.runs import Reach
+
+RULES = (
+    *("Matmul", "MatmulTensorization", "MatmulInt8Tensorization", "GEMV", "LowBatchGEMV"),
+    *("Reduction", "GeneralReduction", "Transpose", "RMSNorm", "Fallback"),
+)
+WANTED = {"rule": RULES, "pipeline": PIPELINES, "dtype": dtypes.ALL, "operator": sorted(OPS)}
+COLUMNS = 4
+
+
+def main():
+    reached = RunFolder(Path(sys.argv[1])).summary().reached
+    for group, names in WANTED.items():
+        counts = {name: reached[group].get(name, Reach()) for name in names}
+        cells = [f"`{name}` | {each.compared} / {each.cases}" for name, each in counts.items()]
+        print(f"\n## By {group}\n")
+        print("| | Cases " * COLUMNS + "|\n" + "|---|--:" * COLUMNS + "|")
+        for start in range(0, len(cells), COLUMNS):
+            print(f"| {' | '.join(cells[start : start + COLUMNS])} |")
+        if never := [f"`{name}`" for name, each in counts.items() if not each.compared]:
+            print(f"\nNever compared: {', '.join(never)}.")
+
+
+if __name__ == "__main__":
+    main()
