@@ -121,9 +121,9 @@ def _place(raised: Raised) -> str:
         is_helper = innermost.file.endswith(".h") or _message(raised).startswith("check ")
         if not (is_helper and python):
             return PurePosixPath(innermost.file).name
-    if not frames:
+    if not python:
         return ""
-    last = (python or frames)[-1]
+    last = python[-1]
     return f"{'dlight ' * ('/dlight/' in last.file)}{_stem(last)}.{last.function}"
 
 
