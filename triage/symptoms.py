@@ -25,9 +25,14 @@ _NORMALISE = [
         ),
         (r"^Check failed: (.+?)(?: \([^:]* vs\. .*| is false.*)", r"check \1"),
         # The function is named after the operators in it.
-        (r"\b(function|block|[Bb]uffer|[Vv]ariable) \w+(?= not| is| has|$)", r"\1 _"),
+        (
+            r"\b(function|block|[Bb]uffer|[Vv]ariable) (?!body|argument|designator)"
+            r"\w+(?= not| is| has|$)",
+            r"\1 _",
+        ),
         # Printed IR, however deeply it nests.
         (r"\b(?:ir|relax|tirx|R|T|I)\.[\w.]+[(\[].*[)\]]", "_"),
+        (r"\{.*\}", "_"),
         (r"\"[^\"]*\"|`[^`]*`", "_"),
         (r"(?<=\s)[(\[][^a-zA-Z]*[)\]]", "_"),
         (r"\((?:\w+, ?)+\w*\)", "_"),
