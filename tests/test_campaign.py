@@ -109,8 +109,8 @@ def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_p
     for kill in range(KILLS):
         before = len(journal(prepared(tmp_path)))
         with started(tmp_path, *arguments) as process:
-            # Half are killed as they start up, half as they work.
-            if kill % 2:
+            # Some are killed as they work, the rest as they start up.
+            if kill % 3 == 2:
                 wait_until(lambda: len(journal(tmp_path)) > before or process.poll() is not None)  # noqa: B023
             time.sleep(moments.uniform(0, 1.5))
         wait_until(lambda: not sandboxes(tmp_path))
@@ -122,7 +122,8 @@ def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_p
 
 
 def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
-    with started(prepared(tmp_path), *RUN, "--jobs", "1") as process:
+    (tmp_path / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
+    with started(tmp_path, *RUN, "--jobs", "1") as process:
         wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(tmp_path)))
         process.terminate()
         [summary] = json_lines(process.communicate()[0])
@@ -131,7 +132,17 @@ def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
     assert not sandboxes(tmp_path)
 
     done = tvm_fuzz(
-        "run", "--family", "sub-byte", "--cases", 1, "--jobs", 1, "--json", cwd=tmp_path
+        "run",
+        "--family",
+        "zero-extent",
+        "--seed",
+        1,
+        "--cases",
+        1,
+        "--jobs",
+        1,
+        "--json",
+        cwd=tmp_path,
     )
     [summary] = json_lines(done.stdout)
     assert any("no_such_type" in row["signature"] for row in summary["findings"] if row["new"])

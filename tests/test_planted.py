@@ -7,7 +7,7 @@ from benchmarks.planted_bugs import failing_cases
     ("name", "kinds"),
     [
         ("dropped-barrier", {"race", "memory"}),
-        ("wrong-shuffle-offset", {"wrong-result"}),
+        ("wrong-shuffle-offset", {"wrong-result", "memory"}),
         ("guard-off-by-one", {"memory"}),
         ("gemv-needs-shared-limit", {"crash"}),
         ("verify-memory-needs-target", {"crash"}),

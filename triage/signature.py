@@ -5,6 +5,7 @@ import re
 from generators.case import Case
 from generators.graph import Graph
 from generators.imported import Imported, OnnxModel
+from generators.ops import elementwise
 from triage.outcome import Symptom, short_hash
 
 _SLUG_WORDS = 7
@@ -40,7 +41,11 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
         return culprit
     program = reduced.program
     if isinstance(program, Graph | OnnxModel):
-        return ", ".join(sorted(set(map(_levelled, program.operators()))))
+        operators = set(map(_levelled, program.operators()))
+        # Where it takes a fused elementwise operator, any of many will do.
+        if operators & _ELEMENTWISE and (anchors := operators - _ELEMENTWISE):
+            return f"fused {', '.join(sorted(anchors))}"
+        return ", ".join(sorted(operators))
     if isinstance(program, Imported):
         return f"script {short_hash(program.model_dump_json())}"
     return ", ".join(sorted(set(program.operators()) - _LOOP_STEPS)) or program.type
@@ -49,6 +54,9 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
 def _levelled(operator: str) -> str:
     name = re.sub(r"^reduce|\dd|_", "", operator.lower())
     return _SAME_OPERATOR.get(name, name)
+
+
+_ELEMENTWISE = {_levelled(row.name) for row in elementwise.ROWS}
 
 
 def title(symptom: Symptom, case: Case, culprit: str = "") -> str:
