@@ -30,9 +30,10 @@ _NORMALISE = [
             r"\w+(?= not| is| has|$)",
             r"\1 _",
         ),
+        # A printed target.
+        (r"\{.*\}", "_"),
         # Printed IR, however deeply it nests.
         (r"\b(?:ir|relax|tirx|R|T|I)\.[\w.]+[(\[].*[)\]]", "_"),
-        (r"\{.*\}", "_"),
         (r"\"[^\"]*\"|`[^`]*`", "_"),
         (r"(?<=\s)[(\[][^a-zA-Z]*[)\]]", "_"),
         (r"\((?:\w+, ?)+\w*\)", "_"),

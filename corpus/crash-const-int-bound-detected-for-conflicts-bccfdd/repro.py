@@ -1,0 +1,63 @@
+# crash in const_int_bound.cc: detected bound for _conflicts with memorization, on sum ijk->ij(float32[2, 2, 1]) under fuse, split, vectorize, bind, cache_write, decompose_reduction
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm import te
+
+    a0 = te.placeholder((2, 2, 1), "float32", "a0")
+    k = te.reduce_axis((0, 1), "k")
+    main = te.compute((2, 2), lambda i, j: te.sum(a0[i, j, k], axis=[k]), "main")
+    func = te.create_prim_func([a0, main])
+    sch = s_tir.Schedule(func)
+    block = sch.get_sblock("main")
+    [i, j, k] = sch.get_loops(block)
+    s1 = sch.fuse(i, j)
+    s2, s3 = sch.split(s1, [None, 4])
+    s4, s5 = sch.split(s2, [None, 2])
+    sch.reorder(s3, s4, k, s5)
+    sch.bind(s3, "threadIdx.x")
+    store = sch.cache_write(block, 0, "local")
+    sch.reverse_compute_at(store, s3, preserve_unit_loops=True)
+    sch.vectorize(s5)
+    sch.decompose_reduction(block, k)
+    mod = sch.mod
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)detected bound for', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

@@ -1,0 +1,59 @@
+# crash in lower_thread_allreduce.cc: check (!load_remap_.count(alloc_key)), on sum ijk->ij(float32[1, 1, 2]) under split, cross_thread, unroll
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm import te
+
+    a0 = te.placeholder((1, 1, 2), "float32", "a0")
+    k = te.reduce_axis((0, 2), "k")
+    main = te.compute((1, 1), lambda i, j: te.sum(a0[i, j, k], axis=[k]), "main")
+    func = te.create_prim_func([a0, main])
+    sch = s_tir.Schedule(func)
+    block = sch.get_sblock("main")
+    [i, j, k] = sch.get_loops(block)
+    s1, s2 = sch.split(j, [None, 3])
+    unit = sch.add_unit_loop(i)
+    sch.bind(unit, "blockIdx.x")
+    sch.bind(k, "threadIdx.x")
+    sch.unroll(s2)
+    mod = sch.mod
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)\\(!load_remap_\\.count\\(alloc_key\\)\\)', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

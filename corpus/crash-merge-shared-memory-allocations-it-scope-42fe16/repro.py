@@ -1,0 +1,56 @@
+# crash in merge_shared_memory_allocations.cc: check (it != scope.buffer_byte_offsets.end()), on shared.dyn float32[1], shared.dyn float32[1]
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    @I.ir_module(s_tir=True)
+    class mod:
+        @T.prim_func(s_tir=True)
+        def main(a0: T.Buffer((1,), "float32"), a1: T.Buffer((1,), "float32"), b0: T.Buffer((1,), "float32"), b1: T.Buffer((1,), "float32")):
+            for t in T.thread_binding(1, "threadIdx.x"):
+                s0 = T.alloc_buffer((1,), "float32", scope="shared.dyn")
+                s1 = T.alloc_buffer((1,), "float32", scope="shared.dyn")
+                s0[t] = a0[t]
+                s1[t] = a1[t]
+                T.tvm_storage_sync("shared")
+                b0[t] = s0[t]
+                b1[t] = s1[t]
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)\\(it != scope\\.buffer_byte_offsets\\.end\\(\\)\\)', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

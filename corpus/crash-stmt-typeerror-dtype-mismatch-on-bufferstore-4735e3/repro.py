@@ -1,0 +1,59 @@
+# crash in stmt.cc: TypeError: dtype mismatch on BufferStore: buffer's dtype is _, the lanes of indexing are: _, the scalability is: _, on sum jk->j(bfloat16[2, 1]) under vectorize
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_75'})
+    from tvm import te
+
+    a0 = te.placeholder((2, 1), "bfloat16", "a0")
+    k = te.reduce_axis((0, 1), "k")
+    main = te.compute((2,), lambda j: te.sum(a0[j, k], axis=[k]), "main")
+    func = te.create_prim_func([a0, main])
+    sch = s_tir.Schedule(func)
+    block = sch.get_sblock("main")
+    [j, k] = sch.get_loops(block)
+    s1, s2 = sch.split(j, [None, 2])
+    sch.reorder(s1, k, s2)
+    unit = sch.add_unit_loop(s1)
+    sch.bind(unit, "blockIdx.x")
+    sch.vectorize(s2)
+    mod = sch.mod
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search("(?i)TypeError: dtype mismatch on BufferStore: buffer's dtype is", report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

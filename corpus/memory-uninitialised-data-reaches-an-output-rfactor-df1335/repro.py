@@ -1,0 +1,93 @@
+# memory in code generation: uninitialised data reaches an output, on sum k->(float32[1]) under rfactor
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# A GPU may hide this fault. There, run it as:
+#   compute-sanitizer --tool initcheck --error-exitcode 1 python repro.py
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm import te
+
+    a0 = te.placeholder((1,), "float32", "a0")
+    k = te.reduce_axis((0, 1), "k")
+    main = te.compute((), lambda: te.sum(a0[k], axis=[k]), "main")
+    func = te.create_prim_func([a0, main])
+    sch = s_tir.Schedule(func)
+    block = sch.get_sblock("main")
+    [k] = sch.get_loops(block)
+    r1, r2 = sch.split(k, [None, 2])
+    block = sch.rfactor(r2, factor_axis=0)
+    [r1, r2] = sch.get_loops(block)
+    unit = sch.add_unit_loop(r1)
+    sch.bind(unit, "blockIdx.x")
+    blocks, threads = sch.split(sch.add_unit_loop(sch.get_loops(sch.get_sblock("main"))[0]), [None, 1])
+    sch.bind(blocks, "blockIdx.x")
+    sch.bind(threads, "threadIdx.x")
+    mod = sch.mod
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def run(arrays, results):
+        outputs = [allocate(shape, dtype) for shape, dtype in results]
+        executable["main"](*map(upload, arrays), *outputs)
+        return [download(output) for output in outputs]
+
+
+    inputs = [
+        np.full((1,), 1.0, 'float32'),
+    ]
+    outputs = run(inputs, [((), 'float32')])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('uninitialised data reaches an output|(?i:illegal|misaligned)', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

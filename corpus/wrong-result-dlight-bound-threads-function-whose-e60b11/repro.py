@@ -1,0 +1,63 @@
+# wrong-result in code generation: dlight bound threads in a function whose target is llvm, on negative@llvm(float32[1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    exec((HERE / 'patch_1.py').read_text(), {'__name__': 'patch'})
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm import topi
+
+    x = relax.Var("x", R.Tensor([1], "float32"))
+    gpu, cpu = I.vdevice(target), I.vdevice("llvm")
+    bb = relax.BlockBuilder()
+    with bb.function("main", [x]):
+        x = bb.emit(R.to_vdevice(x, cpu))
+        x = bb.emit_te(topi.negative, x, primfunc_name_hint="f0", primfunc_attrs={"target": tvm.target.Target('llvm')})
+        x = bb.emit(R.to_vdevice(x, gpu))
+        bb.emit_func_output(x)
+    mod = bb.get()
+    mod.update_global_info("vdevice", [gpu, cpu])
+    with target:
+        scheduled = dl.ApplyDefaultSchedule(dl.gpu.Fallback())(mod.clone())
+    for function in scheduled.functions.values():
+        if "target" in function.attrs and function.attrs["target"].kind.name == "llvm":
+            bound = "thread_binding" in function.script()
+            assert not bound, "dlight bound threads in a function whose target is llvm"
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)dlight bound threads in a function whose target is llvm', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

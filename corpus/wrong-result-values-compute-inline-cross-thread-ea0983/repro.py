@@ -1,0 +1,113 @@
+# wrong-result in code generation: wrong values, on stencil-sum j->j(float32[4]) under compute_inline, rfactor, cross_thread
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm import te
+
+    a0 = te.placeholder((4,), "float32", "a0")
+    zero = tirx.const(0, "float32")
+    padded = te.compute((8,), lambda j: tirx.if_then_else(tirx.all(2 <= j, j < 6), a0[j - 2], zero), "padded")
+    w = te.reduce_axis((0, 5), "w")
+    main = te.compute((4,), lambda j: te.sum(padded[j + w], axis=[w]), "main")
+    func = te.create_prim_func([a0, main])
+    sch = s_tir.Schedule(func)
+    block = sch.get_sblock("main")
+    [j, w] = sch.get_loops(block)
+    sch.compute_inline(sch.get_sblock("padded"))
+    r1, r2 = sch.split(w, [None, 2])
+    block = sch.rfactor(r2, factor_axis=0)
+    [j, r1, r2] = sch.get_loops(block)
+    sch.reorder(j, r2, r1)
+    unit = sch.add_unit_loop(j)
+    sch.bind(unit, "blockIdx.x")
+    sch.bind(r1, "threadIdx.x")
+    blocks, threads = sch.split(sch.fuse(*sch.get_loops(sch.get_sblock("main"))[:1]), [None, 32])
+    sch.bind(blocks, "blockIdx.x")
+    sch.bind(threads, "threadIdx.x")
+    mod = sch.mod
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def run(arrays, results):
+        outputs = [allocate(shape, dtype) for shape, dtype in results]
+        executable["main"](*map(upload, arrays), *outputs)
+        return [download(output) for output in outputs]
+
+
+    def check(outputs, expected):
+        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+        for actual, (wanted, tolerance) in zip(outputs, expected):
+            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+            right = (actual == wanted) | np.isinf(tolerance)
+            if "float" in actual.dtype.name:
+                wide = actual.astype("float64"), wanted.astype("float64")
+                with np.errstate(invalid="ignore"):
+                    right = right | np.isclose(*wide, rtol=0, atol=tolerance, equal_nan=True)
+            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+
+    inputs = [
+        np.full((4,), 1.0, 'float32'),
+    ]
+    outputs = run(inputs, [((4,), 'float32')])
+    # Each output, and how far each element may be from it.
+    check(outputs, [
+        (np.array([3.0, 4.0, 4.0, 3.0], 'float32'), 0),
+    ])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

@@ -1,0 +1,136 @@
+# wrong-result in code generation: wrong values, on shared.dyn int1[33], shared.dyn int4[13], shared.dyn int16[3]
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import ml_dtypes
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    @I.ir_module(s_tir=True)
+    class mod:
+        @T.prim_func(s_tir=True)
+        def main(a0: T.Buffer((33,), "int1"), a1: T.Buffer((13,), "int4"), a2: T.Buffer((3,), "int16"), b0: T.Buffer((33,), "int1"), b1: T.Buffer((13,), "int4"), b2: T.Buffer((3,), "int16")):
+            for t in T.thread_binding(1, "threadIdx.x"):
+                s0 = T.alloc_buffer((33,), "int1", scope="shared.dyn")
+                s1 = T.alloc_buffer((13,), "int4", scope="shared.dyn")
+                s2 = T.alloc_buffer((3,), "int16", scope="shared.dyn")
+                for r in range(33):
+                    s0[(r * 1 + t)] = a0[(r * 1 + t)]
+                for r in range(13):
+                    s1[(r * 1 + t)] = a1[(r * 1 + t)]
+                for r in range(3):
+                    s2[(r * 1 + t)] = a2[(r * 1 + t)]
+                T.tvm_storage_sync("shared")
+                for r in range(33):
+                    b0[(r * 1 + t)] = s0[(r * 1 + t)]
+                for r in range(13):
+                    b1[(r * 1 + t)] = s1[(r * 1 + t)]
+                for r in range(3):
+                    b2[(r * 1 + t)] = s2[(r * 1 + t)]
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    import ml_dtypes
+
+    BITS = {"int1": 1, "int4": 4, "uint4": 4}
+
+
+    def upload(array):
+        if array.dtype.name not in BITS:
+            return tvm.runtime.tensor(array, device)
+        bits = array.astype("int8").reshape(-1, 1) >> np.arange(BITS[array.dtype.name]) & 1
+        # Kernels move sub-byte data a 32-bit word at a time, so the last word must be whole.
+        packed = np.packbits(np.pad(bits.ravel(), (0, -bits.size % 32)), bitorder="little")
+        return tvm.runtime.tensor(packed, device)._create_view(array.shape, array.dtype.name)
+
+
+    def allocate(shape, dtype):
+        if dtype in BITS:
+            return upload(np.zeros(shape, getattr(ml_dtypes, dtype)))
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        dtype, size = str(tensor.dtype), int(np.prod(tensor.shape))
+        if dtype not in BITS:
+            return tensor.numpy()
+        width = BITS[dtype]
+        packed = tensor._create_view((-(-size * width // 8),), "uint8").numpy()
+        bits = np.unpackbits(packed, count=size * width, bitorder="little").reshape(size, width)
+        weights = 1 << np.arange(width)
+        weights[-1] *= 1 if dtype == "uint4" else -1
+        return (bits @ weights).astype("int8").reshape(tensor.shape)
+
+
+    def run(arrays, results):
+        outputs = [allocate(shape, dtype) for shape, dtype in results]
+        executable["main"](*map(upload, arrays), *outputs)
+        return [download(output) for output in outputs]
+
+
+    def check(outputs, expected):
+        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+        for actual, (wanted, tolerance) in zip(outputs, expected):
+            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+            right = (actual == wanted) | np.isinf(tolerance)
+            if "float" in actual.dtype.name:
+                wide = actual.astype("float64"), wanted.astype("float64")
+                with np.errstate(invalid="ignore"):
+                    right = right | np.isclose(*wide, rtol=0, atol=tolerance, equal_nan=True)
+            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+
+    inputs = [
+        np.full((33,), -1, ml_dtypes.int1),
+        np.full((13,), 1, ml_dtypes.int4),
+        np.full((3,), 1, 'int16'),
+    ]
+    outputs = run(inputs, [((33,), 'int1'), ((13,), 'int4'), ((3,), 'int16')])
+    # Each output, and how far each element may be from it.
+    check(outputs, [
+        (np.full((33,), -1, 'int8'), 0),
+        (np.full((13,), 1, 'int8'), 0),
+        (np.full((3,), 1, 'int16'), 0),
+    ])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)
