@@ -67,7 +67,8 @@ class Raised(NamedTuple):
     @property
     def raised_by(self) -> Owner:
         """Whose code raised it, or called the library that did."""
-        owner = next((f.owner for f in reversed(self.frames) if f.owner != "other"), "other")
+        owners = [frame.owner for frame in self.frames if frame.owner != "other"]
+        owner: Owner = owners[-1] if owners else "other"
         # Generated code leaves no frame of its own behind the call into it.
         return "tvm" if owner == "ffi" else owner
 

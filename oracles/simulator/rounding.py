@@ -62,7 +62,7 @@ class Format(NamedTuple):
 
 
 def _format(dtype: type, storage: DType) -> Format:
-    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    info = ml_dtypes.finfo(dtype)
     return Format(np.dtype(dtype), storage, info.nmant + 1, info.minexp, float(info.max))
 
 
