@@ -93,6 +93,11 @@ class Input(Frozen):
             raise ValueError(f"{self.name} has {self.size} elements; the limit is {MAX_ELEMENTS}")
         if self.symbols and len(self.symbols) != len(self.shape):
             raise ValueError(f"{self.name} needs one symbol or null for each axis")
+        if isinstance(self.data, Values) and not dtypes.is_float(self.dtype):
+            least, greatest = dtypes.limits(self.dtype)
+            for value in self.data.values:
+                if not least <= value <= greatest or value % 1:
+                    raise ValueError(f"{self.name} holds {value}, which {self.dtype} cannot")
         if not isinstance(self.data, Fill):
             try:
                 count = self.data.make(self.size, self.dtype).size

@@ -20,6 +20,7 @@ FILES = {
     "cut.json": CASE[:50].encode(),
     "unknown.json": CASE.replace("negative", "nothing").encode(),
     "undefined.json": CASE.replace('"operands": ["x"]', '"operands": ["z"]').encode(),
+    "fraction.json": CASE.replace("float32", "int32").replace("2.0]", "2.5]").encode(),
     "broken.py": b"def (",
     "notes.txt": b"hello",
 }
@@ -35,6 +36,7 @@ FILES = {
         ("check cut.json", "not valid JSON"),
         ("check unknown.json", "unknown operator 'nothing'"),
         ("check undefined.json", "z is not defined"),
+        ("check fraction.json", "holds 2.5, which int32 cannot"),
         ("check broken.py", "not valid Python"),
         ("check notes.txt", "is not a .onnx"),
         ("run --family nothing", 'no family "nothing"'),
