@@ -12,7 +12,7 @@ from pathlib import Path
 from fuzz.releases import overlay_for
 from fuzz.sandbox.messages import Start
 from triage.entry import Entry
-from triage.errors import BadInput, BrokenEnvironment
+from triage.errors import BadInput, BrokenEnvironment, last_line
 from triage.outcome import Kind, Outcome, Setup, Symptom
 from triage.repro import sanitizer_tool
 
@@ -85,6 +85,6 @@ def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> st
         text = log.read_text(errors="replace")
     # A run that died early has no errors either.
     if done.returncode and (not text or re.search(_CLEAN, text)):
-        last = "".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:])
+        last = last_line(done.stderr.decode(errors="replace"))
         return f"the run ended with status {done.returncode}: {last}"
     return text

@@ -29,11 +29,14 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, dtype, dtype))
 
 
+def unpacked_dtype(dtype: str) -> str:
+    """numpy and cupy have no packed types, so each sub-byte element is held in a byte."""
+    return "int8" if dtype in SUB_BYTE_BITS else dtype
+
+
 def working_dtype(dtype: str) -> str:
     """What references compute in: wide for floats, and a type that cupy has too."""
-    if is_float(dtype):
-        return "float64"
-    return "int8" if dtype in SUB_BYTE_BITS else dtype
+    return "float64" if is_float(dtype) else unpacked_dtype(dtype)
 
 
 @cache

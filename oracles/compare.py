@@ -58,8 +58,7 @@ def compare(expected: Sequence[Expected], arrays: Sequence[np.ndarray]) -> Misma
         if actual.shape != wanted.nominal.shape:
             shapes = f"{list(actual.shape)}, not {list(wanted.nominal.shape)}"
             return Mismatch(what="shape", output=output, summary=f"output {output} is {shapes}")
-        # numpy has no packed types, so sub-byte outputs arrive as a byte for each element.
-        if actual.dtype.name != ("int8" if wanted.dtype in dtypes.SUB_BYTE_BITS else wanted.dtype):
+        if actual.dtype.name != dtypes.unpacked_dtype(wanted.dtype):
             types = f"{actual.dtype.name}, not {wanted.dtype}"
             return Mismatch(what="dtype", output=output, summary=f"output {output} is {types}")
         wrong = wanted.wrong(actual)

@@ -27,7 +27,7 @@ _DISAGREEMENT = Judgement(doubt="onnxruntime and onnx.reference disagree")
 def within_tolerance(reference: np.ndarray) -> Expected:
     dtype = reference.dtype.name
     nominal = reference.astype(dtypes.working_dtype(dtype))
-    dtype = "int8" if dtype in dtypes.SUB_BYTE_BITS else dtype
+    dtype = dtypes.unpacked_dtype(dtype)
     if dtype not in TOLERANCE:
         return Expected.exactly(nominal, dtype)
     size = np.where(np.isfinite(nominal), np.abs(nominal), 0)

@@ -18,3 +18,8 @@ def first_problem(error: "ValidationError") -> str:
     problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"]))
     return f"{where}: {problem['msg']}" if where else problem["msg"]
+
+
+def last_line(log: str) -> str:
+    """Where a traceback or a dying process says what went wrong."""
+    return "".join(log.strip().splitlines()[-1:])

@@ -45,6 +45,16 @@ def read_text(path: Path) -> str:
         raise BadInput(f"{path} is not UTF-8 text (byte {error.start}).") from None
 
 
+def read_python(path: Path) -> str:
+    """Checked for syntax, and not run."""
+    source = read_text(path)
+    try:
+        compile(source, str(path), "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise BadInput(f"{path} is not valid Python: {error}.") from None
+    return source
+
+
 def parse_json(text: str, where: object) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(result := dict(pairs)) < len(pairs):

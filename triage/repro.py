@@ -147,7 +147,7 @@ class Reproducer:
         return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"
 
     def _expected(self, output: Expected) -> str:
-        dtype = "int8" if output.dtype in dtypes.SUB_BYTE_BITS else output.dtype
+        dtype = dtypes.unpacked_dtype(output.dtype)
         nominal, slack = output.nominal, np.zeros(output.nominal.shape)
         with np.errstate(all="ignore"):
             if dtypes.is_float(dtype):

@@ -18,6 +18,7 @@ from fuzz.pool import Pool
 from triage import files
 from triage.corpus import Corpus
 from triage.entry import Entry
+from triage.errors import last_line
 from triage.investigation import Known
 from triage.runs import CaseRecord, Settings, Summary, TriageRecord
 
@@ -167,7 +168,7 @@ class Coordinator:
             self._report_error(failure.name if index is None else index, triaged.error)
             self.folder.keep(failure.name if index is None else str(index), failure.case)
         signatures = tuple(found.finding.signature for found in triaged.found)
-        error = "".join(triaged.error.strip().splitlines()[-1:])
+        error = last_line(triaged.error)
         self._journal(
             TriageRecord(triaged=index, signatures=signatures, error=error, took_s=triaged.took_s)
         )
@@ -178,8 +179,7 @@ class Coordinator:
 
     def _report_error(self, case: int | str, text: str) -> None:
         self.folder.write(f"errors/{case}.txt", text)
-        last_line = "".join(text.strip().splitlines()[-1:])
-        self.observer.warn(f"harness error on case {case}: {last_line}")
+        self.observer.warn(f"harness error on case {case}: {last_line(text)}")
 
     def _journal(self, record: CaseRecord | TriageRecord) -> None:
         self._update_clock()

@@ -8,7 +8,7 @@ from fuzz import findings
 from fuzz.campaign.backlog import Failure
 from fuzz.sandbox.client import Sandbox, Stopped
 from generators.case import Case
-from triage.errors import BadInput, BrokenEnvironment
+from triage.errors import BadInput, BrokenEnvironment, last_line
 from triage.investigation import Known
 from triage.outcome import Outcome, Setup
 from triage.runs import CaseRecord
@@ -46,7 +46,7 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
     drawn = sandbox.call(source.setup, "draw", source.families, source.seed, index, source.scale)
     if isinstance(drawn, str):
-        reason = drawn.strip().splitlines()[-1]
+        reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
     family, case = drawn

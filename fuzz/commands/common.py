@@ -27,7 +27,7 @@ class SetupOptions(NamedTuple):
         if self.stock and self.fixes:
             raise BadInput("give --stock or --fixes, not both.")
         tvm = releases.canonical(self.tvm) if self.tvm else None
-        patches = tuple(map(_read_patch, self.patches))
+        patches = tuple(Patch(name=p.name, source=files.read_python(p)) for p in self.patches)
         if tvm and on_this_machine:
             releases.overlay_for(tvm)
         # Our fixes must not hide a regression in someone's own build.
@@ -37,15 +37,6 @@ class SetupOptions(NamedTuple):
         else:
             device = "gpu" if self.device == "gpu" else "sim"
         return Setup(tvm=tvm, fixes=fixes, patches=patches, device=device)
-
-
-def _read_patch(path: Path) -> Patch:
-    source = files.read_text(path)
-    try:
-        compile(source, str(path), "exec", dont_inherit=True)
-    except (SyntaxError, ValueError) as error:
-        raise BadInput(f"the patch {path} is not valid Python: {error}.") from None
-    return Patch(name=path.name, source=source)
 
 
 def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> LocalPool:

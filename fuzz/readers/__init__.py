@@ -23,11 +23,7 @@ def read_case(name: str, feed: Path | None, corpus: Corpus) -> Case | Path:
     if suffix == ".onnx":
         return onnx_files.read_case(path, feed)
     if suffix == ".py":
-        text = files.read_text(path)
-        try:
-            compile(text, name, "exec", dont_inherit=True)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise BadInput(f"{name} is not valid Python: {error}.") from None
+        files.read_python(path)
         return path
     if suffix == ".json":
         data = files.parse_json(files.read_text(path), path)

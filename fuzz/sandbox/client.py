@@ -17,7 +17,7 @@ from fuzz.releases import overlay_for
 from fuzz.sandbox.messages import Reply, Request, Start
 from generators.case import Case
 from triage import symptoms
-from triage.errors import BadInput, BrokenEnvironment
+from triage.errors import BadInput, BrokenEnvironment, last_line
 from triage.outcome import Device, Environment, Outcome, Setup, Symptom
 from triage.tracebacks import Raised
 
@@ -107,7 +107,7 @@ class _Process:
 
     def last_words(self) -> str:
         self.log.seek(0)
-        return "".join(self.log.read().decode(errors="replace").strip().splitlines()[-1:])
+        return last_line(self.log.read().decode(errors="replace"))
 
     def kill(self) -> None:
         if self.process.returncode is None:
@@ -151,7 +151,7 @@ class Sandbox:
         request = Request(method, arguments, setup, HANG_FACTOR * TIME_LIMIT)
         reply = self._ask(request)
         if reply.death:
-            last = "".join(reply.log.strip().splitlines()[-1:])
+            last = last_line(reply.log)
             blamed = BadInput if setup.patches or method == "read_script" else BrokenEnvironment
             raise blamed(f"the sandbox died ({reply.death}) in {method}: {last}")
         return reply.result
