@@ -103,6 +103,9 @@ def run(
     no_reduce: Annotated[
         bool, Option("--no-reduce", help="Keep failing cases in the run's folder, unreduced.")
     ] = False,
+    no_steer: Annotated[
+        bool, Option("--no-steer", help="Keep the usual weights, whatever the run has met.")
+    ] = False,
     corpus: Annotated[
         Path | None, Option(metavar="DIR", help=f"{_CORPUS_HELP}  [default: corpus]")
     ] = None,
@@ -128,6 +131,7 @@ def run(
             resume,
             scheduler,
             not no_reduce,
+            not no_steer,
             corpus,
             setup,
             as_json,

@@ -9,7 +9,7 @@ from hypothesis.strategies import SearchStrategy
 
 from generators.build import ARCHITECTURES
 from generators.case import Case
-from generators.plan import FAMILY_WEIGHTS, Plan
+from generators.plan import FAMILY_WEIGHTS, Emphasis, Plan
 from generators.strategies.graph import graph_cases
 from generators.strategies.matvec import matvec_cases
 from generators.strategies.schedule import schedule_cases
@@ -33,11 +33,15 @@ ARCH_RUN = 200
 _ENTROPY_BYTES = 8192
 
 
-def draw_case(families: Sequence[str], seed: int, index: int, scale: int = 1) -> tuple[str, Case]:
+def draw_case(
+    families: Sequence[str], seed: int, index: int, scale: int = 1, emphasis: Emphasis = ()
+) -> tuple[str, Case]:
     """The family and the case at `index`: a pure function of the arguments."""
     random = Random(f"{seed}:{index}")
-    (family,) = random.choices(families, [FAMILY_WEIGHTS[name] for name in families])
-    plan = Plan(scale=scale, batch=Random(f"{seed}/{index // BATCH_SIZE}").getrandbits(32))
+    batch = Random(f"{seed}/{index // BATCH_SIZE}").getrandbits(32)
+    plan = Plan(scale=scale, batch=batch, emphasis=emphasis)
+    weights = plan.weights("family", FAMILY_WEIGHTS)
+    (family,) = random.choices(families, [weights[name] for name in families])
     case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
     return family, case.but(build=case.build.but(arch=arch))

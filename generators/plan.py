@@ -1,5 +1,8 @@
 """What a family's strategy is told besides its random choices."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 from pydantic import Field
 
 from generators.frozen import Frozen
@@ -15,9 +18,21 @@ FAMILY_WEIGHTS = {
 }
 FAMILIES = tuple(FAMILY_WEIGHTS)
 
+# Factors on the usual weights, by choice: ("dtype int8", 8) doubles that dtype's.
+Emphasis = tuple[tuple[str, int], ...]
+USUAL_EMPHASIS, MOST_EMPHASIS = 4, 16
+
+Name = TypeVar("Name", bound=str)
+
 
 class Plan(Frozen):
     # Multiplies the bound on a case's work: 1 suits the simulator, a GPU affords far more.
     scale: int = Field(default=1, ge=1)
     # Seeds what a batch of consecutive cases has in common, such as its subset of operators.
     batch: int = 0
+    emphasis: Emphasis = ()
+
+    def weights(self, kind: str, usual: Mapping[Name, int]) -> Mapping[Name, int]:
+        if not (factors := dict(self.emphasis)):
+            return usual
+        return {name: usual[name] * factors.get(f"{kind} {name}", USUAL_EMPHASIS) for name in usual}

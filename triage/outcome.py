@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from generators.case import Case
 from generators.frozen import Frozen
 from oracles.compare import Mismatch
@@ -116,6 +118,14 @@ class Access(Frozen):
     cuda_line: str = ""
 
 
+class Code(Frozen):
+    """What NVRTC made of a case."""
+
+    kernels: tuple[str, ...] = ()
+    instructions: tuple[str, ...] = ()
+    ptx_bytes: int = 0
+
+
 class Outcome(Frozen):
     verdict: Verdict
     symptom: Symptom | None = None
@@ -137,6 +147,8 @@ class Outcome(Frozen):
     # Only when traced: the passes that ran, and the one that was running at a crash.
     passes: tuple[str, ...] = ()
     failed_pass: str = ""
+    # For steering. It is no evidence, so it is not stored.
+    code: Code = Field(default=Code(), exclude=True)
 
     def shows(self, symptom: Symptom | None) -> bool:
         return bool(self.symptom and symptom and self.symptom.essence == symptom.essence)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from generators.frozen import Frozen
+from generators.plan import Emphasis
 from triage.labels import Kind, Status
 from triage.outcome import Device, Environment, Setup, Verdict
 
@@ -21,6 +22,7 @@ class Settings(Frozen):
     cases: int | None = None
     seconds: float | None = None
     reduce: bool = True
+    steer: bool = True
     setup: Setup
     environment: Environment
     corpus: str
@@ -50,6 +52,11 @@ class CaseRecord(Record):
     pipeline: str = ""
     rules: tuple[str, ...] = ()
     launches: int = 0
+    ptx_bytes: int = 0
+    # The combinations that no earlier case of the run had.
+    novel: tuple[str, ...] = ()
+    # On the first case of an epoch: the weights that steering set for it.
+    plan: Emphasis = ()
     # On a cluster, each worker has its own.
     device: Device = "sim"
     # Chosen for reduction.

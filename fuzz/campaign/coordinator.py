@@ -13,8 +13,10 @@ from typing import Any, Protocol
 from fuzz.campaign import tasks
 from fuzz.campaign.backlog import Backlog, Failure
 from fuzz.campaign.folder import RunFolder
+from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
 from fuzz.pool import Pool
+from generators.plan import Emphasis
 from triage import files
 from triage.corpus import Corpus
 from triage.entry import Entry
@@ -49,9 +51,9 @@ class Coordinator:
         self.settings, self.folder, self.corpus = settings, folder, corpus
         self.pool, self.observer = pool, observer
         self.stop = threading.Event()
-        self.tally = Tally(settings, corpus)
+        self.tally, self._steering = Tally(settings, corpus), Steering()
         for record in folder.records():
-            self.tally.add(record)
+            self._count(record)
         self._epoch, self._earlier_cpu_s = started - self.tally.elapsed_s, self.tally.cpu_s
         self._source = tasks.Source(
             settings.families, settings.seed, settings.scale, settings.setup
@@ -113,13 +115,18 @@ class Coordinator:
             known = Known(self.corpus.signatures, self.tally.known_at_start)
             self._submit(commit, tasks.triage, self._failures[name][0], known)
             return True
-        end = self._next + _CHUNK
+        end = min(self._next + _CHUNK, (self._next // EPOCH + 1) * EPOCH)
         indices = range(self._next, min(end, self.settings.cases or end))
-        if not indices or len(self._waiting) >= _MAX_WAITING:
+        emphasis = self._emphasis(self._next)
+        if not indices or emphasis is None or len(self._waiting) >= _MAX_WAITING:
             return False
         self._next = indices.stop
-        self._submit(self._commit_cases, tasks.try_cases, self._source, indices)
+        source = self._source._replace(emphasis=emphasis)
+        self._submit(self._commit_cases, tasks.try_cases, source, indices)
         return True
+
+    def _emphasis(self, index: int) -> Emphasis | None:
+        return self._steering.emphasis(index) if self.settings.steer else ()
 
     def _submit(
         self, commit: Callable[[Any], None], task: Callable[..., Any], *arguments: Any
@@ -136,7 +143,11 @@ class Coordinator:
         self._waiting |= {tried.record.case: tried for tried in results}
         while tried := self._waiting.pop(self.tally.cases, None):
             record, case, outcome = tried
-            record = record.but(chosen=self.tally.should_reduce(record))
+            record = record.but(
+                chosen=self.tally.should_reduce(record),
+                novel=self._steering.novel(record.novel),
+                plan=() if record.case % EPOCH else self._emphasis(record.case),
+            )
             is_error = record.verdict == "harness-error"
             if case and (is_error or record.chosen or not self.settings.reduce):
                 self.folder.keep(str(record.case), case)
@@ -185,7 +196,12 @@ class Coordinator:
         self._update_clock()
         record = record.but(elapsed_s=self.tally.elapsed_s, cpu_s=self.tally.cpu_s)
         self.folder.append(record)
+        self._count(record)
+
+    def _count(self, record: CaseRecord | TriageRecord) -> None:
         self.tally.add(record)
+        if isinstance(record, CaseRecord):
+            self._steering.add(record)
 
 
 def _failure_file(index: int) -> str:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from fuzz import findings
 from fuzz.campaign.backlog import Failure
+from fuzz.campaign.combinations import combinations
 from fuzz.sandbox.client import Sandbox, Stopped
 from generators.case import Case
 from generators.graph import Graph
+from generators.plan import Emphasis
 from triage.errors import BadInput, BrokenEnvironment, last_line
 from triage.investigation import Known
 from triage.outcome import Outcome, Setup
@@ -25,6 +27,7 @@ class Source(NamedTuple):
     seed: int
     scale: int
     setup: Setup
+    emphasis: Emphasis = ()
 
 
 class Tried(NamedTuple):
@@ -45,13 +48,14 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 
 
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
-    drawn = sandbox.call(source.setup, "draw", source.families, source.seed, index, source.scale)
+    families, seed, scale, setup, emphasis = source
+    drawn = sandbox.call(setup, "draw", families, seed, index, scale, emphasis)
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
     family, case = drawn
-    outcome = sandbox.judge(case, source.setup)
+    outcome = sandbox.judge(case, setup)
     symptom = outcome.symptom
     record = CaseRecord(
         case=index,
@@ -65,7 +69,10 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         pipeline=case.build.pipeline,
         rules=outcome.rules,
         launches=outcome.launches,
-        device=source.setup.device,
+        ptx_bytes=outcome.code.ptx_bytes,
+        # The coordinator strikes out those that the run has had.
+        novel=combinations(case, outcome),
+        device=setup.device,
     )
     return Tried(record, None if outcome.verdict == "pass" else case, outcome)
 

@@ -46,6 +46,7 @@ class RunOptions(NamedTuple):
     resume: bool
     scheduler: str | None
     reduce: bool
+    steer: bool
     corpus: Path | None
     setup: SetupOptions
     as_json: bool
@@ -144,6 +145,7 @@ def _require_same_run(options: RunOptions, setup: Setup, stored: Settings) -> No
         "--seed": options.seed not in (None, stored.seed),
         "--family": options.families and set(options.families) != set(stored.families),
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
+        "--no-steer": stored.steer and not options.steer,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
         "--device": given.device not in ("auto", stored.setup.device),
@@ -164,6 +166,7 @@ def _new_settings(
         families=tuple(name for name in FAMILIES if name in (options.families or FAMILIES)),
         scale=_SCALE[setup.device],
         reduce=options.reduce,
+        steer=options.steer,
         setup=setup,
         environment=environment,
         corpus=str(corpus.folder.resolve()),

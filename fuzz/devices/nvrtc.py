@@ -16,6 +16,8 @@ MAX_HEADERS = 24
 # Reduction often changes only the inputs, which leaves the source as it was.
 MAX_REMEMBERED = 32
 
+# The simulator runs the PTX, so ptxas has only to accept it. A refusal is confirmed without this.
+_CHECK_ONLY = ("--ptxas-options=-O0",)
 _FILE = "tvm_kernels.cu"
 _FIRST_LINE = f'#line 1 "{_FILE}"\n'
 # TVM deletes this line, which would shift the numbers of those below it.
@@ -120,6 +122,7 @@ class Nvrtc:
     def begin(self, arch: str, line_info: bool = False) -> None:
         self.arch = arch
         self.sources: list[str] = []
+        self.ptx = b""
         self.error: str | None = None
         # It costs the simulator next to nothing, and each choice would need its own headers.
         self._line_info = line_info or self._for_simulator
@@ -141,16 +144,17 @@ class Nvrtc:
             if output.failure is not None:
                 self.error = self.error or output.failure
                 raise RuntimeError(f"NVRTC compilation failed:\n{output.failure}")
+            self.ptx += output.ptx
             return bytearray(output.ptx if self._for_simulator else output.cubin)
 
         tvm_ffi.register_global_func("tvm_callback_cuda_compile", callback, override=True)
 
     def _compile_afresh(self, text: str, *options: str) -> Output:
         try:
-            output = self._compile_with_header(text, options)
+            output = self._compile_with_header(text, [*options, *_CHECK_ONLY * self._for_simulator])
         except OSError:
             output = None
-        if output is None:
+        if output is None or (self._for_simulator and "ptxas" in (output.failure or "")):
             output = compile_source(text, options)
         if output.failure is not None and not output.refused:
             raise RuntimeError(f"NVRTC could not run:\n{output.failure}")

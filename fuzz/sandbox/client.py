@@ -27,6 +27,8 @@ TIME_LIMIT = 40.0
 HANG_FACTOR = 4
 # A sandbox that is killed this often on one request is not just unlucky.
 _ATTEMPTS = 8
+# TVM and NVRTC free and allocate megabytes for each case. Keeping them saves a tenth of the time.
+_MALLOC = {"mmap_threshold": 2**25, "trim_threshold": 2**28, "top_pad": 2**24, "tcache_count": 2048}
 
 
 class Stopped(Exception):
@@ -68,7 +70,8 @@ class _Process:
         self.connection, theirs = Pipe()
         self.started, self.cpu_s = False, 0.0
         environment = (
-            os.environ
+            {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())}
+            | os.environ
             | variables
             | {
                 "HYPOTHESIS_STORAGE_DIRECTORY": str(self.workdir),

@@ -2,6 +2,7 @@
 
 import contextlib
 import linecache
+import re
 import sys
 import types
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ from oracles.judgement import NAN_MATTER, Judgement, conclude, judge_by_meaning
 from oracles.reference import NOMINAL, expect
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
 from triage import symptoms
-from triage.outcome import Access, Outcome, Setup, Stage, Symptom
+from triage.outcome import Access, Code, Outcome, Setup, Stage, Symptom
 from triage.primitives import primitives_in
 from triage.tracebacks import CASE_FILE, Raised
 
@@ -71,6 +72,7 @@ class Trial:
             primitives=primitives_in(bench.nvrtc.sources) if outcome.symptom else (),
             passes=tuple(dict.fromkeys(self.passes.ran)),
             failed_pass="".join(self.passes.running[-1:]),
+            code=_code(bench.nvrtc.ptx.decode()),
         )
 
     def _try(self) -> Outcome:
@@ -183,6 +185,14 @@ class Trial:
             # Only an empty tensor has no address, so this fault names its own cause.
             symptom = symptom.but(message="null pointer access to an empty tensor", silent=False)
         return Outcome(verdict="finding", symptom=symptom, message=str(fault), access=access)
+
+
+def _code(ptx: str) -> Code:
+    return Code(
+        kernels=tuple(re.findall(r"\.entry (\w+)", ptx)),
+        instructions=tuple(sorted(set(re.findall(r"^\t(?:@\S+ )?([a-z][\w.]+)", ptx, re.M)))),
+        ptx_bytes=len(ptx),
+    )
 
 
 def _wrong_result(judgement: Judgement) -> Outcome:

@@ -40,10 +40,11 @@ def graph_cases(plan: Plan) -> SearchStrategy[Case]:
 
 
 @lru_cache(maxsize=8)
-def batch_operators(batch: int) -> list[Op]:
-    random = Random(batch)
-    names = random.sample(list(OPS), _BATCH_OPERATORS) + random.sample(_SCHEDULED, 3)
-    return [OPS[name] for name in names]
+def batch_operators(plan: Plan) -> list[Op]:
+    random = Random(plan.batch)
+    weights = plan.weights("operator", dict.fromkeys(OPS, 1))
+    names = random.sample(list(weights), _BATCH_OPERATORS, counts=weights.values())
+    return [OPS[name] for name in names + random.sample(_SCHEDULED, 3)]
 
 
 def grown(
@@ -61,8 +62,9 @@ def grown(
 
 def _case(choices: Choices, plan: Plan) -> Case:
     narrow_product = choices.chance(_NARROW_PRODUCTS)
+    dtypes = _TENSOR_CORE_DTYPES if narrow_product else plan.weights("dtype", DTYPE_WEIGHTS)
     style = Style(
-        dtype=choices.weighted(_TENSOR_CORE_DTYPES if narrow_product else DTYPE_WEIGHTS),
+        dtype=choices.weighted(dtypes),
         mode=draw_mode(choices),
         size=choices.pick(SIZES) * plan.scale,
         scale=plan.scale,
@@ -70,10 +72,10 @@ def _case(choices: Choices, plan: Plan) -> Case:
     )
     count = choices.between(1, 2) if style.long else choices.weighted(NODE_COUNTS)
     first = [OPS["matmul"], OPS["linear"]] * narrow_product
-    case = grown(choices, style, batch_operators(plan.batch), count, first)
+    case = grown(choices, style, batch_operators(plan), count, first)
     extents = [n for n in case.inputs[0].shape if n > 1]
     if extents and not style.long and choices.chance(0.25):
         for extent in choices.shuffled(extents)[: choices.pick((1, 1, 2))]:
             near = (1, extent - 1, extent + 1, extent + 5, 2 * extent)
             case = with_symbol(case, extent, choices.shuffled(near)[:2])
-    return with_build(choices, case)
+    return with_build(choices, case, plan)

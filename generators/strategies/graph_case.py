@@ -12,6 +12,7 @@ from generators.graph import Graph
 from generators.inputs import Input
 from generators.ops import OPS
 from generators.ops.draw import Choices, Shape
+from generators.plan import Plan
 from generators.program import Arithmetic, Undefined, Value
 
 PIPELINE_WEIGHTS: dict[Pipeline, int] = {
@@ -41,10 +42,10 @@ def _below(count: int) -> st.SearchStrategy[int]:
     return st.integers(0, count - 1)
 
 
-def with_build(choices: Choices, case: Case) -> Case:
+def with_build(choices: Choices, case: Case, plan: Plan) -> Case:
     opsets = choices.shuffled(OPSETS)[:3] if choices.chance(_IMPORTED) else []
     build = Build(
-        pipeline=choices.weighted(PIPELINE_WEIGHTS),
+        pipeline=choices.weighted(plan.weights("pipeline", PIPELINE_WEIGHTS)),
         opt_level=0 if choices.chance(0.25) else 3,
         opset=next((n for n in opsets if case.program.onnx_model(case.inputs, n)), None),
     )

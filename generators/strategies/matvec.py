@@ -73,7 +73,10 @@ FORMS: tuple[Form, ...] = (
 
 
 def matvec_cases(plan: Plan) -> SearchStrategy[Case]:
-    return cases(lambda choices: _with_target(choices, with_build(choices, _case(choices, plan))))
+    def make(choices: Choices) -> Case:
+        return _with_target(choices, with_build(choices, _case(choices, plan), plan))
+
+    return cases(make)
 
 
 def _case(choices: Choices, plan: Plan) -> Case:

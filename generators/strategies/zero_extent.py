@@ -18,13 +18,13 @@ _ATTEMPTS = 4
 
 
 def zero_extent_cases(plan: Plan) -> SearchStrategy[Case]:
-    return cases(lambda choices: with_build(choices, _case(choices, plan)))
+    return cases(lambda choices: with_build(choices, _case(choices, plan), plan))
 
 
 def _case(choices: Choices, plan: Plan) -> Case:
-    ops = batch_operators(plan.batch) + [OPS[name] for name in _FILLING] * 2
+    ops = batch_operators(plan) + [OPS[name] for name in _FILLING] * 2
     style = Style(
-        dtype=choices.weighted(DTYPE_WEIGHTS),
+        dtype=choices.weighted(plan.weights("dtype", DTYPE_WEIGHTS)),
         mode=draw_mode(choices),
         size=choices.pick((16, 64, 256)) * plan.scale,
         scale=plan.scale,
