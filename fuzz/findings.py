@@ -18,9 +18,11 @@ class Found(NamedTuple):
     attachments: Attachments
 
     def store(self, corpus: Corpus) -> Entry | None:
-        if self.finding.entry:
-            return corpus.add(self.finding.entry, self.attachments)[0]
-        return corpus.matching(self.finding.signature)
+        """Its entry, if that is new to the corpus."""
+        if self.finding.entry is None:
+            return None
+        entry, is_new = corpus.add(self.finding.entry, self.attachments)
+        return entry if is_new else None
 
 
 def triage(

@@ -11,6 +11,7 @@ from generators.case import Case
 from generators.graph import Graph, Node
 from generators.inputs import Fill, Input
 from generators.kernels import Staging
+from generators.kernels.mixed import Function, Mixed
 from generators.kernels.staging import Buffer
 from tests.support import STOCK, chain, tensor
 from triage.outcome import Setup
@@ -61,6 +62,13 @@ BROKEN = {
     "epilogue-twice": product(tensor((3, 1)), tensor((1, 2), name="y"), then="exp"),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
+    "no-half-rule": chain(tensor((5,), "float16"), "asinh"),
+    "no-half-function": chain(tensor((5,), "bfloat16"), "cosh"),
+    "gram": Case(program=Mixed(functions=(Function(operation="gram"),)), inputs=(tensor((3, 4)),)),
+    "two-tiny-buffers": Case(
+        program=Staging(buffers=(Buffer(scope="shared.dyn"),) * 2),
+        inputs=(tensor((1,)), tensor((2,), "float16", "y")),
+    ),
 }
 # An empty input does not mean an empty output.
 FILLED = {
@@ -100,8 +108,11 @@ def test_fixes_stand_down_on_a_repaired_tvm():
         "empty_launch",
         "empty_loops",
         "empty_operators",
+        "half_math",
+        "repeated_read",
         "second_root",
         "sub_byte_shared",
+        "tiny_dynamic_shared",
         "unit_pipeline",
         "unit_reduction",
         "write_back_guard",

@@ -1,7 +1,6 @@
 """Finds the part of TVM that is at fault, by leaving out or replacing one part at a time."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pydantic import Field
@@ -83,19 +82,29 @@ def blame(case: Case, traced: Outcome, culprit: str, setup: Setup, judge: Judge)
     )
 
 
-def find_fix(case: Case, traced: Outcome, setup: Setup, judge: Judge) -> str:
+def find_fix(
+    case: Case,
+    failure: Outcome,
+    setup: Setup,
+    judge: Judge,
+    is_candidate: Callable[[str], bool] = bool,
+) -> str:
     """The one of our fixes that cures a failure of stock TVM."""
-    # Our fixes are not made for someone's own build, nor for what a patch has done.
-    if setup.fixes or setup.patches or Path(setup.tvm or "").is_absolute():
+    # Our fixes are not made for what a patch has done.
+    if setup.fixes or setup.patches or setup.is_own_build:
         return ""
     fixed = setup.but(fixes=True)
     if (outcome := judge(case, fixed)).verdict != "pass":
         return ""
-    for fix in outcome.fixes:
-        alone = fixed.but(without_fixes=tuple(other for other in outcome.fixes if other != fix))
-        if not judge(case, alone).shows(traced.symptom):
-            return fix
-    return ""
+
+    def among(fixes: list[str]) -> str:
+        alone = fixed.but(without_fixes=tuple(fix for fix in outcome.fixes if fix not in fixes))
+        if not fixes or judge(case, alone).shows(failure.symptom):
+            return ""
+        half = len(fixes) // 2
+        return (among(fixes[:half]) or among(fixes[half:])) if half else fixes[0]
+
+    return among(list(filter(is_candidate, outcome.fixes)))
 
 
 def find_culprit(case: Case, traced: Outcome, setup: Setup, judge: Judge) -> str:

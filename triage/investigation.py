@@ -1,7 +1,6 @@
 """From one failing case to its signature and, if that is new, a corpus entry."""
 
 from collections.abc import Container
-from pathlib import Path
 from typing import NamedTuple
 
 from generators.case import Case
@@ -11,7 +10,7 @@ from triage.labels import Kind
 from triage.outcome import Judge, Outcome, Setup, Symptom
 from triage.primitives import plain_cases
 from triage.reducer import Reducer
-from triage.signature import entry_id, repaired_by, signature, title
+from triage.signature import cured_by, entry_id, repaired_by, signature, title
 
 _CONFIRMATIONS = 2
 _TRIES_FOR_A_RATE = 10
@@ -53,6 +52,8 @@ def investigate(
     case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Known
 ) -> list[Finding]:
     """This failure's finding, then those of the other bugs that its reduction met."""
+    if cured := _cured_by_a_known_fix(case, outcome, setup, judge, known.at_start):
+        return [cured]
     own = _Inquiry(case, outcome, setup, judge)
     if own.signature not in known.at_start:
         # Even if another case has just made its entry: what this one meets must not hang on that.
@@ -68,6 +69,20 @@ def investigate(
         else:
             findings.append(_Inquiry(other_case, other, setup, judge).finding_unless(known.now))
     return findings
+
+
+def _cured_by_a_known_fix(
+    case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Container[str]
+) -> Finding | None:
+    """Most silent failures of stock TVM are these, and two runs tell what a reduction would."""
+    symptom = outcome.symptom
+    if not symptom or not symptom.silent or symptom.kind == "hang":
+        return None
+    fix = find_fix(case, outcome, setup, judge, lambda fix: cured_by(symptom, fix) in known)
+    nodes = len(case.program.operators())
+    return (
+        Finding(cured_by(symptom, fix), symptom.kind, title(symptom, case), nodes) if fix else None
+    )
 
 
 class _Inquiry:
@@ -121,13 +136,12 @@ class _Inquiry:
             flaky_rate=self.rate if self.rate < 1 else None,
             blame=blame(case, evidence, self.culprit, setup, self.judge) if self.culprit else None,
             evidence=evidence.but(passes=()),
-            found_with=_portable(setup),
+            found_with=setup.but(tvm=None) if setup.is_own_build else setup,
             case=case,
             nearest_pass=self.reducer.nearest_pass and self._as_run(self.reducer.nearest_pass),
         )
         others = {setup.stock}
-        # Our fixes are not made for someone's own build.
-        others |= {setup.stock.but(fixes=True)} if entry.found_with == setup else set()
+        others |= set() if setup.is_own_build else {setup.stock.but(fixes=True)}
         others |= {each.but(device="sim") for each in (setup, *others)}
         seen = [Seen.of(self.judge(case, other), other) for other in others - {setup}]
         entry = entry.having_seen(Seen.of(evidence, setup), *seen)
@@ -187,11 +201,6 @@ def _cut_hang(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Reduc
         outcome.symptom
     )
     return Reducer(reducer.best if is_confirmed else case, outcome, lambda _: outcome, budget=0)
-
-
-def _portable(setup: Setup) -> Setup:
-    """A folder means nothing on another machine; the evidence names the TVM's commit."""
-    return setup.but(tvm=None) if setup.tvm and Path(setup.tvm).is_absolute() else setup
 
 
 def _rate(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> float:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -58,6 +59,11 @@ class Setup(Frozen):
     trace: bool = False
     # Call a case a hang at the first time limit, without trying it again alone.
     impatient: bool = False
+
+    @property
+    def is_own_build(self) -> bool:
+        """Our fixes are not made for it, and its folder means nothing on another machine."""
+        return Path(self.tvm or "").is_absolute()
 
     @property
     def stock(self) -> "Setup":

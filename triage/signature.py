@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from generators.case import Case
 from generators.graph import Graph
 from generators.imported import Imported, OnnxModel
+from generators.kernels import Staging
 from generators.ops import elementwise
 from triage.outcome import Symptom, fault_class, short_hash
 
@@ -41,9 +42,14 @@ def signature(symptom: Symptom, reduced: Case, culprit: str, fix: str) -> str:
     """A symptom with a place or a message of TVM's is enough. A silent one needs a subject."""
     if not symptom.silent:
         return str(symptom)
-    # What the same operators still get wrong with the fix in place is another bug.
-    subject = repaired_by(fix) if fix else _subject(symptom, reduced, culprit)
-    return f"{symptom.fault_class} [{subject}]"
+    if fix:
+        return cured_by(symptom, fix)
+    return f"{symptom.fault_class} [{_subject(symptom, reduced, culprit)}]"
+
+
+def cured_by(symptom: Symptom, fix: str) -> str:
+    """What the same operators still get wrong with the fix in place is another bug."""
+    return f"{symptom.fault_class} [{repaired_by(fix)}]"
 
 
 def repaired_by(fix: str) -> str:
@@ -85,6 +91,10 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
         return ", ".join(sorted(operators)) + " over several blocks" * is_large
     if isinstance(program, Imported):
         return f"script {short_hash(program.model_dump_json())}"
+    # Wrong values that need a permutation come from indexing, which all scopes and orders share.
+    is_permuted = isinstance(program, Staging) and any(b.order != "same" for b in program.buffers)
+    if is_permuted and symptom.kind == "wrong-result":
+        return "a permuted read"
     steps = set(program.operators()) - _LOOP_STEPS
     return ", ".join(sorted(steps - _INLINING_STEPS or steps)) or program.type
 

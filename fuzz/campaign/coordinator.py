@@ -172,8 +172,7 @@ class Coordinator:
     def _commit_triage(self, name: str, triaged: tasks.Triaged) -> None:
         failure, index = self._failures[name]
         for found in triaged.found:
-            before = set(self.corpus.entries)
-            if (entry := found.store(self.corpus)) and entry.id not in before:
+            if entry := found.store(self.corpus):
                 self.observer.found(entry)
         if triaged.error:
             self._report_error(failure.name if index is None else index, triaged.error)

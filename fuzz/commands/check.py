@@ -80,11 +80,12 @@ def _check(sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Known | 
 
 def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
     line: dict[str, Any] = {"input": name, "verdict": checked.outcome.verdict}
-    entries = [found.store(corpus) for found in checked.found]
+    for found in checked.found:
+        found.store(corpus)
     if checked.found:
         finding = checked.found[0].finding
         line |= {"kind": finding.kind, "signature": finding.signature, "title": finding.title}
-        line |= {"id": entries[0].id} if entries[0] else {}
+        line |= {"id": entry.id} if (entry := corpus.matching(finding.signature)) else {}
         line |= {"nodes": finding.nodes} if save else {}
     return line | {"message": checked.outcome.message}
 

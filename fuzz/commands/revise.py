@@ -40,9 +40,7 @@ def reduce(wanted: str, corpus_folder: Path, options: SetupOptions, as_json: boo
         return fresh.but(signatures=stored.signatures + signatures, **kept)
 
     entry = corpus.update(entry.id, revised, own.attachments)
-    before = set(corpus.entries)
-    stored = filter(None, [found.store(corpus) for found in others])
-    met = [other for other in stored if other.id not in before]
+    met = [other for found in others if (other := found.store(corpus))]
     for other in met:
         note(f"new: {other.title}  [{other.id}]")
     if as_json:
