@@ -9,6 +9,7 @@ built NVRTC's headers. The campaign's rows go through its own pool and tasks.
 import argparse
 import itertools
 import os
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -17,6 +18,7 @@ from unittest import mock
 from fuzz.campaign import tasks
 from fuzz.devices.nvrtc import MAX_REMEMBERED
 from fuzz.pool import LocalPool
+from fuzz.sandbox.client import VARIABLES
 from fuzz.sandbox.loading import load_bench
 from fuzz.sandbox.messages import Start
 from generators.families import draw_case
@@ -86,21 +88,27 @@ def main():
     options = parser.parse_args()
     if options.cases < 2 * MAX_REMEMBERED:
         parser.error(f"under {2 * MAX_REMEMBERED} cases, a sandbox remembers what NVRTC made")
-    with LocalPool(1) as pool:
-        indices = passing_indices(pool, options.cases)
-        one_job, campaign = through_pool(pool, indices)
-    if options.jobs > 1:
-        with LocalPool(options.jobs) as pool:
-            through_pool(pool, indices * options.jobs)
-            print(f"{options.jobs} jobs: {one_job / through_pool(pool, indices)[0]:.2f} times one")
+    # The floor gets the allocator's settings too, and they are read only as a process starts.
+    if not VARIABLES.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | VARIABLES)
 
-    with tempfile.TemporaryDirectory() as workdir:
+    stages, campaign, plain = Counter(), 0, 0
+    with LocalPool(1) as pool, tempfile.TemporaryDirectory() as workdir:
+        indices = passing_indices(pool, options.cases)
         bench = load_bench(Start("sim", workdir, None))
         bench.prepare(Setup())
         by_stage(bench, indices)
-        stages = by_stage(bench, indices)
-        with mock.patch.object(bench.nvrtc, "_compile_with_header", return_value=None):
-            plain = by_stage(bench, indices).total()
+        # Case by case, so that a machine whose speed drifts treats all three alike.
+        for index in indices:
+            campaign += through_pool(pool, [index])[1]
+            stages += by_stage(bench, [index])
+            with mock.patch.object(bench.nvrtc, "_compile_with_header", return_value=None):
+                plain += by_stage(bench, [index]).total()
+        if options.jobs > 1:
+            with LocalPool(options.jobs) as many:
+                through_pool(many, indices * options.jobs)
+                ratio = through_pool(pool, indices)[0] / through_pool(many, indices)[0]
+            print(f"{options.jobs} jobs: {ratio:.2f} times one")
     floor = stages["compile"] + stages["NVRTC"]
     rows = {**dict(stages.most_common()), "floor": floor, "campaign": campaign, "plain loop": plain}
     for name, seconds in rows.items():

@@ -46,6 +46,10 @@ class Arithmetic:
         """
         return dtypes.round_to(self.xp, ideal, dtype)
 
+    def received(self, value: Value) -> Value:
+        """Applied to each input."""
+        return value
+
     def compared(self, operand: Array) -> Array:
         """Applied to each float operand of an operator that picks values by their order."""
         return operand

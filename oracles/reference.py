@@ -49,8 +49,7 @@ class Nudged(Arithmetic):
         rounding = xp.abs(ideal - dtypes.round_to(xp, ideal, dtype))
         bound = xp.maximum(bound, xp.where(xp.isfinite(rounding), rounding, 0))
         if dtype in _FLUSHED:
-            denormal = xp.abs(ideal) < dtypes.smallest_normal(dtype)
-            bound = xp.where(denormal, xp.maximum(bound, xp.abs(ideal)), bound)
+            bound = xp.where(_is_denormal(ideal, dtype), xp.maximum(bound, xp.abs(ideal)), bound)
         nudged = ideal + bound * self._direction(ideal.shape)
         if self.interior and self.sample % 2:
             # Only rounded values can be exactly equal, or land exactly on a boundary.
@@ -64,7 +63,7 @@ class Nudged(Arithmetic):
         """Any instruction may flush a denormal operand, even one that does not round."""
         if value.dtype not in _FLUSHED:
             return value
-        denormal = self.xp.abs(value.array) < dtypes.smallest_normal(value.dtype)
+        denormal = _is_denormal(*value)
         if not (denormal & (value.array != 0)).any():
             return value
         flushed = denormal & (self._direction(value.array.shape) > 0)
@@ -102,9 +101,7 @@ def expect(
     inputs = {name: Value.of(array, xp) for name, array in feed.items()}
 
     def evaluate(arithmetic: Arithmetic) -> list[Value]:
-        received = inputs
-        if isinstance(arithmetic, Nudged):
-            received = {name: arithmetic.received(value) for name, value in inputs.items()}
+        received = {name: arithmetic.received(value) for name, value in inputs.items()}
         outputs = program.evaluate(received, arithmetic)
         return [Value(_on_host(output.array), output.dtype) for output in outputs]
 
@@ -131,6 +128,10 @@ def require_meaning(case: Case) -> None:
 
 def _on_host(array: Array) -> np.ndarray:
     return np.asarray(array.get() if hasattr(array, "get") else array)
+
+
+def _is_denormal(values: Array, dtype: str) -> Array:
+    return abs(values) < dtypes.smallest_normal(dtype)
 
 
 def _overflowed(xp: ArrayModule, values: Array, dtype: str) -> Array:

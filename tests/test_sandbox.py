@@ -1,9 +1,11 @@
 """Whatever TVM does to its process is a verdict, and the sandbox goes on."""
 
+import numpy as np
 import pytest
 
 from fuzz.sandbox.client import Sandbox
 from generators.build import PIPELINES
+from generators.inputs import Input
 from tests.support import STOCK, chain, patched, tensor
 from triage.errors import BadInput
 from triage.outcome import Setup
@@ -40,6 +42,15 @@ def test_a_failure_is_a_verdict_and_the_next_case_runs(sandbox, statement, kind,
     assert symptom.kind == kind
     assert message in symptom.message
     assert sandbox.judge(CASE, STOCK).verdict == "pass"
+
+
+@pytest.mark.parametrize("function", ["exp", "log", "sin", "cos"])
+def test_half_functions_are_right_on_every_input(sandbox, function):
+    """CUDA's headers correct a few of their results for an error that only a card makes."""
+    every = np.arange(2**16, dtype="uint16").view("float16")
+    finite = every[np.isfinite(every) & ((every > 0) | (function != "log"))]
+    outcome = sandbox.judge(chain(Input.of("x", finite), function), Setup())
+    assert outcome.verdict == "pass", outcome.mismatch
 
 
 def test_a_hang_is_a_finding_only_if_it_outlasts_the_longer_limit(monkeypatch):

@@ -55,7 +55,8 @@ def mark(
     # Tried first, since updating makes the corpus's folder.
     entry = marked(corpus.get(wanted))
     entry = corpus.update(entry.id, marked)
-    emit(Headline.of(entry.model_dump())._asdict()) if as_json else say(
-        f"{entry.id}: {entry.status}"
-    )
+    if as_json:
+        emit(Headline.of(entry.model_dump())._asdict())
+    else:
+        say(f"{entry.id}: {entry.status}")
     return 0

@@ -8,6 +8,7 @@ from typing import Any
 
 from fuzz import sanitizer
 from fuzz.commands.common import SetupOptions, announce, local_pool
+from fuzz.commands.listing import name_damaged
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
 from triage import files
@@ -65,12 +66,10 @@ def replay(
         f"{len(results)} entries: "
         + ", ".join(f"{count} {change}" for change, count in counts.items())
     )
-    damaged = [] if ids else list(corpus.damaged.values())
-    for problem in damaged:
-        note(f"error: {problem}")
+    damaged_status = name_damaged(() if ids else corpus.damaged.values())
     if any(result.outcome.verdict == "harness-error" for result in results):
         return 3
-    return 2 if damaged else int(any(result.needs_attention for result in results))
+    return damaged_status or int(any(result.needs_attention for result in results))
 
 
 def replay_entry(

@@ -29,6 +29,14 @@ HANG_FACTOR = 4
 _ATTEMPTS = 8
 # TVM and NVRTC free and allocate megabytes for each case. Keeping them saves a tenth of the time.
 _MALLOC = {"mmap_threshold": 2**25, "trim_threshold": 2**28, "top_pad": 2**24, "tcache_count": 2048}
+VARIABLES = {
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={size}" for name, size in _MALLOC.items()),
+    "PYTHONHASHSEED": "0",
+    # Threads do not survive a fork, and each sandbox has one core anyway.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "TVM_NUM_THREADS": "1",
+}
 
 
 class Stopped(Exception):
@@ -69,19 +77,8 @@ class _Process:
         self.workdir = Path(tempfile.mkdtemp(prefix="tvm-fuzz-"))
         self.connection, theirs = Pipe()
         self.started, self.cpu_s = False, 0.0
-        environment = (
-            {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())}
-            | os.environ
-            | variables
-            | {
-                "HYPOTHESIS_STORAGE_DIRECTORY": str(self.workdir),
-                "PYTHONHASHSEED": "0",
-                # Threads do not survive a fork, and each sandbox has one core anyway.
-                "OPENBLAS_NUM_THREADS": "1",
-                "OMP_NUM_THREADS": "1",
-                "TVM_NUM_THREADS": "1",
-            }
-        )
+        environment = os.environ | variables | VARIABLES
+        environment["HYPOTHESIS_STORAGE_DIRECTORY"] = str(self.workdir)
         if overlay:
             environment |= overlay.variables
         self.log = tempfile.TemporaryFile()  # noqa: SIM115

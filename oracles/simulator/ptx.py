@@ -13,6 +13,9 @@ CARRY = "%carry"
 _SCRATCH = "%scratch"
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
+# CUDA's half functions add an ulp at the few inputs where a card's approximations round wrongly.
+# The simulator's do not err there, so the correction would be the error.
+_CARD_CORRECTION = re.compile(r"fma\.rn\.b?f16(?:x2)? +([%\w]+),p,ulp,\1;")
 _MANGLED = re.compile(r"_Z[\w$]+")
 _PLACE = re.compile(r"(?:^|inlined_at)\s*(\d+)\s+(\d+)")
 _BRACE = re.compile(r"[{}]")
@@ -98,7 +101,7 @@ class Source:
 
     def __init__(self, text: str) -> None:
         self.files = set(_SOURCE_FILE.findall(text))
-        text = _COMMENT.sub("", text)
+        text = _CARD_CORRECTION.sub("", _COMMENT.sub("", text))
         self.functions: dict[str, _Function] = {}
         declarations: list[str] = []
         at = 0

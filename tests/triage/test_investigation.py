@@ -17,7 +17,7 @@ from generators.kernels import Staging
 from generators.kernels.staging import Buffer
 from tests.support import STOCK, chain, onnx_model, patched, tensor
 from triage.corpus import Corpus
-from triage.investigation import Known, identify
+from triage.investigation import Known, identify, investigate
 from triage.outcome import Outcome, Setup, Symptom
 from triage.primitives import PRIMITIVES, plain_cases
 from triage.reducer import Reducer
@@ -97,6 +97,26 @@ def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
         found(sandbox, case, STOCK)[0].store(corpus)
     [entry] = Corpus(tmp_path, with_shipped=False).entries.values()
     assert len(entry.signatures) == 3
+
+
+def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox):
+    case = Case(program=Staging(buffers=(Buffer(),)), inputs=(tensor((44,), "int4"),))
+    outcome, tried = sandbox.judge(case, STOCK), []
+
+    def judge(each, setup):
+        tried.append(each)
+        return sandbox.judge(each, setup)
+
+    known = {signature(sandbox, case, STOCK)}
+    [finding] = investigate(case, outcome, STOCK, judge, Known(known, known))
+    assert ({finding.signature}, tried) == (known, [case, case])
+
+
+def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox):
+    buffers = Buffer(order="reversed"), Buffer(order="rotated", scope="shared.dyn")
+    inputs = (tensor(list(range(-8, 8)), "int4"),)
+    cases = [Case(program=Staging(buffers=(buffer,)), inputs=inputs) for buffer in buffers]
+    assert len({signature(sandbox, case, Setup()) for case in cases}) == 1
 
 
 def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):

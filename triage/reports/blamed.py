@@ -20,10 +20,7 @@ def blame_blocks(blame: Blame) -> list[Block]:
     )
     summary = {"Culprit": blame.culprit, "On llvm": _cell(blame.llvm)}
     summary |= {"On stock TVM": _cell(blame.stock), "Cured by our fix": Code(blame.fix)}
-    return [
-        fields(dict(summary)),
-        *(table for table in (matrix, releases) if table.rows),
-    ]
+    return [fields(summary), *(table for table in (matrix, releases) if table.rows)]
 
 
 def _cell(outcome: str) -> str:

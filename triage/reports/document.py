@@ -1,7 +1,7 @@
 """A report before it has a format. Every string in it is text, never markup."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 # What drives a terminal, reorders what is shown, or cannot be in XML or UTF-8.
@@ -48,7 +48,7 @@ def paragraph(*spans: str) -> Paragraph:
     return Paragraph(spans)
 
 
-def fields(pairs: dict[str, str | None]) -> Fields:
+def fields(pairs: Mapping[str, str | None]) -> Fields:
     """Without those that have no value."""
     return Fields([(name, value) for name, value in pairs.items() if value])
 
