@@ -1,6 +1,6 @@
 """Distinct bugs of NNSmith's models under `check`, and of `run`, at equal processor time.
 
-    uv run --group peer python -m benchmarks.peer FOLDER [--minutes 15] [--seeds 11 12 13]
+    uv run --group peer python -m benchmarks.peer FOLDER [--minutes 15] [--seeds 21 22 23]
 
 Both are on stock TVM. NNSmith is charged for the models that were checked, not for the spare ones.
 """
@@ -64,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--minutes", type=float, default=15)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(11, 14))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 24))
     options = parser.parse_args()
     folder, cpu_s = options.folder, 60 * options.minutes
     all_found = {"NNSmith": set(), "tvm-fuzz": set()}

@@ -1,6 +1,6 @@
 """Distinct bugs of steered and unsteered runs on stock TVM, at equal processor time.
 
-    python -m benchmarks.steering FOLDER [--minutes 10] [--seeds 11 12 13 14 15]
+    python -m benchmarks.steering FOLDER [--minutes 15] [--seeds 21 22 23 24 25]
 
 The two runs of a seed start together, on one corpus.
 """
@@ -18,8 +18,8 @@ ARMS = {"steered": (), "unsteered": ("--no-steer",)}
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(11, 16))
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 26))
     options = parser.parse_args()
     folder, cpu_s = options.folder, 60 * options.minutes
     for seed in options.seeds:

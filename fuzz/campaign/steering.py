@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from generators.ops import OPS
 from generators.plan import MOST_EMPHASIS, USUAL_EMPHASIS, Emphasis
 from triage.runs import CaseRecord
 
@@ -12,8 +13,10 @@ EPOCH = 50
 _NEW_SYMPTOM = 12
 # What an epoch counts for, against the next.
 _DECAY = 0.95
-# Each choice starts with this much work at the average yield, so that one case cannot swing it.
-_PRIOR_WORK = 6
+# Each choice starts with some work at twice the average yield, so that the untried comes first.
+_PRIOR_WORK, _PRIOR_YIELD = 4, 2
+# Charged, in small cases, for a failure that has to be looked into or that the run has met.
+_FAILURE_WORK = 2
 # Compiling this much PTX takes about as long as all the rest of a small case.
 _PTX_BYTES_PER_CASE = 15_000
 _MAX_LAG = 100
@@ -32,7 +35,9 @@ class Steering:
         self._seen: set[str] = set()
         self._symptoms: set[str] = set()
         self._all = _Account()
-        self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
+        self._accounts: defaultdict[str, _Account] = defaultdict(
+            _Account, {f"operator {name}": _Account() for name in OPS}
+        )
         # By the number of epochs that each was computed from.
         self._plans: list[Emphasis] = [()]
 
@@ -48,13 +53,16 @@ class Steering:
 
     def add(self, record: CaseRecord) -> None:
         self._seen.update(record.novel)
-        taught = len({each.partition(" ")[0] for each in record.novel})
-        if record.symptom and not record.silent:
-            taught = 0 if record.symptom in self._symptoms else _NEW_SYMPTOM
-            self._symptoms.add(record.symptom)
-        for account in (self._all, *(self._accounts[choice] for choice in _choices(record))):
-            account.taught += taught
-            account.work += 1 + record.ptx_bytes / _PTX_BYTES_PER_CASE
+        is_new = bool(record.symptom) and not record.silent and record.symptom not in self._symptoms
+        is_stale = bool(record.symptom) and not is_new
+        self._symptoms.add(record.symptom)
+        kinds = 0 if is_stale else len({each.partition(" ")[0] for each in record.novel})
+        work = 1 + record.ptx_bytes / _PTX_BYTES_PER_CASE + _FAILURE_WORK * is_stale
+        for choice in ("all", *_choices(record)):
+            account = self._all if choice == "all" else self._accounts[choice]
+            # More of an operator that has just failed would mostly fail in the same way.
+            account.taught += kinds + _NEW_SYMPTOM * (is_new and not choice.startswith("operator"))
+            account.work += work
         if (record.case + 1) % EPOCH == 0:
             self._close_epoch()
 
@@ -62,7 +70,8 @@ class Steering:
         average = self._all.taught / self._all.work or 1
         emphasis = []
         for choice, account in sorted(self._accounts.items()):
-            relative = (account.taught / average + _PRIOR_WORK) / (account.work + _PRIOR_WORK)
+            taught = account.taught / average + _PRIOR_WORK * _PRIOR_YIELD
+            relative = taught / (account.work + _PRIOR_WORK)
             # Squared, since yields differ less than their worth does.
             weight = min(max(round(USUAL_EMPHASIS * relative**2), 1), MOST_EMPHASIS)
             emphasis += [(choice, weight)] * (weight != USUAL_EMPHASIS)

@@ -80,8 +80,8 @@ sin, cos = _periodic("sin"), _periodic("cos")
 
 
 def tan(x: Term) -> Term:
-    wide = x if x.dtype == "float64" else x.astype("float32")
-    return (sin(wide) / cos(wide)).astype(x.dtype)
+    # Each in the operand's dtype, as llvm has it where TVM folds a constant.
+    return sin(x) / cos(x)
 
 
 def power(x: Term, y: Term) -> Term:
