@@ -50,5 +50,5 @@ def bugs(signatures, corpus):
     return {
         entry.id if entry else signature
         for signature, entry in entries.items()
-        if not entry or entry.status != "ignored"
+        if not entry or entry.status not in ("ignored", "duplicate")
     }

@@ -44,8 +44,12 @@ def _below(count: int) -> st.SearchStrategy[int]:
 
 def with_build(choices: Choices, case: Case, plan: Plan) -> Case:
     opsets = choices.shuffled(OPSETS)[:3] if choices.chance(_IMPORTED) else []
+    pipeline = choices.weighted(plan.weights("pipeline", PIPELINE_WEIGHTS))
+    # Lowering turns a symbol into host functions, which a second lowering is not meant to meet.
+    if pipeline == "after-default-build" and any(tensor.symbols for tensor in case.inputs):
+        pipeline = "default"
     build = Build(
-        pipeline=choices.weighted(plan.weights("pipeline", PIPELINE_WEIGHTS)),
+        pipeline=pipeline,
         opt_level=0 if choices.chance(0.25) else 3,
         opset=next((n for n in opsets if case.program.onnx_model(case.inputs, n)), None),
     )

@@ -1,4 +1,4 @@
-# crash in manipulate.cc: ValueError: reshape expects the new shape to be convertible from the old shape, on broadcast_to(float32[0, 4, 2])
+# invalid-cuda in dlight GEMV: expected an expression, on einsum(int64[n=1, 512], int64[1, 512])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -33,21 +33,33 @@ try:
     from tvm.script import ir as I, relax as R, tirx as T
 
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
-    x0 = relax.Var('x0', R.Tensor([0, 4, 2], 'float32'))
+    n = tirx.Var('n', 'int64')
+    x0 = relax.Var('x0', R.Tensor([n, 512], 'int64'))
+    x1 = relax.Var('x1', R.Tensor([1, 512], 'int64'))
     bb = relax.BlockBuilder()
-    with bb.function('main', [x0]):
+    with bb.function('main', [x0, x1]):
         with bb.dataflow():
-            v1 = bb.emit(R.broadcast_to(x0, shape=[1, 0, 4, 2]))
-            result = bb.emit_output(v1)
+            v0 = bb.emit(R.einsum([x0, x1], 'bk,nk->bn'))
+            result = bb.emit_output(v0)
         bb.emit_func_output(result)
     mod = bb.get()
 
     with target, tvm.transform.PassContext(opt_level=3):
-        mod = relax.get_pipeline("default_build")(mod)
         executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        # With no driver, TVM stops at CUDA source.
+        from tvm.support import nvcc
+
+        modules = [executable.mod]
+        for module in modules:
+            modules += module.imports
+            if module.kind == "cuda":
+                with target:
+                    nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)ValueError: reshape expects the new shape to be convertible from the old shape', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)expected an expression', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)
