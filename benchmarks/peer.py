@@ -21,7 +21,7 @@ from benchmarks.findings import is_cuda_only
 from triage.corpus import Corpus
 
 # More than `check` gets through.
-MODELS_PER_SECOND = 2
+MODELS_PER_SECOND = 1.6
 
 
 def cpu_s_of(process):

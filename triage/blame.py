@@ -94,7 +94,10 @@ def find_fix(
     if setup.fixes or setup.patches or setup.is_own_build:
         return ""
     fixed = setup.but(fixes=True)
-    if (outcome := judge(case, fixed)).verdict != "pass":
+    outcome = judge(case, fixed)
+    # A case may hold a second bug, which shows once the first is cured.
+    has_run = outcome.verdict == "pass" or (outcome.symptom and outcome.launches)
+    if not has_run or outcome.shows(failure.symptom):
         return ""
 
     def among(fixes: list[str]) -> str:
