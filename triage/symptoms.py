@@ -38,7 +38,7 @@ _NORMALISE = [
         # Printed IR, however deeply it nests.
         (r"\b(?:ir|relax|tirx|R|T|I)\.[\w.]+[(\[].*[)\]]", "_"),
         # What is left of arithmetic on a symbolic extent.
-        (r"\(*\b[a-z] [-+*/%] _", "_"),
+        (r"(?:\(*\b[a-z]\)* [-+*/%]+ )+_", "_"),
         (r"\"[^\"]*\"|`[^`]*`", "_"),
         (r"(?<=\s)[(\[][^a-zA-Z]*[)\]]", "_"),
         (r"\((?:\w+, ?)+\w*\)", "_"),

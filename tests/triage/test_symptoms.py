@@ -26,6 +26,7 @@ from triage.tracebacks import Frame, Raised, scrub
         ),
         ("var _ is not defined", "Var gv is not defined"),
         ("the padding factor _", "The padding factor (n + T.int64(2)) * T.int64(2)"),
+        ("the padding factor _", "The padding factor (m * n // T.int64(3) + T.int64(4))"),
         ("cannot convert DTYPE at N to _", "Cannot convert int4x8 at 0x7f3a to fused_exp_1\nIR"),
     ],
 )
