@@ -48,6 +48,8 @@ class Node(Frozen):
     operands: tuple[Name, ...]
     results: tuple[Name, ...]
     attrs: Annotated[dict[Name, JsonValue], AfterValidator(_finite)] = Field(default_factory=dict)
+    # Which of its equivalent ONNX forms it takes. 0 is the plainest.
+    spelling: int = Field(default=0, ge=0)
 
 
 class Graph(Program):

@@ -1,6 +1,7 @@
 """A graph as an ONNX model. What each opset allows is read from ONNX's own schemas."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,6 +23,8 @@ OLDEST_OPSET = 11
 # Tried in turn when any will do. onnxruntime has the most kernels for the first.
 _FITTING_OPSETS = (21, 23)
 _NEWEST_OPSET = 24
+# Of a tensor that is made only for its shape.
+_MOST_ELEMENTS = 4096
 
 
 class Inexpressible(Exception):
@@ -78,6 +81,8 @@ class Writer:
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
+        # That of the node being written.
+        self.spelling = 0
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: list[onnx.TensorProto] = []
 
@@ -95,6 +100,13 @@ class Writer:
         self.initializers.append(numpy_helper.from_array(array, name))
         return Tensor(name, dtype)
 
+    def parameter(self, value: Any) -> Tensor:
+        """An int64 input. Each digit of the spelling adds a step that computes it."""
+        self.spelling, digit = divmod(self.spelling, len(_COMPUTATIONS) + 1)
+        if not digit or np.ndim(value) != 1 or not len(value):
+            return self.constant(value, "int64")
+        return _COMPUTATIONS[digit - 1](self, list(value))
+
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         self.require(dtype in _schema("Cast", self.opset).allowed["T2"])
         return Tensor(self.Cast(x, to=_element_type(dtype)).name, dtype)
@@ -110,7 +122,7 @@ class Writer:
                 attributes[key] = float(value) if schema.attributes[key] else value
             else:
                 self.require(key in schema.inputs)
-                tensor = value if isinstance(value, Tensor) else self.constant(value, "int64")
+                tensor = value if isinstance(value, Tensor) else self.parameter(value)
                 inputs[list(schema.inputs).index(key)] = tensor
 
         bound: dict[str, str] = {}
@@ -126,6 +138,31 @@ class Writer:
         names = [inputs[i].name if i in inputs else "" for i in range(max(inputs) + 1)]
         self.nodes.append(helper.make_node(op_type, names, [t.name for t in results], **attributes))
         return results if outputs else results[0]
+
+
+def _zeros(ox: Writer, count: int) -> Tensor:
+    zero = numpy_helper.from_array(np.zeros(1, "int64"))
+    return Tensor(ox.ConstantOfShape(input=[count], value=zero).name, "int64")
+
+
+def _as_a_shape(ox: Writer, values: list[int]) -> Tensor:
+    if min(values) < 0 or math.prod(max(n, 1) for n in values) > _MOST_ELEMENTS:
+        return ox.parameter(values)
+    shape: Tensor = ox.Shape(ox.constant(np.zeros(values), "float32"))
+    return shape
+
+
+# Exporters leave the arithmetic on shapes, axes and pads in the model, for its reader to fold.
+_COMPUTATIONS: tuple[Callable[[Writer, list[int]], Tensor], ...] = (
+    lambda ox, v: ox.Sub(ox.parameter(v), ox.constant(0, "int64")),
+    lambda ox, v: ox.Add(_zeros(ox, len(v)), ox.parameter(v)),
+    lambda ox, v: ox.Concat(*(ox.parameter(part) for part in (v[:1], v[1:]) if part), axis=0),
+    lambda ox, v: ox.Reshape(ox.parameter(v), shape=[-1]),
+    lambda ox, v: ox.cast(ox.parameter(v), "int64"),
+    lambda ox, v: ox.Gather(ox.parameter(v), ox.constant(range(len(v)), "int64")),
+    _as_a_shape,
+)
+SPELLINGS = (len(_COMPUTATIONS) + 1) ** 4
 
 
 def onnx_model(
@@ -152,6 +189,7 @@ def _model(
         if form is None:
             raise Inexpressible
         operands = [tensors[name] for name in node.operands]
+        ox.spelling = node.spelling
         made = form(ox, *operands, **node.attrs)
         varies = any(operand.varies for operand in operands)
         for name, result in zip(

@@ -103,6 +103,10 @@ def prelu(x: Term, slope: Term, axis: int) -> Term:
     return f.select(x.array > 0, x, x * slope.reshape(slope.shape + (1,) * trailing))
 
 
+def onnx_leakyrelu(ox: Any, x: Any, alpha: float) -> Any:
+    return ox.PRelu(x, ox.constant(alpha, x.dtype)) if ox.spelling else ox.LeakyRelu(x, alpha=alpha)
+
+
 def onnx_prelu(ox: Any, x: Any, slope: Any, axis: int) -> Any:
     trailing = x.rank - 1 - axis % x.rank
     return ox.PRelu(
@@ -284,7 +288,7 @@ ROWS = [
         FLOATS,
         unary(alpha=(0.01, 0.25, 2.0, -0.5, 0.0)),
         lambda x, alpha: f.select(x.array > 0, x, x * alpha),
-        node("LeakyRelu"),
+        onnx_leakyrelu,
         nn("leakyrelu"),
         attrs={"alpha": float},
     ),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from generators.build import Build, Pipeline
 from generators.case import Case
 from generators.graph import Graph
+from generators.graph_onnx import SPELLINGS
 from generators.inputs import Input
 from generators.ops import OPS
 from generators.ops.draw import Choices, Shape
@@ -27,6 +28,8 @@ PIPELINE_WEIGHTS: dict[Pipeline, int] = {
 OPSETS = (11, 13, 14, 17, 18, 19, 21, 23)
 # The share of cases sent through the importer, of those that ONNX expresses.
 _IMPORTED = 0.35
+# The share of those whose nodes are not written in the plainest way.
+_RESPELLED = 0.4
 
 
 def cases(make: Callable[[Choices], Case]) -> st.SearchStrategy[Case]:
@@ -53,7 +56,15 @@ def with_build(choices: Choices, case: Case, plan: Plan) -> Case:
         opt_level=0 if choices.chance(0.25) else 3,
         opset=next((n for n in opsets if case.program.onnx_model(case.inputs, n)), None),
     )
-    return case.but(build=build)
+    case = case.but(build=build)
+    return _respelled(choices, case) if build.opset and choices.chance(_RESPELLED) else case
+
+
+def _respelled(choices: Choices, case: Case) -> Case:
+    assert isinstance(case.program, Graph)
+    nodes = tuple(node.but(spelling=choices.below(SPELLINGS)) for node in case.program.nodes)
+    graph = case.program.but(nodes=nodes)
+    return case.but(program=graph) if graph.onnx_model(case.inputs, case.build.opset) else case
 
 
 def with_symbol(case: Case, extent: int, sizes: Sequence[int]) -> Case:

@@ -8,8 +8,11 @@ from generators import dtypes
 from generators.build import ARCHITECTURES, PIPELINES
 from generators.case import Case
 from generators.families import draw_case
+from generators.graph_onnx import SPELLINGS
 from generators.ops import OPS
+from oracles.onnx_runners import run_onnxruntime
 from oracles.reference import NOMINAL, expect
+from tests.support import chain, tensor
 
 COUNTS = {"graph": 900, "zero-extent": 200, "matvec": 200}
 
@@ -68,6 +71,19 @@ def test_graphs_vary_in_structure_and_values():
     assert 0.005 < share("graph", lambda case: max(case.inputs[0].shape, default=0) > 65535) < 0.04
     assert 0.02 < share("graph", lambda case: "special" in modes(case)) < 0.08
     assert 0.25 < share("graph", lambda case: "real" in modes(case)) < 0.5
+
+
+def test_every_spelling_of_a_graph_computes_the_same():
+    pad = {"pad_width": [1, 0, 0, 2], "pad_mode": "constant", "pad_value": 0.0}
+    case = chain(tensor((2, 3)), ("pad", pad), ("leakyrelu", {"alpha": 0.25}))
+    results, written = [], set()
+    for spelling in range(0, SPELLINGS, 41):
+        nodes = tuple(node.but(spelling=spelling) for node in case.program.nodes)
+        model = case.program.but(nodes=nodes).onnx_model(case.inputs, 14)
+        results.append(run_onnxruntime(model, case.feeds()[0])[0].tolist())
+        written |= {node.op_type for node in model.graph.node}
+    assert all(result == results[0] for result in results)
+    assert written >= {"Sub", "ConstantOfShape", "Concat", "Reshape", "Shape", "PRelu", "LeakyRelu"}
 
 
 def test_a_batch_keeps_to_a_subset_of_the_operators():
