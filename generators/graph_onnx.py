@@ -160,6 +160,7 @@ _COMPUTATIONS: tuple[Callable[[Writer, list[int]], Tensor], ...] = (
     lambda ox, v: ox.Reshape(ox.parameter(v), shape=[-1]),
     lambda ox, v: ox.cast(ox.parameter(v), "int64"),
     lambda ox, v: ox.Gather(ox.parameter(v), ox.constant(range(len(v)), "int64")),
+    lambda ox, v: ox.Max(ox.parameter(v), ox.constant(v, "int64")),
     _as_a_shape,
 )
 SPELLINGS = (len(_COMPUTATIONS) + 1) ** 4

@@ -19,7 +19,7 @@ class Refusal(NamedTuple):
 _SAYS_SO = (
     r"(?i)\b(not (yet |currently )?(supported|implemented)|unsupported|only\b.*\bsupport(s|ed)?"
     r"|(does not|doesn't|do not|don't) (yet |currently )?support"
-    r"|supports? only|must be (a )?(constant|static)|requires? (a )?(constant|static))\b"
+    r"|supports? only|must be (a )?(constant|static)|requires? (a )?(constant|static(ally)?))\b"
 )
 
 _RULES = (
