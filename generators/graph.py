@@ -14,6 +14,7 @@ from generators.inputs import Input
 from generators.ops import OPS
 from generators.ops.term import require
 from generators.program import Arithmetic, Program, Undefined, Value
+from generators.spellings import STEPS
 
 if TYPE_CHECKING:
     import onnx
@@ -34,6 +35,12 @@ def _known_operator(name: str) -> str:
     return name
 
 
+def _known_step(name: str) -> str:
+    if name not in STEPS:
+        raise ValueError(f"unknown step {name!r}")
+    return name
+
+
 def _finite(attrs: dict[str, JsonValue]) -> dict[str, JsonValue]:
     json.dumps(attrs, allow_nan=False)
     return attrs
@@ -48,8 +55,8 @@ class Node(Frozen):
     operands: tuple[Name, ...]
     results: tuple[Name, ...]
     attrs: Annotated[dict[Name, JsonValue], AfterValidator(_finite)] = Field(default_factory=dict)
-    # Which of its equivalent ONNX forms it takes. 0 is the plainest.
-    spelling: int = Field(default=0, ge=0)
+    # In ONNX: the steps that compute its parameters, outermost first. With none it is plain.
+    spelling: tuple[Annotated[str, AfterValidator(_known_step)], ...] = ()
 
 
 class Graph(Program):

@@ -1,7 +1,6 @@
 """A graph as an ONNX model. What each opset allows is read from ONNX's own schemas."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +13,7 @@ from generators import dtypes
 from generators.inputs import Input
 from generators.ops import OPS
 from generators.program import Value
+from generators.spellings import STEPS
 
 if TYPE_CHECKING:
     from generators.graph import Graph
@@ -23,8 +23,6 @@ OLDEST_OPSET = 11
 # Tried in turn when any will do. onnxruntime has the most kernels for the first.
 _FITTING_OPSETS = (21, 23)
 _NEWEST_OPSET = 24
-# Of a tensor that is made only for its shape.
-_MOST_ELEMENTS = 4096
 
 
 class Inexpressible(Exception):
@@ -81,8 +79,8 @@ class Writer:
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
-        # That of the node being written.
-        self.spelling = 0
+        # What is left of that of the node being written.
+        self.spelling: list[str] = []
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: list[onnx.TensorProto] = []
 
@@ -101,11 +99,11 @@ class Writer:
         return Tensor(name, dtype)
 
     def parameter(self, value: Any) -> Tensor:
-        """An int64 input. Each digit of the spelling adds a step that computes it."""
-        self.spelling, digit = divmod(self.spelling, len(_COMPUTATIONS) + 1)
-        if not digit or np.ndim(value) != 1 or not len(value):
+        """An int64 input, computed by the next step of the spelling if there is one."""
+        if not self.spelling or np.ndim(value) != 1 or not len(value):
             return self.constant(value, "int64")
-        return _COMPUTATIONS[digit - 1](self, list(value))
+        computed: Tensor = STEPS[self.spelling.pop(0)](self, list(value))
+        return Tensor(computed.name, "int64")
 
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         self.require(dtype in _schema("Cast", self.opset).allowed["T2"])
@@ -140,32 +138,6 @@ class Writer:
         return results if outputs else results[0]
 
 
-def _zeros(ox: Writer, count: int) -> Tensor:
-    zero = numpy_helper.from_array(np.zeros(1, "int64"))
-    return Tensor(ox.ConstantOfShape(input=[count], value=zero).name, "int64")
-
-
-def _as_a_shape(ox: Writer, values: list[int]) -> Tensor:
-    if min(values) < 0 or math.prod(max(n, 1) for n in values) > _MOST_ELEMENTS:
-        return ox.parameter(values)
-    shape: Tensor = ox.Shape(ox.constant(np.zeros(values), "float32"))
-    return shape
-
-
-# Exporters leave the arithmetic on shapes, axes and pads in the model, for its reader to fold.
-_COMPUTATIONS: tuple[Callable[[Writer, list[int]], Tensor], ...] = (
-    lambda ox, v: ox.Sub(ox.parameter(v), ox.constant(0, "int64")),
-    lambda ox, v: ox.Add(_zeros(ox, len(v)), ox.parameter(v)),
-    lambda ox, v: ox.Concat(*(ox.parameter(part) for part in (v[:1], v[1:]) if part), axis=0),
-    lambda ox, v: ox.Reshape(ox.parameter(v), shape=[-1]),
-    lambda ox, v: ox.cast(ox.parameter(v), "int64"),
-    lambda ox, v: ox.Gather(ox.parameter(v), ox.constant(range(len(v)), "int64")),
-    lambda ox, v: ox.Max(ox.parameter(v), ox.constant(v, "int64")),
-    _as_a_shape,
-)
-SPELLINGS = (len(_COMPUTATIONS) + 1) ** 4
-
-
 def onnx_model(
     graph: "Graph", inputs: Sequence[Input], values: dict[str, Value], opset: int | None
 ) -> onnx.ModelProto | None:
@@ -190,7 +162,7 @@ def _model(
         if form is None:
             raise Inexpressible
         operands = [tensors[name] for name in node.operands]
-        ox.spelling = node.spelling
+        ox.spelling = list(node.spelling)
         made = form(ox, *operands, **node.attrs)
         varies = any(operand.varies for operand in operands)
         for name, result in zip(

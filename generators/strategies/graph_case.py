@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from generators.build import Build, Pipeline
 from generators.case import Case
 from generators.graph import Graph
-from generators.graph_onnx import SPELLINGS
 from generators.inputs import Input
 from generators.ops import OPS
 from generators.ops.draw import Choices, Shape
 from generators.plan import Plan
 from generators.program import Arithmetic, Undefined, Value
+from generators.spellings import STEPS
 
 PIPELINE_WEIGHTS: dict[Pipeline, int] = {
     "default": 9,
@@ -62,7 +62,10 @@ def with_build(choices: Choices, case: Case, plan: Plan) -> Case:
 
 def _respelled(choices: Choices, case: Case) -> Case:
     assert isinstance(case.program, Graph)
-    nodes = tuple(node.but(spelling=choices.below(SPELLINGS)) for node in case.program.nodes)
+    nodes = tuple(
+        node.but(spelling=tuple(choices.shuffled(STEPS)[: choices.between(1, 4)]))
+        for node in case.program.nodes
+    )
     graph = case.program.but(nodes=nodes)
     return case.but(program=graph) if graph.onnx_model(case.inputs, case.build.opset) else case
 

@@ -1,5 +1,6 @@
 """What the `graph`, `zero-extent` and `matvec` families draw, sampled as in a campaign."""
 
+import itertools
 from functools import cache
 
 import pytest
@@ -8,8 +9,8 @@ from generators import dtypes
 from generators.build import ARCHITECTURES, PIPELINES
 from generators.case import Case
 from generators.families import draw_case
-from generators.graph_onnx import SPELLINGS
 from generators.ops import OPS
+from generators.spellings import STEPS
 from oracles.onnx_runners import run_onnxruntime
 from oracles.reference import NOMINAL, expect
 from tests.support import chain, tensor
@@ -77,7 +78,7 @@ def test_every_spelling_of_a_graph_computes_the_same():
     pad = {"pad_width": [1, 0, 0, 2], "pad_mode": "constant", "pad_value": 0.0}
     case = chain(tensor((2, 3)), ("pad", pad), ("leakyrelu", {"alpha": 0.25}))
     results, written = [], set()
-    for spelling in range(0, SPELLINGS, 41):
+    for spelling in [(), *itertools.permutations(STEPS, 2)]:
         nodes = tuple(node.but(spelling=spelling) for node in case.program.nodes)
         model = case.program.but(nodes=nodes).onnx_model(case.inputs, 14)
         results.append(run_onnxruntime(model, case.feeds()[0])[0].tolist())

@@ -108,7 +108,10 @@ def simplify_nodes(case: Case) -> Iterator[Case]:
             node.but(operands=node.operands[:left] + node.operands[left + 1 :])
             for left in range(len(node.operands))
         ]
-        plainer += [node.but(spelling=0)] * bool(node.spelling)
+        plainer += [
+            node.but(spelling=node.spelling[:left] + node.spelling[left + 1 :])
+            for left in range(len(node.spelling))
+        ]
         for edited in plainer:
             yield _with_nodes(
                 case, [*graph.nodes[:n], edited, *graph.nodes[n + 1 :]], graph.outputs
