@@ -15,7 +15,7 @@ SILENT = ("wrong-result", "memory", "race")
 
 def is_cuda_only(entry):
     """llvm gets it right, or it is a kernel, which only a GPU can run."""
-    return entry.blame.llvm in ("pass", "not applicable")
+    return bool(entry.blame) and entry.blame.llvm in ("pass", "not applicable")
 
 
 def row(entry):

@@ -24,14 +24,14 @@ _PERTURBED_RUNS = 8
 _DISAGREEMENT = Judgement(doubt="onnxruntime and onnx.reference disagree")
 
 
-def within_tolerance(reference: np.ndarray) -> Expected:
+def within_tolerance(reference: np.ndarray, least: float = 0) -> Expected:
     dtype = reference.dtype.name
     nominal = reference.astype(dtypes.working_dtype(dtype))
     dtype = dtypes.unpacked_dtype(dtype)
     if dtype not in TOLERANCE:
         return Expected.exactly(nominal, dtype)
     size = np.where(np.isfinite(nominal), np.abs(nominal), 0)
-    slack = TOLERANCE[dtype] * (size + size.max(initial=1) / 10)
+    slack = max(TOLERANCE[dtype], least) * (size + size.max(initial=1) / 10)
     return Expected(dtype, nominal, nominal - slack, nominal + slack, np.zeros(size.shape, bool))
 
 
@@ -47,7 +47,7 @@ def judge_by_onnx(model: onnx.ModelProto, feed: Feed, outputs: Sequence[np.ndarr
     if not opinions:
         return Judgement(doubt="neither onnxruntime nor onnx.reference runs the model")
     (runner, first), *others = opinions
-    expected: Sequence[Expected] = [within_tolerance(array) for array in first]
+    expected = _tolerated(model, first)
     if disputed := any(compare(expected, other) for _, other in others):
         # They may differ only in how they order NaN, which leaves the other elements to judge.
         expected = _forgiving_nan(runner, model, feed, expected)
@@ -62,8 +62,14 @@ def judge_by_onnx(model: onnx.ModelProto, feed: Feed, outputs: Sequence[np.ndarr
 
 def expect_of_onnx(model: onnx.ModelProto, feed: Feed, *, forgive_nan: bool) -> Sequence[Expected]:
     runner, arrays = _opinions(model, feed)[0]
-    expected = [within_tolerance(array) for array in arrays]
+    expected = _tolerated(model, arrays)
     return _forgiving_nan(runner, model, feed, expected) if forgive_nan else expected
+
+
+def _tolerated(model: onnx.ModelProto, arrays: Sequence[np.ndarray]) -> Sequence[Expected]:
+    # Resize's scales are float32 whatever its data is, so its weights may be too.
+    resizes = any(node.op_type == "Resize" for node in every_node(model.graph))
+    return [within_tolerance(array, TOLERANCE["float32"] * resizes) for array in arrays]
 
 
 def _opinions(model: onnx.ModelProto, feed: Feed) -> list[tuple[Runner, list[np.ndarray]]]:

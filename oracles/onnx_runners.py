@@ -1,5 +1,6 @@
 """The two ONNX implementations, behind one signature. Each gives None where it cannot run."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
@@ -33,10 +35,17 @@ def run_onnxruntime(model: onnx.ModelProto, feed: Feed) -> list[np.ndarray] | No
     return _as_declared(model, outputs)
 
 
+class Erf(OpRun):
+    """onnx.reference's own rounds to float32, whatever it is given."""
+
+    def _run(self, x: np.ndarray) -> tuple[np.ndarray]:
+        return (np.vectorize(math.erf, otypes=[float])(x).astype(x.dtype),)
+
+
 def run_onnx_reference(model: onnx.ModelProto, feed: Feed) -> list[np.ndarray] | None:
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            outputs = ReferenceEvaluator(model).run(None, feed)
+            outputs = ReferenceEvaluator(model, new_ops=[Erf]).run(None, feed)
     except Exception:  # Whatever numpy raises on what it does not implement.
         return None
     return _as_declared(model, outputs)

@@ -68,8 +68,7 @@ class Corpus:
             if existing := self.matching(entry.signatures[0]):
                 return existing, False
             if kin := next(filter(None, map(self.matching, entry.signatures)), None):
-                more = entry.signatures[:1]
-                return self._change(kin.id, lambda e: e.but(signatures=e.signatures + more)), False
+                return self._change(kin.id, lambda e: e.also_known_as(entry.signatures[0])), False
             # A damaged entry keeps its folder: someone may want to mend it.
             while (self.folder / entry.id).exists() or entry.id in self.entries:
                 entry = entry.but(id=f"{entry.id}-2")

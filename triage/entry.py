@@ -80,6 +80,9 @@ class Entry(Frozen):
             for seen in self.outcomes
         )
 
+    def also_known_as(self, signature: str) -> Self:
+        return self.but(signatures=tuple(dict.fromkeys((*self.signatures, signature))))
+
     def having_seen(self, *seen: Seen) -> Self:
         by_setup = {each.setup: each for each in (*self.outcomes, *seen)}
         return self.but(outcomes=tuple(by_setup[setup] for setup in sorted(by_setup)))

@@ -1,9 +1,12 @@
+import math
+
 import numpy as np
 import pytest
 
 from generators import dtypes
 from oracles.imported import judge_by_onnx
 from oracles.judgement import Judgement, judge_by_meaning
+from oracles.onnx_runners import run_onnx_reference
 from tests.support import chain, onnx_model, tensor
 
 SUM = ("sum", {"axis": [-1], "keepdims": False})
@@ -101,6 +104,18 @@ def test_an_imported_model_is_held_to_its_tolerance():
     x = np.float32([0, 1, 2])
     assert judge_by_onnx(model, {"x": x}, [np.exp(x) * np.float32(1.0001)]) == Judgement()
     assert judge_by_onnx(model, {"x": x}, [np.exp(x) * np.float32(1.002)]).mismatch
+
+
+def test_the_reference_keeps_the_digits_of_a_float64_erf():
+    model = onnx_model("(double[1] x) => (double[1] y) { y = Erf(x) }")
+    assert run_onnx_reference(model, {"x": np.float64([3.35])})[0] == math.erf(3.35)
+
+
+def test_a_float64_resize_may_have_float32_weights():
+    text = '(double[1] x) => (double[3] y) <int64[1] n = {3}> { y = Resize<mode="linear">(x,,,n) }'
+    model, feed = onnx_model(text), {"x": np.float64([6])}
+    assert not judge_by_onnx(model, feed, [np.full(3, 6.00001)]).mismatch
+    assert judge_by_onnx(model, feed, [np.full(3, 6.01)]).mismatch
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,54 @@
+# crash in dlight GEMV: ValueError: not enough values to unpack (expected at least N, on strided_slice(linear(float32[1, 2, 2], float32[1, 2]))
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    x0 = relax.Var('x0', R.Tensor([1, 2, 2], 'float32'))
+    x1 = relax.Var('x1', R.Tensor([1, 2], 'float32'))
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0, x1]):
+        with bb.dataflow():
+            v0 = bb.emit(R.linear(x0, x1, out_dtype=None))
+            v1 = bb.emit(R.strided_slice(v0, axes=[1], begin=[0], end=[1], strides=[1]))
+            result = bb.emit_output(v1)
+        bb.emit_func_output(result)
+    mod = bb.get()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)ValueError: not enough values to unpack \\(expected at least', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

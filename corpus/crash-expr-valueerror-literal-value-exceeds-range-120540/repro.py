@@ -1,0 +1,60 @@
+# crash in expr.cc: ValueError: literal value N exceeds range of DTYPE, on flip(float32[n=1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 9,\n'
+        '   opset_import: ["" : 19]\n'
+        '>\n'
+        'main (float[n] v2) => (float[?] "Slice:0:0") \n'
+        '   <int64[1] "constant:0" =  {-1}, int64[1] "constant:1" =  {-9223372036854775808}, int64[1] "constant:2" =  {0}, int64[1] "constant:3" =  {-1}>\n'
+        '{\n'
+        '   "Slice:0:0" = Slice (v2, "constant:0", "constant:1", "constant:2", "constant:3")\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)exceeds range of', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

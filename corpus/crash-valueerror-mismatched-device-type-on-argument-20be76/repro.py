@@ -1,0 +1,100 @@
+# crash in runtime: ValueError: mismatched _.device_type on argument #N when calling, on squeeze(float32[1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 11,\n'
+        '   opset_import: ["" : 23]\n'
+        '>\n'
+        'main (float[1] v0) => (float "Squeeze:1:0") \n'
+        '   <float[0] "constant:0" =  {}>\n'
+        '{\n'
+        '   "Shape:0:0" = Shape ("constant:0")\n'
+        '   "Squeeze:1:0" = Squeeze (v0, "Shape:0:0")\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v0': [1]})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def flatten(result):
+        if isinstance(result, tvm.runtime.Tensor):
+            return [download(result)]
+        if isinstance(result, (int, float)):
+            return [np.array(result)]
+        if "Shape" in type(result).__name__:
+            return [np.array(list(result), "int64")]
+        return [array for item in result for array in flatten(item)]
+
+
+    def run(arrays, results):
+        # The default allocator rounds sizes up and recycles memory, which would hide overruns.
+        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        return flatten(vm["main"](*map(upload, arrays)))
+
+
+    inputs = [
+        np.full((1,), 1.0, 'float32'),
+    ]
+    outputs = run(inputs, [])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)ValueError: mismatched', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

@@ -1,0 +1,64 @@
+# invalid-cuda in dlight GEMV: entry function _ uses too much shared data (N bytes, N max), on matmul(int64[16, 385], int64[385])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    x0 = relax.Var('x0', R.Tensor([16, 385], 'int64'))
+    x1 = relax.Var('x1', R.Tensor([385], 'int64'))
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0, x1]):
+        with bb.dataflow():
+            v0 = bb.emit(R.matmul(x0, x1, out_dtype=None))
+            result = bb.emit_output(v0)
+        bb.emit_func_output(result)
+    mod = bb.get()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        # With no driver, TVM stops at CUDA source.
+        from tvm.support import nvcc
+
+        modules = [executable.mod]
+        for module in modules:
+            modules += module.imports
+            if module.kind == "cuda":
+                with target:
+                    nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)uses too much shared data', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

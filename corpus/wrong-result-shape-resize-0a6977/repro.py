@@ -1,0 +1,117 @@
+# wrong-result in importer or legalisation: wrong shape, on ONNX Resize(float32[1, 1, 1, 1, 1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 7,\n'
+        '   opset_import: ["" : 14]\n'
+        '>\n'
+        'reduced (float[1,1,1,1,1] v5_0) => (float[7,1,1,19,15] _Resize_output_0) \n'
+        '   <int64[5] _Concat_output_0 =  {7,1,1,19,15}>\n'
+        '{\n'
+        '   ["/Resize"] _Resize_output_0 = Resize (v5_0, "", "", _Concat_output_0)\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v5_0': [1, 1, 1, 1, 1]})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def flatten(result):
+        if isinstance(result, tvm.runtime.Tensor):
+            return [download(result)]
+        if isinstance(result, (int, float)):
+            return [np.array(result)]
+        if "Shape" in type(result).__name__:
+            return [np.array(list(result), "int64")]
+        return [array for item in result for array in flatten(item)]
+
+
+    def run(arrays, results):
+        # The default allocator rounds sizes up and recycles memory, which would hide overruns.
+        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        return flatten(vm["main"](*map(upload, arrays)))
+
+
+    def check(outputs, expected):
+        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+        for actual, (wanted, below, above) in zip(outputs, expected):
+            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+            right = (actual == wanted) | np.isinf(below)
+            if "float" in actual.dtype.name:
+                got, exact = actual.astype("float64"), wanted.astype("float64")
+                with np.errstate(invalid="ignore"):
+                    right = right | ((exact - below <= got) & (got <= exact + above))
+                right = right | (np.isnan(got) & np.isnan(exact))
+            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+
+    inputs = [
+        np.full((1, 1, 1, 1, 1), 1.0, 'float32'),
+    ]
+    outputs = run(inputs, [])
+    # Each output, and how far each element may lie below it and above it.
+    check(outputs, [
+        (np.full((7, 1, 1, 19, 15), 1.0, 'float32'), np.full((7, 1, 1, 19, 15), 0.0005499999970197678, 'float32'), np.full((7, 1, 1, 19, 15), 0.0005499999970197678, 'float32')),
+    ])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

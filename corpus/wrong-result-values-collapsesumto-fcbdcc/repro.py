@@ -1,0 +1,112 @@
+# wrong-result: wrong values, on float32[1, 1], collapse_sum_to(const float32[1, 0])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    constants = {'x1': np.empty((1, 0), 'float32')}
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    x0 = relax.Var('x0', R.Tensor([1, 1], 'float32'))
+    x1 = relax.const(constants['x1'], 'float32')
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0]):
+        with bb.dataflow():
+            v1 = bb.emit(R.collapse_sum_to(x1, shape=[1, 1]))
+            result = bb.emit_output(relax.Tuple([x0, v1]))
+        bb.emit_func_output(result)
+    mod = bb.get()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def flatten(result):
+        if isinstance(result, tvm.runtime.Tensor):
+            return [download(result)]
+        if isinstance(result, (int, float)):
+            return [np.array(result)]
+        if "Shape" in type(result).__name__:
+            return [np.array(list(result), "int64")]
+        return [array for item in result for array in flatten(item)]
+
+
+    def run(arrays, results):
+        # The default allocator rounds sizes up and recycles memory, which would hide overruns.
+        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        return flatten(vm["main"](*map(upload, arrays)))
+
+
+    def check(outputs, expected):
+        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+        for actual, (wanted, below, above) in zip(outputs, expected):
+            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+            right = (actual == wanted) | np.isinf(below)
+            if "float" in actual.dtype.name:
+                got, exact = actual.astype("float64"), wanted.astype("float64")
+                with np.errstate(invalid="ignore"):
+                    right = right | ((exact - below <= got) & (got <= exact + above))
+                right = right | (np.isnan(got) & np.isnan(exact))
+            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+
+    inputs = [
+        np.full((1, 1), 1.0, 'float32'),
+    ]
+    outputs = run(inputs, [])
+    # Each output, and how far each element may lie below it and above it.
+    check(outputs, [
+        (np.full((1, 1), 1.0, 'float32'), 0, 0),
+        (np.full((1, 1), 0.0, 'float32'), 0, 0),
+    ])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)
