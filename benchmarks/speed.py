@@ -1,6 +1,6 @@
 """Times the fuzzer against the least and against the plainest that could do its work.
 
-    python -m benchmarks.speed [--cases 100] [--jobs 2]
+    python -m benchmarks.speed [--cases 64]
 
 Every row is of the same cases, the first of the default mix that pass, after a round that has
 built NVRTC's headers. The campaign's rows go through its own pool and tasks.
@@ -83,8 +83,7 @@ def by_stage(bench, indices):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=100)
-    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--cases", type=int, default=64)
     options = parser.parse_args()
     if options.cases < 2 * MAX_REMEMBERED:
         parser.error(f"under {2 * MAX_REMEMBERED} cases, a sandbox remembers what NVRTC made")
@@ -104,11 +103,6 @@ def main():
             stages += by_stage(bench, [index])
             with mock.patch.object(bench.nvrtc, "_compile_with_header", return_value=None):
                 plain += by_stage(bench, [index]).total()
-        if options.jobs > 1:
-            with LocalPool(options.jobs) as many:
-                through_pool(many, indices * options.jobs)
-                ratio = through_pool(pool, indices)[0] / through_pool(many, indices)[0]
-            print(f"{options.jobs} jobs: {ratio:.2f} times one")
     floor = stages["compile"] + stages["NVRTC"]
     rows = {**dict(stages.most_common()), "floor": floor, "campaign": campaign, "plain loop": plain}
     for name, seconds in rows.items():

@@ -57,6 +57,9 @@ def change(entry: Entry, expected: Expectation, outcome: Outcome) -> Change:
     symptom = str(outcome.symptom or "")
     if (outcome.verdict, symptom) == (expected.verdict, expected.symptom):
         return "none"
+    # Of a bug that comes and goes, a recorded pass may have been luck.
+    if entry.flaky_rate and entry.status != "fixed" and outcome.shows(entry.symptom):
+        return "none"
     if expected.verdict == "pass":
         return "regression"
     if outcome.verdict == "pass":

@@ -142,3 +142,10 @@ def test_the_shipped_corpus_is_whole_and_names_no_machine():
 def test_replay_holds_an_entry_to_its_record_else_its_status(status, recorded, now, change):
     outcomes = (Seen.of(recorded, Setup()),) if recorded else ()
     assert replayed(entry(status=status, outcomes=outcomes), now, Setup(), 0).change == change
+
+
+@pytest.mark.parametrize(("status", "change"), [("open", "none"), ("fixed", "regression")])
+def test_a_lucky_pass_of_a_flaky_bug_makes_no_regression(status, change):
+    flaky = entry(status=status, flaky_rate=0.4)
+    lucky = Seen.of(flaky.evidence.but(verdict="pass", symptom=None), Setup())
+    assert replayed(flaky.having_seen(lucky), flaky.evidence, Setup(), 0).change == change
