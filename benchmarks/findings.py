@@ -3,6 +3,7 @@
 python -m benchmarks.findings > docs/findings.md
 """
 
+import re
 from collections import Counter
 
 from triage.corpus import Corpus
@@ -11,6 +12,7 @@ from triage.reports.markdown import to_markdown
 from triage.shelves import SHIPPED
 
 SILENT = ("wrong-result", "memory", "race")
+RELEASES = ("0.25.0.post1", "0.26.0")
 
 
 def is_cuda_only(entry):
@@ -18,11 +20,29 @@ def is_cuda_only(entry):
     return bool(entry.blame) and entry.blame.llvm in ("pass", "not applicable")
 
 
+def on_release(entry, release):
+    seen = next(s for s in entry.outcomes if s.tvm == release and not s.fixes)
+    if entry.blame and entry.blame.releases.get(release) == "same":
+        return "same"
+    return {"finding": "same" if seen.symptom == str(entry.symptom) else "other"}.get(
+        seen.verdict, seen.verdict
+    )
+
+
 def row(entry):
     program = entry.title.rpartition(", on ")[2]
     cause = entry.note or Code(entry.symptom)
     upstream = link(entry.upstream) if entry.upstream else ""
-    return [Code(entry.id[-6:]), Code(program), cause, entry.blame.culprit, upstream]
+    culprit = entry.blame.culprit if entry.blame else ""
+    releases = [on_release(entry, release) for release in RELEASES]
+    return [
+        Code(re.search(r"\w+(-2)*$", entry.id)[0]),
+        Code(program),
+        cause,
+        culprit,
+        *releases,
+        upstream,
+    ]
 
 
 def page():
@@ -33,7 +53,8 @@ def page():
             f"The {len(entries)} open entries of the corpus, written by ",
             Code("python -m benchmarks.findings"),
             f". {counts[True, True] + counts[True, False]} are specific to CUDA, and "
-            f"{counts[True, True]} of those are silent. The notes are model-labelled. ",
+            f"{counts[True, True]} of those are silent. The notes are model-labelled. Under a "
+            "release, other means a failure of another kind or place. ",
             Code("tvm-fuzz show ID"),
             " has the rest.",
         )
@@ -43,7 +64,7 @@ def page():
             chosen = [
                 e for e in entries if (is_cuda_only(e), e.kind in SILENT) == (cuda_only, silent)
             ]
-            header = ["ID", "Program", "What is wrong", "Culprit", "Upstream"]
+            header = ["ID", "Program", "What is wrong", "Culprit", "0.25", "0.26", "Upstream"]
             blocks += [Heading(f"{what}, {where}"), Table(header, list(map(row, chosen)))]
     return "# Findings\n\n" + to_markdown(blocks)
 
