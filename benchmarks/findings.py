@@ -54,7 +54,7 @@ def page():
             Code("python -m benchmarks.findings"),
             f". {counts[True, True] + counts[True, False]} are specific to CUDA, and "
             f"{counts[True, True]} of those are silent. The notes are model-labelled. Under a "
-            "release, other means a failure of another kind or place. ",
+            "release, other means another message, or an earlier failure. ",
             Code("tvm-fuzz show ID"),
             " has the rest.",
         )

@@ -161,7 +161,7 @@ def test_a_hang_is_cut_to_its_operator(monkeypatch):
     case = chain(tensor((2,)), "floor", "abs", pipeline="fallback")
     with Sandbox() as sandbox:
         # The first kernel also builds NVRTC's header, which may outlast so short a limit.
-        assert sandbox.judge(chain(tensor((2,)), "abs"), setup).verdict == "pass"
+        assert sandbox.call(setup, "judge", chain(tensor((2,)), "abs"), setup).verdict == "pass"
         assert signature(sandbox, case, setup) == "hang: the compile stage does not end [floor]"
 
 
