@@ -1,0 +1,53 @@
+# crash in dlight Reduction: the block s_tir.SBlock#N is not a complete block - it violates condition #N, on avg_pool3d(float32[1, 1, 2, n=2, 1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    n = tirx.Var('n', 'int64')
+    x0 = relax.Var('x0', R.Tensor([1, 1, 2, n, 1], 'float32'))
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0]):
+        with bb.dataflow():
+            v0 = bb.emit(R.nn.avg_pool3d(x0, pool_size=[1, 1, 2], strides=[1, 1, 1], padding=[0, 0, 0, 0, 0, 0], dilation=[1, 1, 1], count_include_pad=False, ceil_mode=False, layout='NDHWC'))
+            result = bb.emit_output(v0)
+        bb.emit_func_output(result)
+    mod = bb.get()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)is not a complete block \\- it violates condition', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)
