@@ -21,12 +21,8 @@ def is_cuda_only(entry):
 
 
 def on_release(entry, release):
-    seen = next(s for s in entry.outcomes if s.tvm == release and not s.fixes)
-    if entry.blame and entry.blame.releases.get(release) == "same":
-        return "same"
-    return {"finding": "same" if seen.symptom == str(entry.symptom) else "other"}.get(
-        seen.verdict, seen.verdict
-    )
+    seen = entry.releases[release]
+    return "other" if ":" in seen else seen
 
 
 def row(entry):

@@ -16,7 +16,7 @@ from nnsmith.materialize.onnx import ONNXModelCPU
 from nnsmith.narrow_spec import auto_opset
 from nnsmith.util import set_seed
 
-# Its default of 65,536 would spend its time in the simulator. This is the most that we draw.
+# Its default of 65,536 would spend its time in the simulator. This is our usual bound.
 MOST_ELEMENTS = 4096
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from triage.errors import BadInput, BrokenEnvironment
-from triage.outcome import short_hash
+from triage.outcome import is_folder, short_hash
 
 # Each release's own requirement admits ffi versions that it crashes with.
 FFI_FOR = {"0.25.0.post1": "0.1.12", "0.26.0": "0.1.13.post2", "0.27.0.post1": "0.1.14.post1"}
@@ -43,10 +43,6 @@ def canonical(choice: str) -> str | None:
             "Install the pair into a virtual environment and give --tvm its folder."
         )
     return None if matches[0] == version("apache-tvm") else matches[0]
-
-
-def is_folder(choice: str | None) -> bool:
-    return choice is not None and choice not in FFI_FOR
 
 
 @cache

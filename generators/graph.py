@@ -1,7 +1,7 @@
 """A graph of Relax operators."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -29,16 +29,13 @@ def _identifier(name: str) -> str:
     return name
 
 
-def _known_operator(name: str) -> str:
-    if name not in OPS:
-        raise ValueError(f"unknown operator {name!r}")
-    return name
+def _one_of(table: Container[str], what: str) -> AfterValidator:
+    def known(name: str) -> str:
+        if name not in table:
+            raise ValueError(f"unknown {what} {name!r}")
+        return name
 
-
-def _known_step(name: str) -> str:
-    if name not in STEPS:
-        raise ValueError(f"unknown step {name!r}")
-    return name
+    return AfterValidator(known)
 
 
 def _finite(attrs: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -50,13 +47,13 @@ Name = Annotated[str, AfterValidator(_identifier)]
 
 
 class Node(Frozen):
-    op: Annotated[str, AfterValidator(_known_operator)]
+    op: Annotated[str, _one_of(OPS, "operator")]
     # Inputs, or results of earlier nodes.
     operands: tuple[Name, ...]
     results: tuple[Name, ...]
     attrs: Annotated[dict[Name, JsonValue], AfterValidator(_finite)] = Field(default_factory=dict)
     # In ONNX: the steps that compute its parameters, outermost first. With none it is plain.
-    spelling: tuple[Annotated[str, AfterValidator(_known_step)], ...] = ()
+    spelling: tuple[Annotated[str, _one_of(STEPS, "step")], ...] = ()
 
 
 class Graph(Program):

@@ -26,6 +26,7 @@ def test_an_entry_is_reduced_then_blamed_and_keeps_what_a_person_wrote(entry, tm
     [line] = json_lines(done.stdout)
     assert (done.returncode, line["culprit"], line["llvm"]) == (0, "dlight Fallback", "pass")
     assert line["matrix"]["default"] == {"0": "same", "3": "same"}
+    assert line["releases"] == {entry.evidence.tvm: "same"}
     assert stored().blame.fix == "empty_loops"
 
     done = tvm_fuzz("reduce", "mine", "--json", cwd=tmp_path)

@@ -49,8 +49,6 @@ class Blame(Frozen):
     fix: str = ""
     # By pipeline, then by opt level.
     matrix: dict[str, dict[str, str]] = Field(default_factory=dict)
-    # On stock TVM, by release.
-    releases: dict[str, str] = Field(default_factory=dict)
 
 
 class _Experiment(NamedTuple):
@@ -59,7 +57,7 @@ class _Experiment(NamedTuple):
     setup: Setup
 
 
-def relative(outcome: Outcome, failure: Outcome) -> str:
+def _relative(outcome: Outcome, failure: Outcome) -> str:
     return "same" if outcome.shows(failure.symptom) else str(outcome.symptom or outcome.verdict)
 
 
@@ -67,12 +65,12 @@ def blame(case: Case, traced: Outcome, culprit: str, setup: Setup, judge: Judge)
     on_llvm = _on_llvm(case, setup, judge)
     return Blame(
         culprit=culprit,
-        llvm=relative(on_llvm, traced) if on_llvm else "not applicable",
-        stock=relative(judge(case, setup.stock), traced),
+        llvm=_relative(on_llvm, traced) if on_llvm else "not applicable",
+        stock=_relative(judge(case, setup.stock), traced),
         fix=find_fix(case, traced, setup, judge),
         matrix={
             pipeline: {
-                str(level): relative(
+                str(level): _relative(
                     judge(_built(case, pipeline=pipeline, opt_level=level), setup), traced
                 )
                 for level in (0, 3)

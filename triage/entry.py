@@ -33,6 +33,10 @@ class Seen(Frozen):
         )
 
     @property
+    def is_stock(self) -> bool:
+        return not self.fixes and not self.patches
+
+    @property
     def setup(self) -> tuple[str, bool, tuple[str, ...], Device]:
         return self.tvm, self.fixes, self.patches, self.device
 
@@ -75,10 +79,14 @@ class Entry(Frozen):
     @property
     def shows_on_stock(self) -> bool:
         """If not, it takes our fixes or the user's patches to reach it, or they cause it."""
-        return any(
-            seen.symptom == str(self.symptom) and not seen.fixes and not seen.patches
-            for seen in self.outcomes
-        )
+        return any(seen.is_stock and seen.symptom == str(self.symptom) for seen in self.outcomes)
+
+    @property
+    def releases(self) -> dict[str, str]:
+        """On stock TVM: `same` where any device shows this bug, else a verdict or a symptom."""
+        stock = [seen for seen in self.outcomes if seen.is_stock]
+        same = {seen.tvm: "same" for seen in stock if self.symptom.is_like(seen.symptom)}
+        return {seen.tvm: seen.symptom or seen.verdict for seen in stock} | same
 
     def also_known_as(self, signature: str) -> Self:
         return self.but(signatures=tuple(dict.fromkeys((*self.signatures, signature))))

@@ -22,7 +22,10 @@ VERDICTS: tuple[Verdict, ...] = tuple(v for v in get_args(Verdict) if v != "harn
 _SAME_CLASS = re.compile(r" (read|write)(-write)?\b|(?<=uninitialised data) .*")
 # NVRTC makes any value of an uninitialised register, and any of a kernel's buffers can be the
 # first that a bad index overruns.
-_WAYS = ("(wrong|imprecise) values|uninitialised data", "out of bounds")
+_WAYS = (
+    "wrong-result: (wrong|imprecise) values|memory: .*uninitialised data",
+    "memory: .*out of bounds",
+)
 
 
 def fault_class(symptom: str) -> str:
@@ -30,8 +33,17 @@ def fault_class(symptom: str) -> str:
     return _SAME_CLASS.sub("", symptom)
 
 
+def _essence(symptom: str) -> str:
+    """One silent defect shows in several ways as its case changes."""
+    return next((way for way in _WAYS if re.match(way, symptom)), fault_class(symptom))
+
+
 def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:6]
+
+
+def is_folder(tvm: str | None) -> bool:
+    return Path(tvm or "").is_absolute()
 
 
 class Patch(Frozen):
@@ -63,7 +75,7 @@ class Setup(Frozen):
     @property
     def is_own_build(self) -> bool:
         """Our fixes are not made for it, and its folder means nothing on another machine."""
-        return Path(self.tvm or "").is_absolute()
+        return is_folder(self.tvm)
 
     @property
     def stock(self) -> "Setup":
@@ -105,12 +117,9 @@ class Symptom(Frozen):
     def fault_class(self) -> str:
         return fault_class(str(self)) if self.silent else str(self)
 
-    @property
-    def essence(self) -> str:
-        """What reduction preserves. One defect shows in several ways as its case changes."""
-        if not self.silent:
-            return str(self)
-        return next((way for way in _WAYS if re.search(way, self.message)), self.fault_class)
+    def is_like(self, other: str) -> bool:
+        """What reduction preserves."""
+        return _essence(other) == _essence(str(self)) if self.silent else other == str(self)
 
 
 class Access(Frozen):
@@ -157,7 +166,7 @@ class Outcome(Frozen):
     code: Code = Field(default=Code(), exclude=True)
 
     def shows(self, symptom: Symptom | None) -> bool:
-        return bool(self.symptom and symptom and self.symptom.essence == symptom.essence)
+        return bool(self.symptom and symptom and symptom.is_like(str(self.symptom)))
 
     def __str__(self) -> str:
         first_line = self.message.partition("\n")[0]

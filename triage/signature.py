@@ -7,13 +7,11 @@ from collections.abc import Iterable
 from generators.case import Case
 from generators.graph import Graph
 from generators.imported import Imported, OnnxModel
-from generators.kernels import Staging
+from generators.kernels.staging import MAX_THREADS, Staging
 from generators.ops import elementwise
 from triage.outcome import Symptom, fault_class, short_hash
 
 _SLUG_WORDS = 7
-# The most threads in a block.
-_BLOCK = 1024
 _TITLE_PROGRAM_LIMIT = 100
 # These only shape the loops that other schedule steps go wrong on, in any number of ways.
 _LOOP_STEPS = {"split", "fuse", "reorder", "bind", "vectorize", "unroll"}
@@ -87,7 +85,7 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
         if operators & _ELEMENTWISE and (anchors := operators - _ELEMENTWISE):
             return f"fused {', '.join(sorted(anchors))}"
         # Reduction has tried smaller tensors, and an elementwise operator takes any.
-        is_large = operators <= _ELEMENTWISE and any(t.size > _BLOCK for t in reduced.inputs)
+        is_large = operators <= _ELEMENTWISE and any(t.size > MAX_THREADS for t in reduced.inputs)
         return ", ".join(sorted(operators)) + " over several blocks" * is_large
     if isinstance(program, Imported):
         return f"script {short_hash(program.model_dump_json())}"

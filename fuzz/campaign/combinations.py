@@ -5,9 +5,10 @@ from itertools import product
 
 from generators.case import Case
 from generators.inputs import Input
+from generators.kernels.staging import MAX_THREADS
 from triage.outcome import Outcome
 
-_WARP, _BLOCK = 32, 1024
+_WARP = 32
 
 
 def combinations(case: Case, outcome: Outcome) -> tuple[str, ...]:
@@ -32,7 +33,7 @@ def _shape_class(tensor: Input) -> str:
         "symbolic": bool(tensor.symbols),
         "scalar": not tensor.shape,
         "unit": 1 in tensor.shape,
-        "large": tensor.size > _BLOCK,
+        "large": tensor.size > MAX_THREADS,
         "ragged": tensor.size > _WARP and tensor.size % _WARP != 0,
     }
     return next((name for name, holds in classes.items() if holds), "plain")

@@ -58,8 +58,10 @@ class Steering:
         self._symptoms.add(record.symptom)
         kinds = 0 if is_stale else len({each.partition(" ")[0] for each in record.novel})
         work = 1 + record.ptx_bytes / _PTX_BYTES_PER_CASE + _FAILURE_WORK * is_stale
-        for choice in ("all", *_choices(record)):
-            account = self._all if choice == "all" else self._accounts[choice]
+        self._all.taught += kinds + _NEW_SYMPTOM * is_new
+        self._all.work += work
+        for choice in _choices(record):
+            account = self._accounts[choice]
             # More of an operator that has just failed would mostly fail in the same way.
             account.taught += kinds + _NEW_SYMPTOM * (is_new and not choice.startswith("operator"))
             account.work += work

@@ -10,7 +10,7 @@ from fuzz.output import note
 from fuzz.pool import LocalPool
 from triage import files
 from triage.errors import BadInput
-from triage.outcome import Patch, Setup
+from triage.outcome import Patch, Setup, is_folder
 
 # Starting a sandbox costs as much as this many cases, so fewer do not earn another.
 _INPUTS_PER_SANDBOX = 16
@@ -31,7 +31,7 @@ class SetupOptions(NamedTuple):
         if tvm and on_this_machine:
             releases.overlay_for(tvm)
         # Our fixes must not hide a regression in someone's own build.
-        fixes = self.fixes or not (self.stock or releases.is_folder(tvm))
+        fixes = self.fixes or not (self.stock or is_folder(tvm))
         if on_this_machine:
             device = cards.choose_device(self.device)
         else:

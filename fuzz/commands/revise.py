@@ -8,13 +8,13 @@ from fuzz.commands.common import SetupOptions, local_pool
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
 from triage.blame import blame as run_experiments
-from triage.blame import find_culprit, relative
+from triage.blame import find_culprit
 from triage.corpus import Corpus
 from triage.entry import Entry, Seen
 from triage.errors import BadInput
 from triage.investigation import Known
 from triage.outcome import Outcome, Setup
-from triage.reports.blamed import blame_blocks
+from triage.reports.blamed import blame_blocks, releases_table
 from triage.reports.text import to_text
 
 
@@ -65,9 +65,9 @@ def blame(
     assert report is not None
     corpus.update(entry.id, lambda stored: stored.but(blame=report).having_seen(*entry.outcomes))
     if as_json:
-        emit({"id": entry.id} | report.model_dump())
+        emit({"id": entry.id} | report.model_dump() | {"releases": entry.releases})
     else:
-        say(f"{entry.title}\n{to_text(blame_blocks(report))}")
+        say(f"{entry.title}\n{to_text([*blame_blocks(report), releases_table(entry.releases)])}")
     return 0
 
 
@@ -77,13 +77,11 @@ def _blamed(
     setup, traced = _reproduce(sandbox, entry, *setups)
     culprit = find_culprit(entry.case, traced, setup, sandbox.judge)
     report = run_experiments(entry.case, traced, culprit, setup, sandbox.judge)
-    by_release = dict(entry.blame.releases) if entry.blame else {}
     for row in rows:
         outcome = sandbox.judge(entry.case, row.stock)
-        by_release[outcome.tvm] = relative(outcome, traced)
         if outcome.verdict != "harness-error":
             entry = entry.having_seen(Seen.of(outcome, row.stock))
-    return entry.but(blame=report.but(releases=dict(sorted(by_release.items()))))
+    return entry.but(blame=report)
 
 
 def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:

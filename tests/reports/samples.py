@@ -24,7 +24,6 @@ BLAME = {
     "llvm": "pass",
     "stock": "same",
     "matrix": {"default": {"0": "same", "3": "same"}, "fallback": {"0": "pass", "3": "pass"}},
-    "releases": {"0.26.0": "pass"},
 }
 
 
@@ -80,7 +79,6 @@ def hostile_entry(text=HOSTILE):
         blame={
             **dict.fromkeys(["culprit", "llvm", "stock"], text),
             "matrix": {text: {text: text}},
-            "releases": {text: text},
         },
         outcomes=[SEEN | {"tvm": text, "patches": [text], "symptom": text}],
         found_with={"patches": [{"name": text, "source": ""}]},

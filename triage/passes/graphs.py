@@ -96,6 +96,10 @@ def _plainer(value: JsonValue) -> Iterator[JsonValue]:
             yield from ([*value[:n], plainer, *value[n + 1 :]] for plainer in _plainer(item))
 
 
+def _one_fewer(names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [names[:n] + names[n + 1 :] for n in range(len(names))]
+
+
 def simplify_nodes(case: Case) -> Iterator[Case]:
     graph = _graph(case)
     for n, node in enumerate(graph.nodes):
@@ -104,14 +108,8 @@ def simplify_nodes(case: Case) -> Iterator[Case]:
             for key in node.attrs
             for value in _plainer(node.attrs[key])
         ]
-        plainer += [
-            node.but(operands=node.operands[:left] + node.operands[left + 1 :])
-            for left in range(len(node.operands))
-        ]
-        plainer += [
-            node.but(spelling=node.spelling[:left] + node.spelling[left + 1 :])
-            for left in range(len(node.spelling))
-        ]
+        plainer += [node.but(operands=fewer) for fewer in _one_fewer(node.operands)]
+        plainer += [node.but(spelling=fewer) for fewer in _one_fewer(node.spelling)]
         for edited in plainer:
             yield _with_nodes(
                 case, [*graph.nodes[:n], edited, *graph.nodes[n + 1 :]], graph.outputs

@@ -15,12 +15,13 @@ def blame_blocks(blame: Blame) -> list[Block]:
             for pipeline, row in blame.matrix.items()
         ],
     )
-    releases = Table(
-        ["Release", "Stock TVM"], [[name, _cell(seen)] for name, seen in blame.releases.items()]
-    )
     summary = {"Culprit": blame.culprit, "On llvm": _cell(blame.llvm)}
     summary |= {"On stock TVM": _cell(blame.stock), "Cured by our fix": Code(blame.fix)}
-    return [fields(summary), *(table for table in (matrix, releases) if table.rows)]
+    return [fields(summary), *[matrix] * bool(matrix.rows)]
+
+
+def releases_table(releases: dict[str, str]) -> Table:
+    return Table(["Release", "Stock TVM"], [[name, _cell(seen)] for name, seen in releases.items()])
 
 
 def _cell(outcome: str) -> str:

@@ -90,7 +90,7 @@ def outcomes_section(entry: Entry) -> list[Block]:
             ", ".join(["fixes"] * seen.fixes + [*seen.patches]) or "stock",
             "GPU" if seen.device == "gpu" else "simulator",
             "this bug"
-            if seen.symptom == str(entry.symptom)
+            if entry.symptom.is_like(seen.symptom)
             else Code(seen.symptom) or seen.verdict,
         ]
         for seen in entry.outcomes
