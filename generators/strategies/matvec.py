@@ -1,5 +1,6 @@
 """The `matvec` family: products of a matrix and a vector, with what fuses before and after."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,9 +8,11 @@ from hypothesis.strategies import SearchStrategy
 from pydantic import JsonValue
 
 from generators.case import Case
-from generators.ops import OPS
+from generators.ops import OPS, elementwise
 from generators.ops.draw import Choices, Shape
 from generators.ops.linear_algebra import draw_out_dtype
+from generators.ops.op import Attrs
+from generators.ops.window import layouts
 from generators.plan import Plan
 from generators.program import Undefined
 from generators.strategies.graph_builder import Builder, Style, draw_mode
@@ -69,6 +72,10 @@ FORMS: tuple[Form, ...] = (
     # Alone among these, it reads the weights along their rows with no transpose before it.
     ("einsum", lambda n, k: ((k,), (n, k))),
     ("einsum", lambda n, k: ((1, k), (n, k))),
+    # A convolution whose kernel covers the image: a network's head is often written so.
+    ("conv1d", lambda n, k: ((1, k, 1), (n, k, 1))),
+    ("conv1d", lambda n, k: ((1, 1, k), (n, 1, k))),
+    ("conv2d", lambda n, k: ((1, k, 1, 1), (n, k, 1, 1))),
 )
 
 
@@ -90,7 +97,10 @@ def _case(choices: Choices, plan: Plan) -> Case:
         # Something overflowed, which ordinary numbers in float32 cannot.
         builder = _product(choices, replace(style, dtype="float32", mode="real"), batch)
     for _ in range(choices.pick((0, 0, 1, 1, 2))):
-        builder.grow([OPS[name] for name in EPILOGUES], builder.nodes[-1].results[0])
+        usual = [OPS[name] for name in EPILOGUES]
+        builder.grow(
+            usual if choices.chance(0.7) else elementwise.ROWS, builder.nodes[-1].results[0]
+        )
     case = Case(program=builder.graph(), inputs=tuple(builder.inputs))
     if batch and batch > 1 and choices.chance(0.6):
         return with_symbol(case, batch, choices.shuffled((1, batch + 1, batch + 4))[:2])
@@ -101,10 +111,14 @@ def _product(choices: Choices, style: Style, batch: int | None) -> Builder:
     builder = Builder(choices, style)
     builder.largest_result = 8 * style.size
     terms = choices.pick(LENGTHS) * choices.between(1, min(style.scale, 16))
-    results = choices.pick([n for n in LENGTHS if n * terms * (batch or 1) <= 8 * style.size])
+    fitting = [n for n in LENGTHS if n * terms * (batch or 1) <= 8 * style.size]
+    is_residual = terms in fitting and choices.chance(0.2)
+    results = terms if is_residual else choices.pick(fitting)
     op, shapes = choices.pick(FORMS)
     left, right = shapes(results, terms)
-    if batch:
+    if batch and op.startswith("conv"):
+        left = (batch, *left[1:])
+    elif batch:
         both = op == "matmul" and len(right) == 2 and len(left) == 2 and choices.flag()
         left, right = (batch, *left), (batch, *right) if both else right
 
@@ -127,8 +141,19 @@ def _product(choices: Choices, style: Style, batch: int | None) -> Builder:
         outer = "bi"[: len(left) - 1]
         builder.add(op, operands, {"subscripts": f"{outer}k,nk->{outer}n"})
     else:
-        builder.add(op, operands, {"out_dtype": draw_out_dtype(builder)})
+        window = _plain_window(len(left) - 2) if op.startswith("conv") else {}
+        builder.add(op, operands, window | {"out_dtype": draw_out_dtype(builder)})
+    if is_residual:
+        vector = min(operands, key=lambda name: builder.values[name].array.size)
+        # Not where the product has changed the dtype, or the sum overflows.
+        with contextlib.suppress(Undefined):
+            builder.add("add", (*builder.nodes[-1].results, vector), {})
     return builder
+
+
+def _plain_window(rank: int) -> Attrs:
+    steps = {"strides": [1] * rank, "padding": [0, 0] * rank, "dilation": [1] * rank}
+    return {**steps, "groups": 1, "layout": layouts(rank)[0]}
 
 
 def _produced(builder: Builder, name: str) -> str:

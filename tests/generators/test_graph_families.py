@@ -115,6 +115,14 @@ def test_zero_extents_lead_follow_and_come_beside_full_operands():
     assert share("zero-extent", fills) > 0.1
 
 
+def test_matvec_draws_convolutions_and_residual_connections():
+    def reads_an_input_twice(case):
+        return sum("x0" in node.operands for node in case.program.nodes) > 1
+
+    assert share("matvec", lambda case: "conv1d" in case.program.operators()) > 0.05
+    assert share("matvec", reads_an_input_twice) > 0.04
+
+
 def test_matvec_draws_targets_with_and_without_a_shared_memory_limit():
     assert 0.25 < share("matvec", lambda case: case.build.attributes) < 0.55
     assert share("matvec", lambda case: case.build.target == {"kind": "cuda"}) > 0.1
