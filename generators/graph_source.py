@@ -15,13 +15,17 @@ if TYPE_CHECKING:
 _HARMLESS = re.compile(r"[a-z]\d*")
 
 
-def relax_source(graph: "Graph", inputs: Sequence[Input]) -> str:
-    symbols = dict.fromkeys(s for t in inputs if not t.constant for s in t.symbols if s)
+def variables(graph: "Graph", inputs: Sequence[Input]) -> dict[str, Code]:
     names = [*(t.name for t in inputs), *(name for node in graph.nodes for name in node.results)]
-    tensors = {
+    return {
         name: Code(name if _HARMLESS.fullmatch(name) else f"tensor_{i}")
         for i, name in enumerate(names)
     }
+
+
+def relax_source(graph: "Graph", inputs: Sequence[Input]) -> str:
+    symbols = dict.fromkeys(s for t in inputs if not t.constant for s in t.symbols if s)
+    tensors = variables(graph, inputs)
     extents = {
         name: Code(name if _HARMLESS.fullmatch(name) and name not in tensors else f"extent_{i}")
         for i, name in enumerate(symbols)

@@ -112,7 +112,8 @@ def find_culprit(case: Case, traced: Outcome, setup: Setup, judge: Judge) -> str
     """`traced` is the case's outcome under `Setup.trace`."""
     symptom = traced.symptom
     assert symptom is not None
-    if symptom.kind == "crash" and (where := _where_it_raised(case, traced)):
+    has_raised = symptom.kind == "crash" or symptom.stage == "build"
+    if has_raised and (where := _where_it_raised(case, traced)):
         return where
     on_llvm = _on_llvm(case, setup, judge)
     is_shared = on_llvm is not None and on_llvm.shows(symptom)

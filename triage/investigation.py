@@ -4,10 +4,12 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from generators.case import Case
+from generators.graph import Graph
 from triage.blame import blame, find_culprit, find_fix
 from triage.entry import Entry, Seen
 from triage.labels import Kind
 from triage.outcome import Judge, Outcome, Setup, Symptom
+from triage.passes.graphs import keep_a_part
 from triage.primitives import plain_cases
 from triage.reducer import Reducer
 from triage.signature import cured_by, entry_id, repaired_by, signature, title
@@ -148,7 +150,18 @@ class _Inquiry:
         # A fix can cure a reduced case only because reduction has led it into the fix's domain.
         if entry.blame and entry.blame.fix and not self._outlives_the_fixes():
             entry = entry.but(signatures=(self.signature, repaired_by(entry.blame.fix)))
+        elif cause := self._mistyped_part():
+            entry = entry.but(signatures=(self.signature, cause))
         return finding._replace(entry=entry)
+
+    def _mistyped_part(self) -> str:
+        """The signature of an operator whose wrong dtype or shape the next one has tripped over."""
+        if not self.symptom.silent and isinstance(self.best.program, Graph):
+            for part in keep_a_part(self.best):
+                outcome = self.judge(part, self.setup)
+                if outcome.mismatch and outcome.mismatch.what in ("dtype", "shape"):
+                    return identify(part, outcome, self.setup, self.judge).signature
+        return ""
 
     def _outlives_the_fixes(self) -> bool:
         return self.judge(self.first, self.setup.but(fixes=True)).shows(self.symptom)

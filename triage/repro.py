@@ -13,6 +13,7 @@ import onnx
 from generators import dtypes, script
 from generators.case import Case, Feed
 from generators.imported import OnnxModel, Script
+from generators.inferred_types import type_checks
 from generators.inputs import MAX_LISTED
 from oracles.compare import Expected
 from oracles.imported import expect_of_onnx
@@ -59,7 +60,9 @@ class Reproducer:
             lines.append(f"constants = {{{pairs}}}")
         if script.uses_importer(case):
             lines.append(f"import onnx\n\nmodel = {self._model(case)}")
-        define = "\n".join([*lines, stages.define, stages.compile])
+        is_mistyped = (entry.kind, entry.symptom.stage) == ("wrong-result", "build")
+        last = type_checks(case) if is_mistyped else stages.compile
+        define = "\n".join([*lines, stages.define, last])
         self.check = ""
         if entry.symptom.stage in ("run", "compare"):
             runs = "".join(map(self._run, feeds))
@@ -174,7 +177,7 @@ def _pattern(evidence: Outcome) -> str | None:
     """What this bug's error says and another's does not."""
     symptom = evidence.symptom
     assert symptom is not None
-    if symptom.stage == "compare":
+    if symptom.kind == "wrong-result" and symptom.stage in ("build", "compare"):
         return "AssertionError: mismatch"
     if symptom.kind in ("memory", "race", "launch"):
         refused = "CUDALaunch|allowed dynamic shared memory"

@@ -14,6 +14,7 @@ from fuzz.sandbox.watching import PassWatcher
 from generators import script
 from generators.case import Case, Feed
 from generators.imported import Imported, OnnxModel, Script
+from generators.inferred_types import type_checks
 from generators.program import Undefined
 from oracles.compare import Expected
 from oracles.imported import has_reference, judge_by_onnx, within_tolerance
@@ -90,8 +91,11 @@ class Trial:
                 return Outcome(verdict="inconclusive", message=message)
 
         stages = script.stages(case, llvm=self.setup.llvm, without_passes=self.setup.without_passes)
-        with self._stage("build"):
-            execute(stages.define, f"{CASE_FILE} define", namespace)
+        try:
+            with self._stage("build"):
+                execute(stages.define, f"{CASE_FILE} define", namespace)
+        finally:
+            _check_inferred_types(case, namespace)
         with self._stage("compile"):
             execute(stages.compile, f"{CASE_FILE} compile", namespace)
         execute(stages.run, f"{CASE_FILE} run", namespace)
@@ -185,6 +189,16 @@ class Trial:
             # Only an empty tensor has no address, so this fault names its own cause.
             symptom = symptom.but(message="null pointer access to an empty tensor", silent=False)
         return Outcome(verdict="finding", symptom=symptom, message=str(fault), access=access)
+
+
+def _check_inferred_types(case: Case, namespace: dict[str, Any]) -> None:
+    try:
+        execute(type_checks(case), f"{CASE_FILE} types", namespace)
+    except AssertionError as error:
+        summary = str(error).removeprefix("mismatch: ")
+        what = f"{summary.partition(' is ')[0]} is wrong"
+        symptom = Symptom(kind="wrong-result", stage="build", message=what)
+        raise _Ended(Outcome(verdict="finding", symptom=symptom, message=summary)) from None
 
 
 def _code(ptx: str) -> Code:

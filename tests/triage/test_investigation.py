@@ -11,6 +11,7 @@ from benchmarks.bugs import in_cuda, in_rule, patch
 from fuzz import findings
 from fuzz.readers import onnx_files
 from fuzz.sandbox.client import Sandbox
+from generators.build import Build
 from generators.case import Case
 from generators.graph import Graph, Node
 from generators.kernels import Staging
@@ -97,6 +98,41 @@ def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
         found(sandbox, case, STOCK)[0].store(corpus)
     [entry] = Corpus(tmp_path, with_shipped=False).entries.values()
     assert len(entry.signatures) == 3
+
+
+def graph(inputs, *nodes):
+    program = Graph(nodes=nodes, outputs=nodes[-1].results)
+    return Case(program=program, inputs=inputs)
+
+
+def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path):
+    inputs = tensor((2,)), tensor((3,), name="y"), tensor((3, 2), name="z")
+    grid = Node(op="meshgrid", operands=("x", "y"), results=("a", "b"), attrs={"indexing": "xy"})
+    refused = graph(inputs, grid, Node(op="add", operands=("a", "z"), results=("c",)))
+    harmless = graph(inputs[:2], grid, Node(op="negative", operands=("a",), results=("c",)))
+    expected = "wrong-result: the inferred type of meshgrid is wrong"
+    assert {str(sandbox.judge(case, STOCK)) for case in (refused, harmless)} == {expected}
+    right = graph(inputs[:2], grid.but(attrs={"indexing": "ij"}))
+    assert sandbox.judge(right, STOCK).verdict == "pass"
+
+    entry = found(sandbox, refused, STOCK)[0].store(Corpus(tmp_path, with_shipped=False))
+    assert (entry.case.program.operators(), entry.blame.culprit) == (
+        ("meshgrid",),
+        "IR construction",
+    )
+    assert run_repro(tmp_path / entry.id) == 1
+
+
+def test_a_crash_on_a_wrong_dtype_joins_the_entry_of_the_operator_that_made_it(sandbox, tmp_path):
+    corpus = Corpus(tmp_path)
+    known = corpus.get("25d9c4")
+    corpus.update(known.id, lambda entry: entry.but(signatures=entry.signatures[:1]))
+    [norm] = known.case.program.nodes
+    reader = Node(op="add", operands=(norm.results[0], norm.operands[0]), results=("sum",))
+    case = graph(known.case.inputs, norm, reader).but(build=Build(pipeline="after-zero"))
+    own = found(sandbox, case, STOCK)[0]
+    assert (own.finding.kind, own.store(corpus)) == ("crash", None)
+    assert corpus.matching(own.finding.signature).id == known.id
 
 
 def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox):

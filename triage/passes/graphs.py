@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Container, Iterator
 
+import numpy as np
 from pydantic import JsonValue
 
 from generators import dtypes
@@ -22,7 +23,8 @@ def _graph(case: Case) -> Graph:
 
 def _values(case: Case) -> dict[str, Value]:
     feed = {tensor.name: Value.of(tensor.array()) for tensor in case.inputs}
-    return _graph(case).values(feed, Arithmetic())
+    with np.errstate(all="ignore"):
+        return _graph(case).values(feed, Arithmetic())
 
 
 def _with_nodes(case: Case, nodes: list[Node], outputs: tuple[str, ...]) -> Case:

@@ -1,4 +1,4 @@
-# crash in op_common.cc: ValueError: in _, which are not broadcastable, on add(meshgrid(float32[2], float32[1]), float32[3, 1])
+# wrong-result in IR construction: the inferred type of meshgrid is wrong, on meshgrid(float32[2], float32[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -35,23 +35,32 @@ try:
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
     x0 = relax.Var('x0', R.Tensor([2], 'float32'))
     x1 = relax.Var('x1', R.Tensor([1], 'float32'))
-    x2 = relax.Var('x2', R.Tensor([3, 1], 'float32'))
     bb = relax.BlockBuilder()
-    with bb.function('main', [x0, x1, x2]):
+    with bb.function('main', [x0, x1]):
         with bb.dataflow():
             parts = bb.emit(R.meshgrid([x0, x1], indexing='xy'))
             v0 = bb.emit(parts[0])
             v1 = bb.emit(parts[1])
-            v2 = bb.emit(R.add(v1, x2))
-            result = bb.emit_output(v2)
+            result = bb.emit_output(v1)
         bb.emit_func_output(result)
     mod = bb.get()
 
-    with target, tvm.transform.PassContext(opt_level=3):
-        executable = tvm.compile(mod, target)
+
+    def check_type(operator, name, shape, dtype):
+        if (variable := globals().get(name)) is None:
+            return
+        inferred = variable.ty if hasattr(variable, "ty") else variable.struct_info
+        said = f"mismatch: the inferred type of {operator} is {inferred}, not {dtype}{list(shape)}"
+        assert inferred.ndim in (-1, len(shape)), said
+        assert not str(inferred.dtype or "") or str(inferred.dtype) == dtype, said
+        for extent, wanted in zip(getattr(inferred.shape, "values", ()), shape):
+            assert not isinstance(extent, tirx.IntImm) or extent.value == wanted, said
+
+    check_type('meshgrid', 'v0', (1, 2), 'float32')
+    check_type('meshgrid', 'v1', (1, 2), 'float32')
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)which are not broadcastable', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)
