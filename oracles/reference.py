@@ -72,7 +72,8 @@ class Nudged(Arithmetic):
     def compared(self, operand: Array) -> Array:
         if not self.forgive_nan:
             return operand
-        others = self.xp.asarray(self.random.choice(_ANYTHING, operand.shape))
+        # One for all moves a sorted line's ends, even where an earlier step has passed the NaN on.
+        others = self.xp.asarray(self.random.choice(_ANYTHING, operand.shape * (self.sample % 2)))
         stand_in = _ANYTHING[self.sample] if self.sample < len(_ANYTHING) else others
         return self.xp.where(self.xp.isnan(operand), stand_in, operand)
 

@@ -31,6 +31,7 @@ _NORMALISE = [
             r"\w+(?= not| is| has|$)",
             r"\1 _",
         ),
+        (r"(?<=^PrimExpr ).+(?= has )", "_"),
         # Whichever kind of expression was not a constant.
         (r"'[A-Z]\w+' object(?= has no attribute 'value')", "an expression"),
         # A printed target.

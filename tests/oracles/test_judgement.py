@@ -85,6 +85,12 @@ def test_the_nan_matter_is_told_apart_and_hides_nothing():
     assert [difference.index for difference in both.mismatch.first] == [(2,)]
 
 
+def test_a_nan_that_one_sort_hands_to_the_next_is_still_the_nan_matter():
+    line = [*range(26, 0, -1), -np.inf, np.nan]
+    sorts = [("sort", {"axis": axis, "descending": True}) for axis in (0, 1)]
+    assert judge(chain(tensor([line]), *sorts), np.float32([line])).nan_matter
+
+
 def test_a_nan_lost_by_arithmetic_is_not_the_nan_matter():
     judgement = judge(chain(tensor([np.nan, 1]), "negative"), np.float32([0, -1]))
     assert judgement.mismatch

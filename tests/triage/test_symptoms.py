@@ -24,6 +24,10 @@ from triage.tracebacks import Frame, Raised, scrub
             "Concat expects the input tensors to have the same shape. However, the input "
             "contains tensors whose shapes on dimension 2 is T.int64(-1) and T.int64(0)",
         ),
+        (
+            "PrimExpr _ has not been computed",
+            'PrimExpr tile_dim_0 * n in function I.GlobalVar("main") has not been computed',
+        ),
         ("var _ is not defined", "Var gv is not defined"),
         ("the padding factor _", "The padding factor (n + T.int64(2)) * T.int64(2)"),
         ("the padding factor _", "The padding factor (m * n // T.int64(3) + T.int64(4))"),
