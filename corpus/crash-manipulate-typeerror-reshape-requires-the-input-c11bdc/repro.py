@@ -1,0 +1,62 @@
+# crash in manipulate.cc: TypeError: reshape requires the input new shape to be Shape, on reshape(float32[3])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 7,\n'
+        '   opset_import: ["" : 13]\n'
+        '>\n'
+        'main (float[3] v1) => (float[3] "Reshape:2:0") \n'
+        '   <float[3] "constant:0" =  {0,0,0}, int64[1] "constant:1" =  {0}>\n'
+        '{\n'
+        '   "Shape:0:0" = Shape ("constant:0")\n'
+        '   "Gather:1:0" = Gather ("Shape:0:0", "constant:1")\n'
+        '   "Reshape:2:0" = Reshape (v1, "Gather:1:0")\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v1': [3]})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)TypeError: reshape requires the input new shape to be Shape', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

@@ -1,0 +1,65 @@
+# crash in onnx_frontend._impl_v1: TypeError: object of type 'NoneType' has no len(), on prelu(prelu(float32[1, 2], float32[1]), float32[1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 9,\n'
+        '   opset_import: ["" : 19]\n'
+        '>\n'
+        'main (float[1,2] v0, float[1] x1) => (float[1,2] "PRelu:5:0") \n'
+        '   <float[1] "constant:0" =  {0}, int64[1] "constant:1" =  {0}, int64[1] "constant:2" =  {1}>\n'
+        '{\n'
+        '   "Shape:0:0" = Shape ("constant:0")\n'
+        '   "Gather:1:0" = Gather ("Shape:0:0", "constant:1")\n'
+        '   "Unsqueeze:2:0" = Unsqueeze (x1, "Gather:1:0")\n'
+        '   "PRelu:3:0" = PRelu (v0, "Unsqueeze:2:0")\n'
+        '   "Unsqueeze:4:0" = Unsqueeze (x1, "constant:2")\n'
+        '   "PRelu:5:0" = PRelu ("PRelu:3:0", "Unsqueeze:4:0")\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v0': [1, 2], 'x1': [1]})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search("(?i)TypeError: object of type 'NoneType' has no len\\(\\)", report) else CANNOT_TELL)
+print("pass")
+leave(PASS)

@@ -1,0 +1,63 @@
+# crash in vm_shape_lower.cc: PrimExpr _ has not been computed, on tile(negative(float32[1]))
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 9,\n'
+        '   opset_import: ["" : 19]\n'
+        '>\n'
+        'main (float[1] v0) => (float[1] "Tile:3:0") \n'
+        '   <float[1] "constant:0" =  {0}, int64[1] "constant:1" =  {0}>\n'
+        '{\n'
+        '   "Neg:0:0" = Neg (v0)\n'
+        '   "Shape:1:0" = Shape ("constant:0")\n'
+        '   "Gather:2:0" = Gather ("Shape:1:0", "constant:1")\n'
+        '   "Tile:3:0" = Tile ("Neg:0:0", "Gather:2:0")\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v0': [1]})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)has not been computed', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)
