@@ -34,6 +34,8 @@ _NORMALISE = [
         (r"(?<=^PrimExpr ).+(?= has )", "_"),
         # Whichever kind of expression was not a constant.
         (r"'[A-Z]\w+' object(?= has no attribute 'value')", "an expression"),
+        # A printed operator, apart from other IR so that the words between the two stay.
+        (r"\bir\.Op\(.*?support_level=\d+\)", "_"),
         # A printed target.
         (r"\{.*\}", "_"),
         # Printed IR, however deeply it nests.

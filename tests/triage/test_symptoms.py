@@ -28,6 +28,11 @@ from triage.tracebacks import Frame, Raised, scrub
             "PrimExpr _ has not been computed",
             'PrimExpr tile_dim_0 * n in function I.GlobalVar("main") has not been computed',
         ),
+        (
+            "_ expects a tuple of tensors",
+            'ir.Op(ty=ir.Type(span=None), name="relax.concat", support_level=10) expects a tuple '
+            "of tensors. However, the given input is R.Shape([1])",
+        ),
         ("var _ is not defined", "Var gv is not defined"),
         ("the padding factor _", "The padding factor (n + T.int64(2)) * T.int64(2)"),
         ("the padding factor _", "The padding factor (m * n // T.int64(3) + T.int64(4))"),

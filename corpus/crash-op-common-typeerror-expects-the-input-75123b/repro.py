@@ -1,4 +1,4 @@
-# crash in op_common.cc: ValueError: in _, on ONNX PRelu(float32[], float32[])
+# crash in op_common.cc: TypeError: _ expects the input to be a Tuple of Tensors, on mean(float32[1, 1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -36,23 +36,29 @@ try:
 
     model = onnx.parser.parse_model(
         '<\n'
-        '   ir_version: 7,\n'
-        '   opset_import: ["" : 14]\n'
+        '   ir_version: 9,\n'
+        '   opset_import: ["" : 19]\n'
         '>\n'
-        'reduced (float _Squeeze_output_0, float _mlist_0_Squeeze_output_0) => (float _mlist_0_PRelu_output_0) {\n'
-        '   ["/mlist.0/PRelu"] _mlist_0_PRelu_output_0 = PRelu (_Squeeze_output_0, _mlist_0_Squeeze_output_0)\n'
+        'main (float[1,1] v0) => (float "ReduceMean:4:0") \n'
+        '   <float[0] "constant:0" =  {}, float[1] "constant:1" =  {0}, int64[1] "constant:2" =  {0}>\n'
+        '{\n'
+        '   "Shape:0:0" = Shape ("constant:0")\n'
+        '   "Shape:1:0" = Shape ("constant:1")\n'
+        '   "Gather:2:0" = Gather ("Shape:1:0", "constant:2")\n'
+        '   "Concat:3:0" = Concat <axis: int = 0> ("Shape:0:0", "Gather:2:0")\n'
+        '   "ReduceMean:4:0" = ReduceMean <keepdims: int = 0> (v0, "Concat:3:0")\n'
         '}'
     )
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
     from tvm.relax.frontend.onnx import from_onnx
 
-    mod = from_onnx(model, shape_dict={'_Squeeze_output_0': [], '_mlist_0_Squeeze_output_0': []})
+    mod = from_onnx(model, shape_dict={'v0': [1, 1]})
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)ValueError: in', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)expects the input to be a Tuple of Tensors', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

@@ -1,0 +1,58 @@
+# crash in op_common.cc: ValueError: in _, the input axis N is out of range, on ONNX PRelu(float32[], float32[])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 7,\n'
+        '   opset_import: ["" : 14]\n'
+        '>\n'
+        'reduced (float _Squeeze_output_0, float _mlist_0_Squeeze_output_0) => (float _mlist_0_PRelu_output_0) {\n'
+        '   ["/mlist.0/PRelu"] _mlist_0_PRelu_output_0 = PRelu (_Squeeze_output_0, _mlist_0_Squeeze_output_0)\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'_Squeeze_output_0': [], '_mlist_0_Squeeze_output_0': []})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)is out of range', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)
