@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
-from fuzz.output import note
+from fuzz.output import note, say
 from triage.errors import BadInput, BrokenEnvironment
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class DeviceChoice(StrEnum):
     gpu = "gpu"
 
 
-_CORPUS_HELP = "Your corpus. The known findings that ship with tvm-fuzz lie under it."
+_CORPUS_HELP = "Your corpus. The findings that ship with tvm-fuzz are read as well."
 _STATUSES = "new, open, fixed, ignored or duplicate."
 CorpusFolder = Annotated[Path, Option("--corpus", metavar="DIR", help=_CORPUS_HELP)]
 Device = Annotated[
@@ -74,6 +74,23 @@ def _setup(
     from fuzz.commands.common import SetupOptions
 
     return SetupOptions(str(device), stock, fixes, patches or (), tvm)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"tvm-fuzz {version('tvm-fuzz')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -214,6 +231,8 @@ def list_entries(
     """List the corpus, new entries first."""
     from fuzz.commands.listing import list_entries
 
+    if corpus != _CORPUS and not corpus.exists():
+        note(f"warning: there is no folder {corpus}, so these are the shipped entries alone.")
     return list_entries(status or (), kind or (), culprit, corpus, as_json)
 
 
@@ -229,7 +248,9 @@ def show(entry: EntryId, corpus: CorpusFolder = _CORPUS, as_json: Json = False) 
 def mark(
     entry: EntryId,
     status: Annotated[str, Argument(metavar="STATUS", help=_STATUSES)],
-    note: Annotated[str | None, Option(metavar="TEXT", help="Why. `ignored` needs one.")] = None,
+    note: Annotated[
+        str | None, Option(metavar="TEXT", help="Why. `ignored` and `duplicate` need one.")
+    ] = None,
     upstream: Annotated[str | None, Option(metavar="URL", help="Its issue or its fix.")] = None,
     corpus: CorpusFolder = _CORPUS,
     as_json: Json = False,
@@ -326,7 +347,7 @@ def _exit_status() -> int:
     except Exception as error:
         # Typer keeps its usage errors' classes private.
         if usage := getattr(error, "format_message", None):
-            return _fail(f"{usage()} See `tvm-fuzz --help`.", 2)
+            return _fail(f"{usage().rstrip('.')}. See `tvm-fuzz --help`.", 2)
         traceback.print_exc()
         return _fail("that is a bug in tvm-fuzz.", 3)
 

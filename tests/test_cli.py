@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from benchmarks.bugs import in_cuda
 from tests.support import chain, json_lines, onnx_model, tensor, tvm_fuzz
 from triage import files
+from triage.corpus import Corpus
 
 MODEL = onnx_model("(float[4] x) => (float[4] y) { y = Floor(x) }").SerializeToString()
 CASE = files.to_json(chain(tensor([1, 2]), "negative"))
@@ -63,6 +65,33 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, arguments, cause):
     assert line.startswith("error: ")
     assert cause in line
     assert {path.name for path in tmp_path.iterdir()} == set(FILES)
+
+
+def test_the_version_is_printed(tmp_path):
+    done = tvm_fuzz("--version", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, f"tvm-fuzz {version('tvm-fuzz')}\n")
+
+
+def test_a_time_limit_that_is_no_duration_is_bad_input(tmp_path):
+    done = tvm_fuzz("doctor", cwd=tmp_path, env=os.environ | {"TVM_FUZZ_TIME_LIMIT": "soon"})
+    assert done.returncode == 2
+    assert done.stderr.startswith('error: TVM_FUZZ_TIME_LIMIT "soon" is not a duration')
+
+
+def test_a_run_that_tried_nothing_is_no_success(tmp_path):
+    done = tvm_fuzz("run", "--time", "0.01s", "--jobs", 1, cwd=tmp_path)
+    assert done.returncode == 3
+    assert "before any case" in done.stderr
+
+
+def test_list_says_that_a_named_corpus_is_not_there(tmp_path):
+    done = tvm_fuzz("list", "--corpus", "typo", "--status", "new", cwd=tmp_path)
+    assert "no folder typo" in done.stderr
+
+
+def test_an_id_is_told_from_a_longer_one_that_holds_it(tmp_path):
+    corpus = Corpus(tmp_path)
+    assert corpus.get("414ffb").id + "-2" == corpus.get("414ffb-2").id
 
 
 def test_run_refuses_to_start_where_the_harness_cannot_work(tmp_path):

@@ -43,7 +43,9 @@ class Corpus:
         """By its id or its folder, or by any part of the id that fits only one."""
         name = Path(wanted).name
         ids = [*self.entries, *self.damaged]
-        matches = {name} if name in ids else {each for each in ids if name and name in each}
+        matches = {each for each in ids if name and name in each}
+        # One id can be a part of another, which has a "-2" after it.
+        matches = {name} & matches or {each for each in matches if each.endswith(name)} or matches
         if not matches:
             raise BadInput(f'no entry has the id "{wanted}". `tvm-fuzz list` shows them.')
         if len(matches) > 1:

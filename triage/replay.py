@@ -32,7 +32,7 @@ class Replayed(Frozen):
     def describe(self) -> str:
         more = self.outcome.sanitizer and f"; {self.outcome.sanitizer}"
         if self.change == "none":
-            return f"{self.id}: as expected ({self.outcome.verdict}){more}"
+            return f"{self.id}: as expected ({self.outcome.symptom or self.outcome.verdict}){more}"
         return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}{more}"
 
 

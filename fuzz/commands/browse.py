@@ -47,8 +47,8 @@ def mark(
 
     def marked(entry: Entry) -> Entry:
         entry = entry.but(**{name: value for name, value in given.items() if value is not None})
-        if entry.status == "ignored" and not entry.note.strip():
-            raise BadInput("`ignored` needs a reason: add --note TEXT.")
+        if entry.status in ("ignored", "duplicate") and not entry.note.strip():
+            raise BadInput(f"`{entry.status}` needs a reason: add --note TEXT.")
         return entry
 
     corpus = Corpus(corpus_folder)

@@ -63,7 +63,7 @@ def replay(
         "as expected" if result.change == "none" else result.change for result in results
     )
     note(
-        f"{len(results)} entries: "
+        f"{len(results)} replayed: "
         + ", ".join(f"{count} {change}" for change, count in counts.items())
     )
     damaged_status = name_damaged(() if ids else corpus.damaged.values())

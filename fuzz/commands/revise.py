@@ -56,8 +56,7 @@ def blame(
     corpus = Corpus(corpus_folder)
     entry = corpus.get(wanted)
     rows = [options._replace(tvm=version).resolve() for version in versions]
-    # A single --tvm names the TVM to blame; several ask for a row each.
-    setups = rows if len(rows) == 1 else [options.resolve(), *rows]
+    setups = [options.resolve(), *rows]
     corpus.require_writable()
     with local_pool(setups[0], 1) as pool:
         entry = pool.submit(_blamed, entry, setups, rows).result()

@@ -1,7 +1,5 @@
 """`tvm-fuzz run`."""
 
-import math
-import re
 import secrets
 import signal
 import time
@@ -15,13 +13,14 @@ from fuzz.campaign.coordinator import Coordinator
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.commands.common import SetupOptions, local_pool
+from fuzz.durations import parse_duration
 from fuzz.output import emit, note, say
 from fuzz.pool import Pool
 from fuzz.selftest import checked_environment
 from generators.plan import FAMILIES
 from triage import files
 from triage.corpus import Corpus
-from triage.errors import BadInput
+from triage.errors import BadInput, BrokenEnvironment
 from triage.outcome import Environment, Setup
 from triage.reports.junit import run_junit
 from triage.reports.markdown import to_markdown
@@ -33,7 +32,6 @@ from triage.runs import Settings, Summary
 DEFAULT_CORPUS = Path("corpus")
 # A GPU runs in microseconds what takes the simulator seconds.
 _SCALE = {"sim": 1, "gpu": 16}
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 class RunOptions(NamedTuple):
@@ -53,7 +51,7 @@ class RunOptions(NamedTuple):
 
 
 def run(options: RunOptions, started: float) -> int:
-    seconds = _parse_duration(options.duration) if options.duration is not None else None
+    seconds = parse_duration(options.duration, "--time") if options.duration is not None else None
     if seconds and options.cases:
         raise BadInput("give --time or --cases, not both.")
     if unknown := set(options.families) - set(FAMILIES):
@@ -106,6 +104,8 @@ def _run_to_the_end(coordinator: Coordinator, as_json: bool) -> int:
         else:
             say(to_text(summary_blocks(summary)))
         _write_reports(coordinator.folder, summary, coordinator.corpus)
+    if not (summary.cases or summary.reducing_s or summary.pending or interrupted):
+        raise BrokenEnvironment("the time ran out before any case had been tried.")
     return summary.exit_status
 
 
@@ -145,6 +145,7 @@ def _require_same_run(options: RunOptions, setup: Setup, stored: Settings) -> No
         "--seed": options.seed not in (None, stored.seed),
         "--family": options.families and set(options.families) != set(stored.families),
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
+        "--no-reduce": stored.reduce and not options.reduce,
         "--no-steer": stored.steer and not options.steer,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
@@ -172,12 +173,3 @@ def _new_settings(
         corpus=str(corpus.folder.resolve()),
         known_at_start=tuple(sorted(corpus.entries)),
     )
-
-
-def _parse_duration(text: str) -> float:
-    part = r"(\d+(?:\.\d+)?)([dhms]|$)"
-    is_valid = re.fullmatch(f"(?:{part})+", text)
-    seconds = sum(float(n) * _SECONDS[unit or "s"] for n, unit in re.findall(part, text))
-    if not is_valid or not 0 < seconds < math.inf:
-        raise BadInput(f'--time "{text}" is not a duration such as 90s, 15m or 1h30m.')
-    return seconds

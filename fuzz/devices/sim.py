@@ -194,7 +194,7 @@ def main(arguments: list[str]) -> None:
             SimDevice(Path(workdir)).begin(arch)
         except (RuntimeError, ValueError) as error:
             print(f"error: {error}", file=sys.stderr)
-            raise SystemExit(3) from None
+            raise SystemExit(2 if isinstance(error, ValueError) else 3) from None
         compiler = Nvrtc(Path(workdir), for_simulator=True)
         compiler.install()
         compiler.begin(arch, line_info=True)

@@ -13,6 +13,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Self, cast
 
+from fuzz.durations import parse_duration
 from fuzz.releases import overlay_for
 from fuzz.sandbox.messages import Reply, Request, Start
 from generators.case import Case
@@ -37,6 +38,11 @@ VARIABLES = {
     "OMP_NUM_THREADS": "1",
     "TVM_NUM_THREADS": "1",
 }
+
+
+def time_limit() -> float:
+    given = os.environ.get("TVM_FUZZ_TIME_LIMIT")
+    return parse_duration(given, "TVM_FUZZ_TIME_LIMIT") if given else TIME_LIMIT
 
 
 class Stopped(Exception):
@@ -124,7 +130,7 @@ class Sandbox:
         self.variables = variables or {}
         self._processes: dict[tuple[str | None, Device], _Process] = {}
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
-        self._time_limit = float(os.environ.get("TVM_FUZZ_TIME_LIMIT", TIME_LIMIT))
+        self._time_limit = time_limit()
 
     def __enter__(self) -> Self:
         return self

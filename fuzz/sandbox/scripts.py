@@ -25,7 +25,9 @@ def case_from_script(name: str, text: str) -> Case:
         why = raised.message.partition("\n")[0].rstrip(".")
         raise BadInput(
             f"{name} raised {raised.type} while it was loaded: {why}. "
-            'It should only define its program: put the rest under `if __name__ == "__main__":`.'
+            "It must be in this TVM's TVMScript, where blocks are `T.sblock` in a "
+            "`@T.prim_func(s_tir=True)`, and only define its program: put the rest under "
+            '`if __name__ == "__main__":`.'
         ) from None
     modules = [key for key, value in defined.items() if isinstance(value, tvm.IRModule)]
     functions = [key for key, value in defined.items() if isinstance(value, tirx.PrimFunc)]

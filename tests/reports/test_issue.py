@@ -15,7 +15,7 @@ def test_a_report_has_what_a_maintainer_needs(corpus, tvm_fuzz):
         "**TVM:** `0.27.0`",
         "`negative(float32[1])` passes",
         "| `fallback` | passes | passes |",
-        "| 0.26.0 | passes |",
+        "| 0.27.0 | stock | simulator | this bug |",
         "**Culprit:** dlight GEMV",
         "has not been seen on a real GPU",
         "compute-sanitizer --tool memcheck",

@@ -18,7 +18,7 @@ from triage.reports.document import (
 
 # GitHub finds mentions, issue numbers, emoji and addresses after it has undone backslashes, so
 # only a code span keeps a word inert. These words need none.
-_PLAIN_WORD = re.compile(r"(?!.*(?i:www\.|gh-\d))\(?[^\W_](?:[^\W_]|[.,;'%/-])*[:).,;]*")
+_PLAIN_WORD = re.compile(r"(?!.*(?i:www\.|gh-\d))[(']?[^\W_](?:[^\W_]|[.,;'%/-])*[:).,;]*")
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:
@@ -51,9 +51,15 @@ def _inline(span: str) -> str:
     if isinstance(span, Code):
         return _code(text)
     return " ".join(
-        word if _PLAIN_WORD.fullmatch(word) or not word.strip(".,:;()") else _code(word)
-        for word in text.split(" ")
+        word if _is_inert(word, is_first=n == 0) else _code(word)
+        for n, word in enumerate(text.split(" "))
     )
+
+
+def _is_inert(word: str, *, is_first: bool) -> bool:
+    # At the start of a line, a sign would begin a list.
+    is_sign = word in ("-", "+", "/", "%") and not is_first
+    return is_sign or not word.strip(".,:;()") or bool(_PLAIN_WORD.fullmatch(word))
 
 
 def _code(text: str) -> str:

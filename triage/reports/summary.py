@@ -52,7 +52,7 @@ def overview(summary: Summary) -> list[Block]:
                 name: f"{number:,}{remark}" if number else None
                 for name, number, remark in (
                     ("Harness errors", summary.harness_errors, ", in tvm-fuzz or its environment"),
-                    ("Pending", summary.pending, ", which the next run reduces first"),
+                    ("Pending", summary.pending, ", chosen for reduction and not yet reduced"),
                     ("Unreduced", sum(summary.unreduced.values()), ", in no entry's count"),
                     ("Ignored hits", summary.ignored_hits, ""),
                     (
