@@ -5,20 +5,22 @@ from typing import NamedTuple
 
 from generators.case import Case
 from generators.graph import Graph
-from triage.blame import blame, find_culprit, find_fix
+from triage.blame import IMPORTER, LEGALISATION, blame, find_culprit, find_fix
 from triage.entry import Entry, Seen
 from triage.labels import Kind
 from triage.outcome import Judge, Outcome, Setup, Symptom
 from triage.passes.graphs import keep_a_part
 from triage.primitives import plain_cases
 from triage.reducer import Reducer
-from triage.signature import cured_by, entry_id, repaired_by, signature, title
+from triage.signature import UNKNOWN_SHAPE, cured_by, entry_id, repaired_by, signature, title
 
 _CONFIRMATIONS = 2
 _TRIES_FOR_A_RATE = 10
 _TRIES_FOR_A_HANG = 12
 # Each costs a reduction of its own.
 _OTHERS_KEPT = 3
+# Each operator has code of its own there. Folding legalises what it meets.
+_READ_SHAPES = (IMPORTER, LEGALISATION, "pass FoldConstant")
 # So that they are tried once in a night, and not for every failure.
 _SOUND_PRIMITIVES: set[tuple[Setup, str]] = set()
 
@@ -150,7 +152,7 @@ class _Inquiry:
         # A fix can cure a reduced case only because reduction has led it into the fix's domain.
         if entry.blame and entry.blame.fix and not self._outlives_the_fixes():
             entry = entry.but(signatures=(self.signature, repaired_by(entry.blame.fix)))
-        elif cause := self._mistyped_part():
+        elif cause := self._mistyped_part() or self._unknown_shape():
             entry = entry.but(signatures=(self.signature, cause))
         return finding._replace(entry=entry)
 
@@ -162,6 +164,13 @@ class _Inquiry:
                 if outcome.mismatch and outcome.mismatch.what in ("dtype", "shape"):
                     return identify(part, outcome, self.setup, self.judge).signature
         return ""
+
+    def _unknown_shape(self) -> str:
+        """Reduction has kept the computed parameters of one node, and a later node that fails."""
+        program = self.best.program
+        is_computed = isinstance(program, Graph) and any(n.spelling for n in program.nodes[:-1])
+        is_early = self.symptom.kind == "crash" and self.culprit in _READ_SHAPES
+        return UNKNOWN_SHAPE if is_computed and is_early else ""
 
     def _outlives_the_fixes(self) -> bool:
         return self.judge(self.first, self.setup.but(fixes=True)).shows(self.symptom)

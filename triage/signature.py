@@ -11,6 +11,9 @@ from generators.kernels.staging import MAX_THREADS, Staging
 from generators.ops import elementwise
 from triage.outcome import Symptom, fault_class, short_hash
 
+# A second signature, for the many ways to fail on such a tensor.
+UNKNOWN_SHAPE = "an operator is given a tensor whose shape is computed at run time"
+
 _SLUG_WORDS = 7
 _TITLE_PROGRAM_LIMIT = 100
 # These only shape the loops that other schedule steps go wrong on, in any number of ways.
