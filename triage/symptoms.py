@@ -52,6 +52,8 @@ _NORMALISE = [
         (r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b", "N"),
         # The first sentence says what is wrong; the rest, what this case had.
         (r"(?<=.{20})(?:\. |,? but |, while |, got |; ).*", ""),
+        # A bracket that was opened before printed IR.
+        (r"\(+_$", "_"),
         (r"\s+", " "),
     )
 ]

@@ -32,15 +32,23 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 8,\n'
+        '   opset_import: ["" : 18]\n'
+        '>\n'
+        'main (float[1,1] v1) => (float[0,0] "Slice:0:0") \n'
+        '   <int64[2] "constant:0" =  {0,1}, int64[2] "constant:1" =  {0,0}, int64[2] "constant:2" =  {0,1}, int64[2] "constant:3" =  {1,1}>\n'
+        '{\n'
+        '   "Slice:0:0" = Slice (v1, "constant:0", "constant:1", "constant:2", "constant:3")\n'
+        '}'
+    )
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
-    v1 = relax.Var('v1', R.Tensor([1, 1], 'float32'))
-    bb = relax.BlockBuilder()
-    with bb.function('main', [v1]):
-        with bb.dataflow():
-            v2 = bb.emit(R.strided_slice(v1, axes=[0, 1], begin=[0, 1], end=[0, 0], strides=[1, 1]))
-            result = bb.emit_output(v2)
-        bb.emit_func_output(result)
-    mod = bb.get()
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v1': [1, 1]})
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)

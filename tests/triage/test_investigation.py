@@ -136,14 +136,18 @@ def test_a_crash_on_a_wrong_dtype_joins_the_entry_of_the_operator_that_made_it(s
 
 
 def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, tmp_path):
-    axes = {"axis": [0, 1]}
+    axes = {"axis": [0]}
     grown = Node(
         op="expand_dims", operands=("x",), results=("a",), attrs=axes, spelling=("extents",)
     )
-    product = Node(op="matmul", operands=("a", "y"), results=("b",), attrs={"out_dtype": None})
-    case = graph((tensor((1,)), tensor((2, 1, 1), name="y")), grown, product)
-    entry = found(sandbox, case.but(build=Build(opset=14)), STOCK)[0].finding.entry
-    assert Corpus(tmp_path).matching(entry.signatures[1]).id.endswith("a4cccb")
+    broadcast = Node(op="add", operands=("a", "y"), results=("b",))
+    least = Node(op="argmin", operands=("b",), results=("c",), attrs={"axis": 0, "keepdims": False})
+    case = graph((tensor(()), tensor((2,), name="y")), grown, broadcast, least)
+    case = case.but(build=Build(opset=14))
+    outcome, corpus = sandbox.judge(case, STOCK), Corpus(tmp_path)
+    known = Known(corpus.signatures - {str(outcome.symptom)})
+    entry = investigate(case, outcome, STOCK, sandbox.judge, known)[0].entry
+    assert corpus.matching(entry.signatures[1]).id.endswith("0418ef")
 
 
 def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox):

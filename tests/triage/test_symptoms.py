@@ -33,6 +33,7 @@ from triage.tracebacks import Frame, Raised, scrub
             'ir.Op(ty=ir.Type(span=None), name="relax.concat", support_level=10) expects a tuple '
             "of tensors. However, the given input is R.Shape([1])",
         ),
+        ("the padding factor _", "The padding factor (T.int64(12) - n) * T.int64(3)"),
         ("var _ is not defined", "Var gv is not defined"),
         ("the padding factor _", "The padding factor (n + T.int64(2)) * T.int64(2)"),
         ("the padding factor _", "The padding factor (m * n // T.int64(3) + T.int64(4))"),

@@ -1,4 +1,4 @@
-# invalid-cuda in code generation: argument of type _ is incompatible with parameter of type _, on variance(bfloat16[0])
+# invalid-cuda in dlight Matmul: no operator ~ matches these operands, on bitwise_not(linear(int8[2, 2], int8[2, 2]))
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -32,18 +32,14 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    exec((HERE / 'fix_empty_launch.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_loops.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_operators.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_sub_byte_shared.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_write_back_guard.py').read_text(), {'__name__': 'patch'})
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
-    x0 = relax.Var('x0', R.Tensor([0], 'bfloat16'))
+    x0 = relax.Var('x0', R.Tensor([2, 2], 'int8'))
     bb = relax.BlockBuilder()
     with bb.function('main', [x0]):
         with bb.dataflow():
-            v0 = bb.emit(R.variance(x0, axis=[0], keepdims=False))
-            result = bb.emit_output(v0)
+            v0 = bb.emit(R.linear(x0, x0, out_dtype='int32'))
+            v1 = bb.emit(R.bitwise_not(v0))
+            result = bb.emit_output(v1)
         bb.emit_func_output(result)
     mod = bb.get()
 
@@ -63,6 +59,6 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)is incompatible with parameter of type', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)matches these operands', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

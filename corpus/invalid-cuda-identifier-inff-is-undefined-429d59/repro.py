@@ -1,4 +1,4 @@
-# crash in pass FoldConstant: AssertionError: emit_te now only supports Tensor that has ShapeExpr shape, on prelu(float32[1, 2], float32[1])
+# invalid-cuda in code generation: identifier inff is undefined, on add(bfloat16[], const bfloat16[])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -26,38 +26,41 @@ if child := os.fork():
 signal.alarm(300)
 
 try:
+    import ml_dtypes
     import numpy as np
     import tvm
     from tvm import relax, s_tir, tirx
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    import onnx
-
-    model = onnx.parser.parse_model(
-        '<\n'
-        '   ir_version: 9,\n'
-        '   opset_import: ["" : 19]\n'
-        '>\n'
-        'main (float[1,2] v1, float[1] x1) => (float[1,2] "PRelu:3:0") \n'
-        '   <float[1] "constant:0" =  {0}, int64[1] "constant:1" =  {0}>\n'
-        '{\n'
-        '   "Shape:0:0" = Shape ("constant:0")\n'
-        '   "Gather:1:0" = Gather ("Shape:0:0", "constant:1")\n'
-        '   "Unsqueeze:2:0" = Unsqueeze (x1, "Gather:1:0")\n'
-        '   "PRelu:3:0" = PRelu (v1, "Unsqueeze:2:0")\n'
-        '}'
-    )
+    constants = {'x1': np.array([np.inf], ml_dtypes.bfloat16).reshape(())}
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
-    from tvm.relax.frontend.onnx import from_onnx
-
-    mod = from_onnx(model, shape_dict={'v1': [1, 2], 'x1': [1]})
+    x0 = relax.Var('x0', R.Tensor([], 'bfloat16'))
+    x1 = relax.const(constants['x1'], 'bfloat16')
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0]):
+        with bb.dataflow():
+            v0 = bb.emit(R.add(x0, x1))
+            result = bb.emit_output(v0)
+        bb.emit_func_output(result)
+    mod = bb.get()
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)
+
+    if not tvm.cuda().exist:
+        # With no driver, TVM stops at CUDA source.
+        from tvm.support import nvcc
+
+        modules = [executable.mod]
+        for module in modules:
+            modules += module.imports
+            if module.kind == "cuda":
+                with target:
+                    nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)AssertionError: emit_te now only supports Tensor that has ShapeExpr shape', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)is undefined', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

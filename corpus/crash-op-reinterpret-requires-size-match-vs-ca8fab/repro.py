@@ -1,0 +1,55 @@
+# crash in op.cc: reinterpret requires size match DTYPE vs DTYPE, on negative(mod(negative(bfloat16[]), bfloat16[]))
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_75'})
+    x0 = relax.Var('x0', R.Tensor([], 'bfloat16'))
+    x1 = relax.Var('x1', R.Tensor([], 'bfloat16'))
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0, x1]):
+        with bb.dataflow():
+            v0 = bb.emit(R.negative(x0))
+            v1 = bb.emit(R.mod(v0, x1))
+            v2 = bb.emit(R.negative(v1))
+            result = bb.emit_output(v2)
+        bb.emit_func_output(result)
+    mod = bb.get()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(THIS_BUG if re.search('(?i)reinterpret requires size match', report) else CANNOT_TELL)
+print("pass")
+leave(PASS)
