@@ -18,7 +18,7 @@ M = TypeVar("M", bound="BaseModel")
 MAX_FILE_BYTES = 2**30
 MAX_NESTING = 64
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
+_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _FLAT_LIST = re.compile(rf"\[\n(?: +(?:{_STRING}|[^\s\[{{\"]+),?\n)+ *\]")
 _LONGEST_INLINE_STRING = 24
 
