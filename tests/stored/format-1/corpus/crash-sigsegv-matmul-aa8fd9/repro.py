@@ -1,0 +1,97 @@
+# crash in runtime: SIGSEGV, on matmul(float32[n=1, 2, 2], float32[n=1, 2, 1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else THIS_BUG if status == -signal.SIGSEGV else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    n = tirx.Var('n', 'int64')
+    x0 = relax.Var('x0', R.Tensor([n, 2, 2], 'float32'))
+    x1 = relax.Var('x1', R.Tensor([n, 2, 1], 'float32'))
+    bb = relax.BlockBuilder()
+    with bb.function('main', [x0, x1]):
+        with bb.dataflow():
+            v0 = bb.emit(R.matmul(x0, x1, out_dtype=None))
+            result = bb.emit_output(v0)
+        bb.emit_func_output(result)
+    mod = bb.get()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        mod = relax.backend.DispatchSortScan()(mod)
+        mod = relax.get_pipeline("zero")(mod)
+        mod = dl.ApplyDefaultSchedule(dl.gpu.LowBatchGEMV(), dl.gpu.Transpose(), dl.gpu.RMSNorm(), dl.gpu.Matmul(), dl.gpu.GEMV(), dl.gpu.Reduction(), dl.gpu.GeneralReduction(), dl.gpu.Fallback())(mod)
+        executable = tvm.compile(mod, target, relax_pipeline="default_build")
+
+    if not tvm.cuda().exist:
+        print("This bug shows at run time, and there is no CUDA device.")
+        leave(CANNOT_TELL)
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def flatten(result):
+        if isinstance(result, tvm.runtime.Tensor):
+            return [download(result)]
+        if isinstance(result, (int, float)):
+            return [np.array(result)]
+        if "Shape" in type(result).__name__:
+            return [np.array(list(result), "int64")]
+        return [array for item in result for array in flatten(item)]
+
+
+    def run(arrays, results):
+        # The default allocator rounds sizes up and recycles memory, which would hide overruns.
+        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        return flatten(vm["main"](*map(upload, arrays)))
+
+
+    inputs = [
+        np.full((1, 2, 2), 1.0, 'float32'),
+        np.full((1, 2, 1), 1.0, 'float32'),
+    ]
+    outputs = run(inputs, [])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    leave(CANNOT_TELL)
+print("pass")
+leave(PASS)
