@@ -158,11 +158,18 @@ class _Inquiry:
 
     def _mistyped_part(self) -> str:
         """The signature of an operator whose wrong dtype or shape the next one has tripped over."""
-        if not self.symptom.silent and isinstance(self.best.program, Graph):
-            for part in keep_a_part(self.best):
-                outcome = self.judge(part, self.setup)
-                if outcome.mismatch and outcome.mismatch.what in ("dtype", "shape"):
-                    return identify(part, outcome, self.setup, self.judge).signature
+        case = self.best
+        if self.symptom.silent or not isinstance(case.program, Graph):
+            return ""
+        # Inferred types are checked only where Relax is written directly.
+        if case.build.opset is not None:
+            direct = self.judge(case.but(build=case.build.but(opset=None)), self.setup).symptom
+            if direct and direct.is_of_an_inferred_type:
+                return str(direct)
+        for part in keep_a_part(case):
+            outcome = self.judge(part, self.setup)
+            if outcome.mismatch and outcome.mismatch.what in ("dtype", "shape"):
+                return identify(part, outcome, self.setup, self.judge).signature
         return ""
 
     def _unknown_shape(self) -> str:

@@ -117,6 +117,10 @@ class Symptom(Frozen):
     def fault_class(self) -> str:
         return fault_class(str(self)) if self.silent else str(self)
 
+    @property
+    def is_of_an_inferred_type(self) -> bool:
+        return (self.kind, self.stage) == ("wrong-result", "build")
+
     def is_like(self, other: str) -> bool:
         """What reduction preserves."""
         return _essence(other) == _essence(str(self)) if self.silent else other == str(self)

@@ -60,8 +60,7 @@ class Reproducer:
             lines.append(f"constants = {{{pairs}}}")
         if script.uses_importer(case):
             lines.append(f"import onnx\n\nmodel = {self._model(case)}")
-        is_mistyped = (entry.kind, entry.symptom.stage) == ("wrong-result", "build")
-        last = type_checks(case) if is_mistyped else stages.compile
+        last = type_checks(case) if entry.symptom.is_of_an_inferred_type else stages.compile
         define = "\n".join([*lines, stages.define, last])
         self.check = ""
         if entry.symptom.stage in ("run", "compare"):

@@ -135,6 +135,17 @@ def test_a_crash_on_a_wrong_dtype_joins_the_entry_of_the_operator_that_made_it(s
     assert corpus.matching(own.finding.signature).id == known.id
 
 
+def test_an_imported_crash_on_a_wrongly_inferred_shape_joins_that_entry(sandbox, tmp_path):
+    bounds = {"axes": [1, 0], "begin": [1, 0], "end": [0, 0], "strides": [1, 1]}
+    nothing = Node(op="strided_slice", operands=("x",), results=("a",), attrs=bounds)
+    reader = Node(op="add", operands=("a", "y"), results=("b",))
+    case = graph((tensor((1, 1)), tensor((0,), name="y")), nothing, reader)
+    own = found(sandbox, case.but(build=Build(opset=17)), STOCK)[0]
+    corpus = Corpus(tmp_path)
+    assert (own.finding.kind, own.store(corpus)) == ("crash", None)
+    assert corpus.matching(own.finding.signature).id.endswith("d0aa9e")
+
+
 def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, tmp_path):
     axes = {"axis": [0]}
     grown = Node(
