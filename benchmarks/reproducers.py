@@ -13,6 +13,8 @@ from pathlib import Path
 from triage.corpus import Corpus
 from triage.shelves import SHIPPED
 
+FLAKY_TRIES = 10
+
 
 def exit_status(entry, folder):
     needs_device = entry.symptom.stage in ("run", "compare") or entry.kind == "invalid-cuda"
@@ -25,7 +27,9 @@ def main():
     corpus = Corpus(Path(sys.argv[1]) if sys.argv[1:] else SHIPPED, with_shipped=False)
     shown = 0
     for name, entry in corpus.entries.items():
-        status = exit_status(entry, corpus.folders[name])
+        for _ in range(1 if entry.flaky_rate is None else FLAKY_TRIES):
+            if (status := exit_status(entry, corpus.folders[name])) == 1:
+                break
         shown += status == 1
         if status != 1:
             print(f"{name}: exit status {status}", flush=True)

@@ -77,6 +77,19 @@ FILLED = {
     "empty-contraction": after_exp("matmul", (3, 0), (0, 5), out_dtype=None),
     "empty-operand": after_exp("concat", (0, 3), (2, 3), axis=0),
 }
+# Stock TVM passes these only because a reduction over one element keeps a block of its own.
+SPARED = {
+    "variance-of-nan": chain(tensor([float("nan")]), ("variance", ROWS | {"axis": [0]})),
+    "attention-to-one-key": Case(
+        program=Graph(
+            nodes=(Node(op="attention", operands=("q", "k", "v"), results=("z",)),), outputs=("z",)
+        ),
+        inputs=tuple(
+            tensor((2, 1, 1, 2), name=name).but(symbols=(None, None, None, "n")) for name in "qkv"
+        ),
+    ),
+}
+SOUND = BROKEN | FILLED | SPARED
 
 
 @pytest.mark.parametrize("name", BROKEN)
@@ -84,9 +97,9 @@ def test_stock_tvm_fails(sandbox, name):
     assert sandbox.judge(BROKEN[name], STOCK).verdict == "finding"
 
 
-@pytest.mark.parametrize("name", BROKEN | FILLED)
+@pytest.mark.parametrize("name", SOUND)
 def test_the_fixed_path_passes(sandbox, name):
-    outcome = sandbox.judge((BROKEN | FILLED)[name], Setup())
+    outcome = sandbox.judge(SOUND[name], Setup())
     assert outcome.verdict == "pass", outcome.message
 
 

@@ -14,6 +14,7 @@ from tvm.s_tir.dlight.base import transform
 
 # Blocks moved from one namespace to the other in 0.27.
 _blocks = s_tir if hasattr(s_tir, "SBlock") else tirx
+_FOLDED = "tvm_fuzz_folded"
 
 
 def is_needed() -> bool:
@@ -32,6 +33,19 @@ def apply() -> None:
         return apply_rules(func.with_body(_map(func.body, "SBlock", _fold)), *args, **kwargs)
 
     transform._apply_rules = apply_rules_to_folded
+    for name in ("compute_inline", "reverse_compute_inline"):
+        setattr(s_tir.Schedule, name, _unless_folded(getattr(s_tir.Schedule, name)))
+
+
+def _unless_folded(inline: Any) -> Any:
+    """TVM never inlines a reduction away, and the rules rely on the block that stays."""
+
+    def guarded(schedule: Any, block: Any) -> None:
+        if _FOLDED in schedule.get(schedule._normalize_block_arg(block)).annotations:
+            raise s_tir.ScheduleError("The block is a reduction.")
+        inline(schedule, block)
+
+    return guarded
 
 
 def _fold(block: Any) -> Any:
@@ -50,7 +64,7 @@ def _fold(block: Any) -> Any:
     body = _map(block.body, "BufferLoad", initial)
     return _blocks.SBlock(
         axes, block.reads, block.writes, block.name_hint, body, None,
-        block.alloc_buffers, block.match_buffers, block.annotations,
+        block.alloc_buffers, block.match_buffers, {**block.annotations, _FOLDED: 1},
     )  # fmt: skip
 
 
