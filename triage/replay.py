@@ -40,12 +40,9 @@ def expectation(entry: Entry, now: Seen) -> Expectation:
     """The outcome recorded for this setup or the nearest one on the same TVM, else its status."""
     tvm, fixes, _, device = now.setup
     recorded = {seen.setup: seen for seen in entry.outcomes}
-    for setup in (
-        now.setup,
-        (tvm, fixes, (), device),
-        (tvm, fixes, (), "sim"),
-        (tvm, fixes, (), "gpu"),
-    ):
+    # Our fixes should break nothing that stock TVM passes. The reverse does not hold.
+    nearest = [(tvm, path, (), on) for path in (fixes, False) for on in (device, "sim", "gpu")]
+    for setup in (now.setup, *nearest):
         if seen := recorded.get(setup):
             return Expectation(verdict=seen.verdict, symptom=seen.symptom)
     if entry.status == "fixed":

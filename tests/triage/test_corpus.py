@@ -144,6 +144,13 @@ def test_replay_holds_an_entry_to_its_record_else_its_status(status, recorded, n
     assert replayed(entry(status=status, outcomes=outcomes), now, Setup(), 0).change == change
 
 
+def test_a_stock_record_stands_in_for_the_fixed_path_but_not_the_reverse():
+    old_bug = entry(status="fixed", outcomes=(Seen.of(FAILS, STOCK),))
+    assert replayed(old_bug, FAILS, Setup(), 0).change == "none"
+    cured = entry(outcomes=(Seen.of(PASSES, Setup()),))
+    assert replayed(cured, FAILS, STOCK, 0).change == "none"
+
+
 @pytest.mark.parametrize(("status", "change"), [("open", "none"), ("fixed", "regression")])
 def test_a_lucky_pass_of_a_flaky_bug_makes_no_regression(status, change):
     flaky = entry(status=status, flaky_rate=0.4)
