@@ -41,6 +41,9 @@ def product(x, y, out_dtype=None, then=None, **build):
 
 
 ROWS = {"axis": [1], "keepdims": False}
+TRAINING = {"axis": 1, "epsilon": 0.001, "momentum": 0.5} | dict.fromkeys(
+    ("training", "center", "scale"), True
+)
 BROKEN = {
     "division": chain(tensor((4, 0)), "negative"),
     "launch": chain(tensor((0, 4)), "negative"),
@@ -60,6 +63,14 @@ BROKEN = {
         tensor((65, 65), "int8"), tensor((65, 65), "int8", "y"), out_dtype="int32"
     ),
     "epilogue-twice": product(tensor((3, 1)), tensor((1, 2), name="y"), then="exp"),
+    "mean-with-two-readers": Case(
+        program=Graph(
+            nodes=(Node(op="batch_norm", operands=tuple("xabcd"), results=("z",), attrs=TRAINING),),
+            outputs=("z",),
+        ),
+        inputs=(tensor((1, 2, 1)), *(tensor([1.0, 2.0], name=name) for name in "abcd")),
+        build=Build(pipeline="unfused"),
+    ),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
     "no-half-rule": chain(tensor((5,), "float16"), "asinh"),

@@ -28,24 +28,29 @@ def is_needed() -> bool:
 
 def apply() -> None:
     apply_rules = transform._apply_rules
+    forward, reverse = s_tir.Schedule.compute_inline, s_tir.Schedule.reverse_compute_inline
 
     def apply_rules_to_folded(func: Any, *args: Any, **kwargs: Any) -> Any:
         return apply_rules(func.with_body(_map(func.body, "SBlock", _fold)), *args, **kwargs)
 
+    def inline(schedule: Any, block: Any) -> None:
+        _refuse_folded(schedule, block)
+        forward(schedule, block)
+
+    def inline_into_producer(schedule: Any, block: Any) -> None:
+        _refuse_folded(schedule, block, *schedule.get_producers(block))
+        reverse(schedule, block)
+
     transform._apply_rules = apply_rules_to_folded
-    for name in ("compute_inline", "reverse_compute_inline"):
-        setattr(s_tir.Schedule, name, _unless_folded(getattr(s_tir.Schedule, name)))
+    s_tir.Schedule.compute_inline = inline
+    s_tir.Schedule.reverse_compute_inline = inline_into_producer
 
 
-def _unless_folded(inline: Any) -> Any:
-    """TVM never inlines a reduction away, and the rules rely on the block that stays."""
-
-    def guarded(schedule: Any, block: Any) -> None:
+def _refuse_folded(schedule: Any, *blocks: Any) -> None:
+    """TVM inlines neither a reduction nor anything that follows into it. Its rules rely on that."""
+    for block in blocks:
         if _FOLDED in schedule.get(schedule._normalize_block_arg(block)).annotations:
             raise s_tir.ScheduleError("The block is a reduction.")
-        inline(schedule, block)
-
-    return guarded
 
 
 def _fold(block: Any) -> Any:
