@@ -29,6 +29,9 @@ class Case(Frozen):
             raise ValueError("two inputs have the same name")
         return self
 
+    def built_with(self, **options: object) -> Self:
+        return self.but(build=self.build.but(**options))
+
     def feeds(self) -> list[Feed]:
         """For each run, the value of every input, constants included."""
         first = {tensor.name: tensor.array() for tensor in self.inputs}

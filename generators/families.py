@@ -44,7 +44,7 @@ def draw_case(
     (family,) = random.choices(families, [weights[name] for name in families])
     case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
-    return family, case.but(build=case.build.but(arch=arch))
+    return family, case.built_with(arch=arch)
 
 
 @lru_cache(maxsize=32)

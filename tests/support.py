@@ -25,6 +25,12 @@ def tensor(values, dtype="float32", name="x"):
     return Input.of(name, np.array(values, dtype))
 
 
+def graph(inputs, *nodes, **build):
+    """The last node's results are the outputs."""
+    program = Graph(nodes=nodes, outputs=nodes[-1].results)
+    return Case(program=program, inputs=inputs, build=Build(**build))
+
+
 def chain(x, *steps, **build):
     """Each step is an operator's name, or that and its attributes."""
     names = [x.name, *(f"v{n}" for n in range(len(steps)))]

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from generators.build import PIPELINES, Build
+from generators.build import PIPELINES
 from generators.case import Case
-from generators.graph import Graph, Node
+from generators.graph import Node
 from generators.inputs import Fill, Input
 from generators.kernels import Staging
 from generators.kernels.mixed import Function, Mixed
 from generators.kernels.staging import Buffer
-from tests.support import STOCK, chain, tensor
+from tests.support import STOCK, chain, graph, tensor
 from triage.outcome import Setup
 
 
@@ -29,15 +29,13 @@ def after_exp(op, left, right, **attrs):
         Node(op="exp", operands=("x",), results=("e",)),
         Node(op=op, operands=("e", "y"), results=("z",), attrs=attrs),
     )
-    inputs = (tensor(left), tensor(right, name="y"))
-    return Case(program=Graph(nodes=nodes, outputs=("z",)), inputs=inputs)
+    return graph((tensor(left), tensor(right, name="y")), *nodes)
 
 
 def product(x, y, out_dtype=None, then=None, **build):
     nodes = [Node(op="matmul", operands=("x", "y"), results=("z",), attrs={"out_dtype": out_dtype})]
     nodes += [Node(op=then, operands=("z",), results=("w",))] if then else []
-    program = Graph(nodes=tuple(nodes), outputs=nodes[-1].results)
-    return Case(program=program, inputs=(x, y), build=Build(**build))
+    return graph((x, y), *nodes, **build)
 
 
 ROWS = {"axis": [1], "keepdims": False}
@@ -63,13 +61,10 @@ BROKEN = {
         tensor((65, 65), "int8"), tensor((65, 65), "int8", "y"), out_dtype="int32"
     ),
     "epilogue-twice": product(tensor((3, 1)), tensor((1, 2), name="y"), then="exp"),
-    "mean-with-two-readers": Case(
-        program=Graph(
-            nodes=(Node(op="batch_norm", operands=tuple("xabcd"), results=("z",), attrs=TRAINING),),
-            outputs=("z",),
-        ),
-        inputs=(tensor((1, 2, 1)), *(tensor([1.0, 2.0], name=name) for name in "abcd")),
-        build=Build(pipeline="unfused"),
+    "mean-with-two-readers": graph(
+        (tensor((1, 2, 1)), *(tensor([1.0, 2.0], name=name) for name in "abcd")),
+        Node(op="batch_norm", operands=tuple("xabcd"), results=("z",), attrs=TRAINING),
+        pipeline="unfused",
     ),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
@@ -91,13 +86,9 @@ FILLED = {
 # Stock TVM passes these only because a reduction over one element keeps a block of its own.
 SPARED = {
     "variance-of-nan": chain(tensor([float("nan")]), ("variance", ROWS | {"axis": [0]})),
-    "attention-to-one-key": Case(
-        program=Graph(
-            nodes=(Node(op="attention", operands=("q", "k", "v"), results=("z",)),), outputs=("z",)
-        ),
-        inputs=tuple(
-            tensor((2, 1, 1, 2), name=name).but(symbols=(None, None, None, "n")) for name in "qkv"
-        ),
+    "attention-to-one-key": graph(
+        tuple(tensor((2, 1, 1, 2), name=x).but(symbols=(None, None, None, "n")) for x in "qkv"),
+        Node(op="attention", operands=("q", "k", "v"), results=("z",)),
     ),
 }
 SOUND = BROKEN | FILLED | SPARED

@@ -71,7 +71,7 @@ def blame(case: Case, traced: Outcome, culprit: str, setup: Setup, judge: Judge)
         matrix={
             pipeline: {
                 str(level): _relative(
-                    judge(_built(case, pipeline=pipeline, opt_level=level), setup), traced
+                    judge(case.built_with(pipeline=pipeline, opt_level=level), setup), traced
                 )
                 for level in (0, 3)
             }
@@ -160,19 +160,19 @@ def _experiments(
 
     # Where llvm is right, the importer has only made a graph that something later gets wrong.
     if case.build.opset is not None and is_shared:
-        yield _Experiment(IMPORTER, _built(case, opset=None), setup)
+        yield _Experiment(IMPORTER, case.built_with(opset=None), setup)
     yield from without_each(_OPTIONAL_TIR_PASSES)
     # Replacing Fallback replaces every other rule too.
     rules = sorted(traced.rules, key=lambda rule: rule != "Fallback")
     for rule in () if is_shared else reversed(rules):
         if rule == "Fallback":
             yield _Experiment(
-                "dlight Fallback", _built(case, pipeline="default-gpu-schedule"), setup
+                "dlight Fallback", case.built_with(pipeline="default-gpu-schedule"), setup
             )
         else:
             yield _Experiment(f"dlight {rule}", case, setup.but(without_rules=(rule,)))
     if case.build.pipeline == "default-gpu-schedule" and not is_shared:
-        yield _Experiment("pass DefaultGPUSchedule", _built(case, pipeline="fallback"), setup)
+        yield _Experiment("pass DefaultGPUSchedule", case.built_with(pipeline="fallback"), setup)
     yield from without_each(_OPTIONAL_RELAX_PASSES)
 
 
@@ -186,7 +186,3 @@ def _is_relax_graph(case: Case) -> bool:
 def _on_llvm(case: Case, setup: Setup, judge: Judge) -> Outcome | None:
     """The other programs bind threads or name their devices."""
     return judge(case, setup.but(llvm=True)) if _is_relax_graph(case) else None
-
-
-def _built(case: Case, **options: object) -> Case:
-    return case.but(build=case.build.but(**options))

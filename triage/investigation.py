@@ -163,7 +163,7 @@ class _Inquiry:
             return ""
         # Inferred types are checked only where Relax is written directly.
         if case.build.opset is not None:
-            direct = self.judge(case.but(build=case.build.but(opset=None)), self.setup).symptom
+            direct = self.judge(case.built_with(opset=None), self.setup).symptom
             if direct and direct.is_of_an_inferred_type:
                 return str(direct)
         for part in keep_a_part(case):
@@ -194,7 +194,7 @@ class _Inquiry:
     def _as_run(self, case: Case) -> Case:
         """A GPU runs every case as its own architecture, whichever the case names."""
         arch = self.reducer.outcome.card_arch or case.build.arch
-        return case.but(build=case.build.but(arch=arch))
+        return case.built_with(arch=arch)
 
     def _simulated_signature(self) -> str:
         """A GPU says little, and says it differently: the simulator names whatever it sees too."""

@@ -54,7 +54,7 @@ class Trial:
         self.bench, self.setup = bench, setup
         # A real card runs only what was compiled for it.
         arch = bench.device.card_arch or case.build.arch
-        self.case = case.but(build=case.build.but(arch=arch))
+        self.case = case.built_with(arch=arch)
         self.passes = PassWatcher()
 
     def outcome(self) -> Outcome:

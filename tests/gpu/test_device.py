@@ -85,7 +85,7 @@ def test_the_card_agrees_with_the_simulator(sandbox, card):
     families = ("sub-byte",) if card else ("graph", "schedule", "matvec", "sub-byte")
     for index in range(4 if card else 300):
         _, case = sandbox.call(SIM, "draw", families, 1, index, 1)
-        case = case.but(build=case.build.but(arch=arch))
+        case = case.built_with(arch=arch)
         simulated, real = sandbox.judge(case, SIM), sandbox.judge(case, GPU)
         assert real.verdict != "harness-error", real.traceback
         is_hidden = simulated.symptom and simulated.symptom.kind in ("memory", "race")

@@ -16,7 +16,7 @@ from generators.case import Case
 from generators.graph import Graph, Node
 from generators.kernels import Staging
 from generators.kernels.staging import Buffer
-from tests.support import STOCK, chain, onnx_model, patched, tensor
+from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
 from triage.corpus import Corpus
 from triage.investigation import Known, identify, investigate
 from triage.outcome import Outcome, Setup, Symptom
@@ -98,11 +98,6 @@ def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
         found(sandbox, case, STOCK)[0].store(corpus)
     [entry] = Corpus(tmp_path, with_shipped=False).entries.values()
     assert len(entry.signatures) == 3
-
-
-def graph(inputs, *nodes):
-    program = Graph(nodes=nodes, outputs=nodes[-1].results)
-    return Case(program=program, inputs=inputs)
 
 
 def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path):

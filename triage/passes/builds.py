@@ -26,16 +26,16 @@ def use_default_options(case: Case) -> Iterator[Case]:
     if len(changed) > 1:
         yield case.but(build=default)
     for name in changed:
-        yield case.but(build=build.but(**{name: getattr(default, name)}))
+        yield case.built_with(**{name: getattr(default, name)})
     for dropped in build.attributes:
         attributes = {key: value for key, value in build.attributes.items() if key != dropped}
-        yield case.but(build=build.but(attributes=attributes))
+        yield case.built_with(attributes=attributes)
 
 
 def use_pipeline(*preferred: Pipeline) -> Callable[[Case], Iterator[Case]]:
     def use_a_preferred_pipeline(case: Case) -> Iterator[Case]:
         for pipeline in itertools.takewhile(case.build.pipeline.__ne__, preferred):
-            yield case.but(build=case.build.but(pipeline=pipeline))
+            yield case.built_with(pipeline=pipeline)
 
     return use_a_preferred_pipeline
 
