@@ -10,11 +10,11 @@ from pathlib import Path
 
 from onnx import helper
 
-from fuzz.readers.onnx_files import read_case
+from fuzz.cli.readers.onnx_files import read_case
 from fuzz.sandbox.client import Sandbox
-from generators.imported import OnnxModel
-from triage.investigation import Known, identify, investigate
-from triage.outcome import Setup
+from generators.programs.script import OnnxModel
+from oracles.outcome import Setup
+from triage.pipeline import Known, identify, investigate
 
 STOCK = Setup(fixes=False)
 HALF = 10

@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 from triage import files
-from triage.corpus import Corpus
-from triage.shelves import ENTRY_FILE, SHIPPED
+from triage.corpus.folders import ENTRY_FILE, SHIPPED
+from triage.corpus.store import Corpus
 
 SIZES = (100, 1000)
 KINDS_OF_ENTRY = 10

@@ -6,7 +6,7 @@ import sys
 import time
 
 from fuzz.campaign.folder import RunFolder
-from triage.runs import CaseRecord
+from triage.corpus.runs import CaseRecord
 
 TVM_FUZZ = [sys.executable, "-c", "from fuzz.cli import main; main()"]
 

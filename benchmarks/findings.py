@@ -6,10 +6,10 @@ python -m benchmarks.findings > docs/findings.md
 import re
 from collections import Counter
 
-from triage.corpus import Corpus
+from triage.corpus.folders import SHIPPED
+from triage.corpus.store import Corpus
 from triage.reports.document import Code, Heading, Table, link, paragraph
 from triage.reports.markdown import to_markdown
-from triage.shelves import SHIPPED
 
 SILENT = ("wrong-result", "memory", "race")
 RELEASES = ("0.25.0.post1", "0.26.0")

@@ -8,7 +8,7 @@ It needs an idle machine.
 import argparse
 
 from benchmarks.speed import through_pool
-from fuzz.pool import LocalPool
+from fuzz.sandbox.pool import LocalPool
 
 
 def main():

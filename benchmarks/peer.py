@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks.equal_time import TVM_FUZZ, bugs, campaign, signatures_within
 from benchmarks.findings import is_cuda_only
-from triage.corpus import Corpus
+from triage.corpus.store import Corpus
 
 # More than `check` gets through.
 MODELS_PER_SECOND = 1.6

@@ -11,8 +11,8 @@ from collections import Counter
 from benchmarks.bugs import BUGS, patch
 from fuzz.sandbox.client import Sandbox
 from generators.families import draw_case
-from triage.investigation import identify
-from triage.outcome import Setup
+from oracles.outcome import Setup
+from triage.pipeline import identify
 
 LIMIT = 500
 

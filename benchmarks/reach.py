@@ -10,7 +10,7 @@ from fuzz.campaign.folder import RunFolder
 from generators import dtypes
 from generators.build import PIPELINES
 from generators.ops import OPS
-from triage.runs import Reach
+from triage.corpus.runs import Reach
 
 RULES = (
     *("Matmul", "MatmulTensorization", "MatmulInt8Tensorization", "GEMV", "LowBatchGEMV"),

@@ -10,8 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from triage.corpus import Corpus
-from triage.shelves import SHIPPED
+from triage.corpus.folders import SHIPPED
+from triage.corpus.store import Corpus
 
 FLAKY_TRIES = 10
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 from fuzz.campaign.folder import RunFolder
-from triage.runs import CaseRecord
+from triage.corpus.runs import CaseRecord
 
 WARM_UP_S, WINDOW_S, EVERY_S = 300, 600, 10
 

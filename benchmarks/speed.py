@@ -17,13 +17,13 @@ from unittest import mock
 
 from fuzz.campaign import tasks
 from fuzz.devices.nvrtc import MAX_REMEMBERED
-from fuzz.pool import LocalPool
 from fuzz.sandbox.client import VARIABLES
-from fuzz.sandbox.loading import load_bench
 from fuzz.sandbox.messages import Start
+from fuzz.sandbox.pool import LocalPool
+from fuzz.tvm.loading import load_bench
 from generators.families import draw_case
 from generators.plan import FAMILIES
-from triage.outcome import Setup
+from oracles.outcome import Setup
 
 SEED = 1
 SOURCE = tasks.Source(FAMILIES, SEED, 1, Setup())

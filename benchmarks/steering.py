@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.equal_time import bugs, campaign, signatures_within
-from triage.corpus import Corpus
+from triage.corpus.store import Corpus
 
 ARMS = {"steered": (), "unsteered": ("--no-steer",)}
 

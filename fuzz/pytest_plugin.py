@@ -49,9 +49,9 @@ class Replay(pytest.Item):
     """On stock TVM and, unless the TVM is the user's own build, on the fixed path."""
 
     def runtest(self) -> None:
-        from fuzz.commands.common import SetupOptions
-        from fuzz.commands.replay import replay_entry
-        from triage.corpus import read_entry
+        from fuzz.cli.options import SetupOptions
+        from fuzz.cli.replay import replay_entry
+        from triage.corpus.store import read_entry
         from triage.errors import BadInput, BrokenEnvironment
 
         option = self.config.getoption

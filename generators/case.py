@@ -7,10 +7,10 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from generators.build import Build
 from generators.frozen import Frozen
-from generators.graph import Graph
-from generators.imported import OnnxModel, Script
 from generators.inputs import Input
-from generators.kernels import Mixed, Scheduled, Staging
+from generators.programs.graph import Graph
+from generators.programs.kernel import Mixed, Scheduled, Staging
+from generators.programs.script import OnnxModel, Script
 
 AnyProgram = Graph | Staging | Mixed | Scheduled | OnnxModel | Script
 Feed = dict[str, np.ndarray]

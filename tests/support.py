@@ -10,9 +10,9 @@ import onnx
 
 from generators.build import Build
 from generators.case import Case
-from generators.graph import Graph, Node
 from generators.inputs import Fill, Input
-from triage.outcome import Patch, Setup
+from generators.programs.graph import Graph, Node
+from oracles.outcome import Patch, Setup
 
 TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")
 STOCK = Setup(fixes=False)

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.bugs import in_cuda
 from tests.support import chain, json_lines, onnx_model, tensor, tvm_fuzz
 from triage import files
-from triage.corpus import Corpus
+from triage.corpus.store import Corpus
 
 MODEL = onnx_model("(float[4] x) => (float[4] y) { y = Floor(x) }").SerializeToString()
 CASE = files.to_json(chain(tensor([1, 2]), "negative"))

@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fuzz import cluster_worker
+from fuzz.campaign import cluster_worker
 from fuzz.campaign.backlog import Failure
+from fuzz.campaign.cluster import ClusterPool
 from fuzz.campaign.tasks import Source
-from fuzz.cluster import ClusterPool
+from oracles.outcome import Setup
 from triage.errors import BrokenEnvironment
-from triage.outcome import Setup
 
 distributed = pytest.importorskip("distributed")
 

@@ -8,13 +8,13 @@ import pytest
 
 from generators.build import PIPELINES
 from generators.case import Case
-from generators.graph import Node
 from generators.inputs import Fill, Input
-from generators.kernels import Staging
-from generators.kernels.mixed import Function, Mixed
-from generators.kernels.staging import Buffer
+from generators.programs.graph import Node
+from generators.programs.kernel import Staging
+from generators.programs.kernel.mixed import Function, Mixed
+from generators.programs.kernel.staging import Buffer
+from oracles.outcome import Setup
 from tests.support import STOCK, chain, graph, tensor
-from triage.outcome import Setup
 
 
 def staged(dtype, size):

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from fuzz import readers
-from fuzz.readers.onnx_files import OutOfScope, read_case
+from fuzz.cli import readers
+from fuzz.cli.readers.onnx_files import OutOfScope, read_case
 from tests.support import STOCK, onnx_model, patched
 from triage.errors import BadInput
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from fuzz import findings
+from fuzz.campaign import findings
 from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
-from triage.corpus import Corpus
-from triage.investigation import Known
+from triage.corpus.store import Corpus
+from triage.pipeline import Known
 
 
 @pytest.fixture

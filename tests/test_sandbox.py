@@ -6,9 +6,9 @@ import pytest
 from fuzz.sandbox.client import Sandbox
 from generators.build import PIPELINES
 from generators.inputs import Input
+from oracles.outcome import Setup
 from tests.support import STOCK, chain, patched, tensor
 from triage.errors import BadInput
-from triage.outcome import Setup
 
 CASE = chain(tensor((5,)), "negative")
 

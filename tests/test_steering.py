@@ -6,7 +6,7 @@ from fuzz.campaign.steering import EPOCH, Steering
 from generators.families import draw_case
 from generators.plan import MOST_EMPHASIS, USUAL_EMPHASIS
 from tests.support import json_lines, tvm_fuzz
-from triage.runs import CaseRecord
+from triage.corpus.runs import CaseRecord
 
 
 def after_an_epoch(*kinds):

@@ -9,7 +9,7 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.tally import Tally
 from generators.case import Case
 from triage import files
-from triage.corpus import Corpus
+from triage.corpus.store import Corpus
 from triage.reports.issue import issue_markdown
 
 pytestmark = pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("stored").iterdir()))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from generators.case import Case
 from generators.frozen import Frozen
+from oracles.outcome import Outcome, Setup
 from triage import files
 from triage.errors import BadInput
-from triage.outcome import Outcome, Setup
 
 
 class Failure(Frozen):

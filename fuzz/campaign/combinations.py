@@ -5,8 +5,8 @@ from itertools import product
 
 from generators.case import Case
 from generators.inputs import Input
-from generators.kernels.staging import MAX_THREADS
-from triage.outcome import Outcome
+from generators.programs.kernel.staging import MAX_THREADS
+from oracles.outcome import Outcome
 
 _WARP = 32
 

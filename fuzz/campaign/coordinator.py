@@ -15,14 +15,14 @@ from fuzz.campaign.backlog import Backlog, Failure
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
-from fuzz.pool import Pool
+from fuzz.sandbox.pool import Pool
 from generators.plan import Emphasis
 from triage import files
-from triage.corpus import Corpus
-from triage.entry import Entry
+from triage.corpus.entry import Entry
+from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
+from triage.corpus.store import Corpus
 from triage.errors import last_line
-from triage.investigation import Known
-from triage.runs import CaseRecord, Settings, Summary, TriageRecord
+from triage.pipeline import Known
 
 # Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
 _CHUNK = 4

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from generators.case import Case
 from triage import files
+from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
 from triage.errors import BadInput, first_problem
-from triage.runs import CaseRecord, Settings, Summary, TriageRecord
 
 _RECORD: TypeAdapter[CaseRecord | TriageRecord] = TypeAdapter(CaseRecord | TriageRecord)
 

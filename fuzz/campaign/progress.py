@@ -11,7 +11,7 @@ from rich.text import Text
 
 from fuzz.campaign.tally import Tally
 from fuzz.output import note
-from triage.entry import Entry
+from triage.corpus.entry import Entry
 
 _LOG_EVERY_S = 30
 

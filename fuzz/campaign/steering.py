@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from generators.ops import OPS
 from generators.plan import MOST_EMPHASIS, USUAL_EMPHASIS, Emphasis
-from triage.runs import CaseRecord
+from triage.corpus.runs import CaseRecord
 
 # Consecutive cases that share a plan.
 EPOCH = 50

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from triage.corpus import Corpus
-from triage.outcome import VERDICTS
-from triage.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
-from triage.signature import Suspects
+from oracles.outcome import VERDICTS
+from triage.corpus.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
+from triage.corpus.store import Corpus
+from triage.dedup.signature import Suspects
 
 # A silent failure is reduced while one of its operators or rules has met its symptom this few
 # times, and after that ever more rarely: a common bug cannot eat the night.

@@ -4,18 +4,18 @@ import time
 import traceback
 from typing import NamedTuple
 
-from fuzz import findings
+from fuzz.campaign import findings
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.combinations import combinations
 from fuzz.sandbox.client import Sandbox, Stopped
 from generators.case import Case
-from generators.graph import Graph
 from generators.plan import Emphasis
+from generators.programs.graph import Graph
+from oracles.outcome import Outcome, Setup
+from triage.classify.tracebacks import scrub
+from triage.corpus.runs import CaseRecord
 from triage.errors import BadInput, BrokenEnvironment, last_line
-from triage.investigation import Known
-from triage.outcome import Outcome, Setup
-from triage.runs import CaseRecord
-from triage.tracebacks import scrub
+from triage.pipeline import Known
 
 _REASON_LIMIT = 200
 

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from generators.frozen import Frozen
+from oracles.outcome import Device
 from triage.errors import BrokenEnvironment
-from triage.outcome import Device
 
 # TVM's wheel is built with CUDA 13, which compiles for nothing before Turing.
 OLDEST_CUDA, OLDEST_DRIVER, OLDEST_ARCH = 13_000, 580, (7, 5)

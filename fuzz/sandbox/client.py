@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from fuzz.durations import parse_duration
-from fuzz.releases import overlay_for
 from fuzz.sandbox.messages import Reply, Request, Start
+from fuzz.tvm.releases import overlay_for
 from generators.case import Case
-from triage import symptoms
+from oracles.outcome import Device, Environment, Outcome, Setup, Symptom
+from triage.classify import symptoms
+from triage.classify.tracebacks import Raised
 from triage.errors import BadInput, BrokenEnvironment, last_line
-from triage.outcome import Device, Environment, Outcome, Setup, Symptom
-from triage.tracebacks import Raised
 
 # Seconds for a case: hundreds of times the usual. TVM_FUZZ_TIME_LIMIT sets another.
 TIME_LIMIT = 40.0

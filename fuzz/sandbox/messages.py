@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from triage.outcome import Device, Setup, Stage
+from oracles.outcome import Device, Setup, Stage
 
 
 @dataclass(frozen=True)

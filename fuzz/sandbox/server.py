@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from fuzz.sandbox.messages import Reply, Request, Start
+from oracles.outcome import Patch, Setup, Stage
 from triage.errors import BadInput, BrokenEnvironment
-from triage.outcome import Patch, Setup, Stage
 
 if TYPE_CHECKING:
-    from fuzz.sandbox.bench import Bench
+    from fuzz.sandbox.harness import Bench
 
 # Far above what a case needs, and low enough that a runaway compile does not take the machine.
 MEMORY_LIMIT = 8 * 2**30
@@ -174,7 +174,7 @@ def main() -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         try:
-            from fuzz.sandbox.loading import load_bench
+            from fuzz.tvm.loading import load_bench
 
             server = Server(owner, load_bench(start), workdir)
         except Exception as error:

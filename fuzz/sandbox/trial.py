@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fuzz.sandbox.watching import PassWatcher
-from generators import script
+from fuzz.tvm.tracing import PassWatcher
+from generators import emit
+from generators.arithmetic import Undefined
 from generators.case import Case, Feed
-from generators.imported import Imported, OnnxModel, Script
-from generators.inferred_types import type_checks
-from generators.program import Undefined
+from generators.programs.graph.inferred_types import type_checks
+from generators.programs.script import Imported, OnnxModel, Script
 from oracles.compare import Expected
-from oracles.imported import has_reference, judge_by_onnx, within_tolerance
-from oracles.judgement import NAN_MATTER, Judgement, conclude, judge_by_meaning
-from oracles.reference import NOMINAL, expect
+from oracles.outcome import Access, Code, Outcome, Setup, Stage, Symptom
+from oracles.reference.by_numpy import NAN_MATTER, Judgement, conclude, judge_by_meaning
+from oracles.reference.by_onnx import has_reference, judge_by_onnx, within_tolerance
+from oracles.reference.tolerance import NOMINAL, expect
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
-from triage import symptoms
-from triage.outcome import Access, Code, Outcome, Setup, Stage, Symptom
-from triage.primitives import primitives_in
-from triage.tracebacks import CASE_FILE, Raised
+from triage.classify import symptoms
+from triage.classify.tracebacks import CASE_FILE, Raised
+from triage.dedup.basic_operators import primitives_in
 
 if TYPE_CHECKING:
-    from fuzz.sandbox.bench import Bench
+    from fuzz.sandbox.harness import Bench
 
 
 def execute(source: str, filename: str, namespace: dict[str, Any]) -> None:
@@ -40,7 +40,7 @@ def execute(source: str, filename: str, namespace: dict[str, Any]) -> None:
 def case_namespace() -> dict[str, Any]:
     # TVMScript finds a class's source through its module.
     module = sys.modules["case"] = types.ModuleType("case")
-    execute(script.IMPORTS, f"{CASE_FILE} imports", vars(module))
+    execute(emit.IMPORTS, f"{CASE_FILE} imports", vars(module))
     return vars(module)
 
 
@@ -84,13 +84,13 @@ class Trial:
             return Outcome(verdict="inconclusive", message=f"the case is undefined: {error}")
         namespace = case_namespace()
         namespace["constants"] = {t.name: feeds[0][t.name] for t in case.inputs if t.constant}
-        if script.uses_importer(case):
+        if emit.uses_importer(case):
             namespace["model"] = case.program.onnx_model(case.inputs, case.build.opset)
             if namespace["model"] is None:
                 message = f"ONNX cannot express the case at opset {case.build.opset}"
                 return Outcome(verdict="inconclusive", message=message)
 
-        stages = script.stages(case, llvm=self.setup.llvm, without_passes=self.setup.without_passes)
+        stages = emit.stages(case, llvm=self.setup.llvm, without_passes=self.setup.without_passes)
         try:
             with self._stage("build"):
                 execute(stages.define, f"{CASE_FILE} define", namespace)
@@ -130,7 +130,7 @@ class Trial:
     def _judge_by_llvm(self, feed: Feed, outputs: list[np.ndarray]) -> Judgement:
         namespace = case_namespace()
         try:
-            for name, source in script.stages(self.case, llvm=True)._asdict().items():
+            for name, source in emit.stages(self.case, llvm=True)._asdict().items():
                 execute(source, f"{CASE_FILE} {name}", namespace)
             reference = namespace["run"](self._arguments(feed), ())
         except Exception:  # llvm cannot build a function that binds threads.

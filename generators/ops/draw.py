@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from generators.inputs import Mode
-from generators.ops.term import require
+from generators.ops.error_bounds import require
 
 T = TypeVar("T")
 Shape = tuple[int, ...]

@@ -11,8 +11,8 @@ from generators import dtypes
 from generators.dtypes import FLOAT8, FLOATS, INTEGERS, NUMERIC, SIGNED, UNSIGNED
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Range
+from generators.ops.error_bounds import Term, require
 from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, node, normal_axis, unary
-from generators.ops.term import Term, require
 
 POSITIVE = (0.25, 8)
 BITS = ("bool", *INTEGERS)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from generators.dtypes import Array
-from generators.ops.term import ULP, Slack, Term
+from generators.ops.error_bounds import ULP, Slack, Term
 
 # Functions with no fast form are good to 4 ulps, but may be built on ones that have.
 _LIBRARY = Slack(8 * ULP, 4 * ULP)

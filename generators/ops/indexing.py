@@ -11,8 +11,8 @@ from generators.dtypes import NUMERIC, Array, ArrayModule
 from generators.ops import functions as f
 from generators.ops.code import Code
 from generators.ops.draw import Draw, Shape
+from generators.ops.error_bounds import Term, contract, product, require
 from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axis
-from generators.ops.term import Term, contract, product, require
 
 Reduction = Literal["update", "add", "mul", "min", "max"]
 REDUCTIONS = ("update", "update", "add", "add", "mul", "min", "max")

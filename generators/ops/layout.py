@@ -9,8 +9,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from generators.dtypes import FLOATS, NUMERIC, UNSIGNED, Array, ArrayModule
 from generators.ops import functions as f
 from generators.ops.draw import MAX_RANK, Draw
+from generators.ops.error_bounds import Term, require
 from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, normal_axes, normal_axis, unary
-from generators.ops.term import Term, require
 
 # Each mode's name in numpy and in ONNX.
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from generators.dtypes import FLOATS, NUMERIC
 from generators.ops import functions as f
 from generators.ops.draw import Draw
+from generators.ops.error_bounds import Term, contract, require
 from generators.ops.op import Attrs, Op, nn
-from generators.ops.term import Term, contract, require
 
 # The accumulator that a product of narrow operands may ask for.
 WIDER = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "uint8": "int32"}

@@ -9,8 +9,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from generators.dtypes import FLOATS, unit_roundoff
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Shape
+from generators.ops.error_bounds import Term, require
 from generators.ops.op import Attrs, Form, Op, nn, normal_axes, normal_axis
-from generators.ops.term import Term, require
 
 EPSILONS = (1e-5, 1e-5, 1e-3, 0.25)
 # Those that TVM says it lowers.

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from generators import dtypes
+from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.ops.draw import Draw, Range
-from generators.ops.term import Term, require
-from generators.program import Arithmetic, Undefined, Value
+from generators.ops.error_bounds import Term, require
 
 Attrs = dict[str, Any]
 Form = Callable[..., Any]

@@ -10,8 +10,8 @@ from generators.dtypes import FLOATS, NUMERIC, Array
 from generators.inputs import Mode
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Range
+from generators.ops.error_bounds import Term, contract, product, require
 from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axes, normal_axis
-from generators.ops.term import Term, contract, product, require
 
 Axes = list[int] | None
 IndexType = Literal["int32", "int64"]

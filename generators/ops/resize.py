@@ -8,8 +8,8 @@ from pydantic import PositiveInt
 
 from generators.dtypes import FLOATS, Array, ArrayModule
 from generators.ops.draw import Draw
+from generators.ops.error_bounds import ULP, Term, require
 from generators.ops.op import Attrs, Op
-from generators.ops.term import ULP, Term, require
 from generators.ops.window import draw_image, in_layout, layouts
 
 # Where output i of m falls among n inputs, as a numerator and a denominator.

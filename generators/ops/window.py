@@ -12,9 +12,9 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from generators.dtypes import FLOATS, Array, ArrayModule, limits
 from generators.ops.draw import Draw, Shape
+from generators.ops.error_bounds import Term, contract, require
 from generators.ops.linear_algebra import OutType, draw_out_dtype, widened
 from generators.ops.op import Attrs, Form, Op, nn
-from generators.ops.term import Term, contract, require
 
 CONVOLVED = (*FLOATS, "int8", "int32")
 Steps = list[PositiveInt]

@@ -8,10 +8,10 @@ import onnx
 import pytest
 from pydantic import ValidationError
 
+from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.build import Build
-from generators.graph import Graph, Node
 from generators.inputs import Fill, Input
-from generators.program import Arithmetic, Undefined, Value
+from generators.programs.graph import Graph, Node
 
 
 def tensor(name, shape=(2, 3), dtype="float32", **fields):

@@ -10,9 +10,9 @@ from generators.build import ARCHITECTURES, PIPELINES
 from generators.case import Case
 from generators.families import draw_case
 from generators.ops import OPS
-from generators.spellings import STEPS
-from oracles.onnx_runners import run_onnxruntime
-from oracles.reference import NOMINAL, expect
+from generators.programs.graph.computed_parameters import STEPS
+from generators.programs.onnx.runners import run_onnxruntime
+from oracles.reference.tolerance import NOMINAL, expect
 from tests.support import chain, tensor
 
 COUNTS = {"graph": 900, "zero-extent": 200, "matvec": 200}

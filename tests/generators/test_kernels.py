@@ -10,16 +10,16 @@ import pytest
 from pydantic import ValidationError
 
 from generators import dtypes
+from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.case import Case
 from generators.families import draw_case
 from generators.inputs import Fill, Input
-from generators.kernels import Mixed, Scheduled, Staging
-from generators.kernels.mixed import Function
-from generators.kernels.staging import Buffer
-from generators.kernels.steps import THREADS, Action, Schedule, Step
-from generators.kernels.workload import Workload
-from generators.program import Arithmetic, Undefined, Value
-from triage.passes.kernels import DETAILS, STRUCTURE
+from generators.programs.kernel import Mixed, Scheduled, Staging
+from generators.programs.kernel.mixed import Function
+from generators.programs.kernel.shrinkers import DETAILS, STRUCTURE
+from generators.programs.kernel.staging import Buffer
+from generators.programs.kernel.steps import THREADS, Action, Schedule, Step
+from generators.programs.kernel.workload import Workload
 
 FAMILIES = ("sub-byte", "target-attrs", "schedule")
 

@@ -4,12 +4,12 @@ import pytest
 
 from generators.case import Case
 from generators.inputs import Fill, Input
-from generators.kernels import Mixed, Scheduled, Staging
-from generators.kernels.mixed import Function
-from generators.kernels.staging import Buffer
-from generators.kernels.steps import Step
-from generators.kernels.workload import Workload
-from triage.outcome import Setup
+from generators.programs.kernel import Mixed, Scheduled, Staging
+from generators.programs.kernel.mixed import Function
+from generators.programs.kernel.staging import Buffer
+from generators.programs.kernel.steps import Step
+from generators.programs.kernel.workload import Workload
+from oracles.outcome import Setup
 
 
 def case(program, *shapes, dtype="float32", symbols=()):

@@ -7,16 +7,16 @@ import numpy as np
 import onnx
 import pytest
 
+from generators.arithmetic import Undefined
 from generators.case import Case
-from generators.graph import Graph, Node
+from generators.families.graph_builder import Builder, Style
+from generators.families.graph_case import OPSETS
 from generators.inputs import Input
 from generators.ops import OPS
 from generators.ops.draw import Choices
-from generators.program import Undefined
-from generators.strategies.graph_builder import Builder, Style
-from generators.strategies.graph_case import OPSETS
+from generators.programs.graph import Graph, Node
 from oracles.compare import compare, mostly_left_out
-from oracles.reference import NOMINAL, THOROUGH, expect
+from oracles.reference.tolerance import NOMINAL, THOROUGH, expect
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from generators.arithmetic import Undefined
 from generators.families import draw_case
 from generators.ops import OPS
-from generators.program import Undefined
-from oracles.judgement import judge_by_meaning
-from oracles.reference import NOMINAL, expect
+from oracles.reference.by_numpy import judge_by_meaning
+from oracles.reference.tolerance import NOMINAL, expect
 
 ROOT = Path(__file__).parents[2]
 

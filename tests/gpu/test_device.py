@@ -2,13 +2,14 @@
 
 import pytest
 
-from fuzz import findings, sanitizer, selftest
-from fuzz.commands.replay import replay_entry
+from fuzz.campaign import findings
+from fuzz.cli.replay import replay_entry
+from fuzz.sandbox import sanitizer, selftest
 from generators.case import Case
-from generators.graph import Graph, Node
 from generators.inputs import Fill, Input
-from triage.investigation import Known, identify
-from triage.outcome import Patch, Setup
+from generators.programs.graph import Graph, Node
+from oracles.outcome import Patch, Setup
+from triage.pipeline import Known, identify
 
 GPU, SIM = Setup(device="gpu", fixes=False), Setup(fixes=False)
 PLANT = """

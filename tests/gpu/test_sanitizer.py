@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fuzz import sanitizer
+from fuzz.sandbox import sanitizer
 from generators.families import draw_case
-from triage.outcome import Outcome, Setup, Symptom
+from oracles.outcome import Outcome, Setup, Symptom
 
 PASS = Outcome(verdict="pass", launches=1)
 HEAD = "========= COMPUTE-SANITIZER\n========= "

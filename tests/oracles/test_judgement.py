@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from generators import dtypes
-from oracles.imported import judge_by_onnx
-from oracles.judgement import Judgement, judge_by_meaning
-from oracles.onnx_runners import run_onnx_reference
+from generators.programs.onnx.runners import run_onnx_reference
+from oracles.reference.by_numpy import Judgement, judge_by_meaning
+from oracles.reference.by_onnx import judge_by_onnx
 from tests.support import chain, onnx_model, tensor
 
 SUM = ("sum", {"axis": [-1], "keepdims": False})

@@ -6,7 +6,7 @@ import pytest
 from fuzz import cli
 from fuzz.campaign.tally import Tally
 from tests.reports import samples
-from triage.corpus import Corpus
+from triage.corpus.store import Corpus
 
 
 class Result(NamedTuple):
@@ -19,7 +19,7 @@ class Result(NamedTuple):
 def corpus(tmp_path, monkeypatch):
     """Empty, at ./corpus, over ./shipped."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("triage.shelves.SHIPPED", tmp_path / "shipped")
+    monkeypatch.setattr("triage.corpus.folders.SHIPPED", tmp_path / "shipped")
     return Corpus(tmp_path / "corpus")
 
 

@@ -1,9 +1,9 @@
 """Entries and runs as plain data."""
 
 from generators.case import Case
-from triage.entry import Entry
-from triage.outcome import Environment, Setup
-from triage.runs import CaseRecord, Settings, TriageRecord
+from oracles.outcome import Environment, Setup
+from triage.corpus.entry import Entry
+from triage.corpus.runs import CaseRecord, Settings, TriageRecord
 
 # Breaks out of every format that does not escape it.
 HOSTILE = (

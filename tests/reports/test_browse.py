@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.reports.samples import BLAME, SYMPTOM, case, entry, evidence
-from triage.corpus import Corpus, read_entry
+from triage.corpus.store import Corpus, read_entry
 
 
 @pytest.fixture

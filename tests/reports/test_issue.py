@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from tests.reports.samples import SEEN, SYMPTOM, entry, evidence
-from triage.repro import Reproducer
+from triage.reports.repro import Reproducer
 
 
 def test_a_report_has_what_a_maintainer_needs(corpus, tvm_fuzz):

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 import pytest
 
 from fuzz.campaign.folder import RunFolder
+from oracles.outcome import Outcome
 from tests.reports import samples
 from triage import files
-from triage.outcome import Outcome
-from triage.replay import Replayed
+from triage.corpus.replay import Replayed
 from triage.reports.junit import replay_junit, run_junit
 from triage.reports.summary import duration, headline, summary_blocks
 from triage.reports.text import to_text

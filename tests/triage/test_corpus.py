@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import STOCK, chain, tensor
 from triage import files
-from triage.corpus import Corpus
-from triage.entry import Entry, Seen
+from triage.corpus.entry import Entry, Seen
+from triage.corpus.folders import SHIPPED
+from triage.corpus.replay import replayed
+from triage.corpus.store import Corpus
 from triage.errors import BadInput, BrokenEnvironment
-from triage.outcome import Outcome, Setup, Symptom
-from triage.replay import replayed
-from triage.shelves import SHIPPED
 
 FAILS = Outcome(
     verdict="finding", symptom=Symptom(kind="crash", stage="compile", message="a"), tvm="1"

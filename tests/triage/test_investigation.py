@@ -8,20 +8,20 @@ import onnx
 import pytest
 
 from benchmarks.bugs import in_cuda, in_rule, patch
-from fuzz import findings
-from fuzz.readers import onnx_files
+from fuzz.campaign import findings
+from fuzz.cli.readers import onnx_files
 from fuzz.sandbox.client import Sandbox
 from generators.build import Build
 from generators.case import Case
-from generators.graph import Graph, Node
-from generators.kernels import Staging
-from generators.kernels.staging import Buffer
+from generators.programs.graph import Graph, Node
+from generators.programs.kernel import Staging
+from generators.programs.kernel.staging import Buffer
+from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
-from triage.corpus import Corpus
-from triage.investigation import Known, identify, investigate
-from triage.outcome import Outcome, Setup, Symptom
-from triage.primitives import PRIMITIVES, plain_cases
-from triage.reducer import Reducer
+from triage.corpus.store import Corpus
+from triage.dedup.basic_operators import PRIMITIVES, plain_cases
+from triage.pipeline import Known, identify, investigate
+from triage.reduce.reducer import Reducer
 
 SUM = ("sum", {"axis": [1], "keepdims": False})
 

@@ -1,7 +1,7 @@
 import pytest
 
-from triage.symptoms import from_compiler_log, from_raised, normalise
-from triage.tracebacks import Frame, Raised, scrub
+from triage.classify.symptoms import from_compiler_log, from_raised, normalise
+from triage.classify.tracebacks import Frame, Raised, scrub
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What blame found, in words."""
 
-from triage.blame import Blame
+from triage.blame.culprit import Blame
 from triage.reports.document import Block, Code, Table, fields
 
 _WORDS = {"same": "this bug", "pass": "passes"}

@@ -4,10 +4,10 @@ import difflib
 
 import numpy as np
 
-from generators import script
+from generators import emit
 from generators.case import Case
-from generators.imported import Script
 from generators.inputs import Input
+from generators.programs.script import Script
 from triage.reports.document import Block, Code, Listing, Table, paragraph
 
 _VALUES_SHOWN = 8
@@ -17,11 +17,11 @@ _LONGEST_LINE = 400
 
 def program_text(case: Case) -> str:
     """The program and how it is compiled. To read: `repro.py` is the one to run."""
-    stages = script.stages(case)
+    stages = emit.stages(case)
     if isinstance(case.program, Script):
         return f"{case.program.text.strip()}\n\n# target: {case.build.target}\n{stages.compile}"
     model = ""
-    if script.uses_importer(case):
+    if emit.uses_importer(case):
         import onnx
 
         proto = case.program.onnx_model(case.inputs, case.build.opset)

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from triage.corpus.runs import Summary
 from triage.reports.summary import duration
-from triage.runs import Summary
 
 WIDTH, HEIGHT = 560, 120
 _MOST_TICKS = 5

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from triage.entry import Entry
+from triage.corpus.entry import Entry
 from triage.reports.blamed import blame_blocks
 from triage.reports.cases import abridged, difference_blocks, program_blocks
 from triage.reports.document import (

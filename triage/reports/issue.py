@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from oracles.verdicts import Kind
 from triage import files
-from triage.entry import Entry
+from triage.corpus.entry import Entry
 from triage.errors import BadInput
-from triage.labels import Kind
 from triage.reports import entries
 from triage.reports.document import Block, Code, Listing, fields, link, paragraph, section
 from triage.reports.markdown import to_markdown
-from triage.repro import Reproducer, sanitizer_tool
+from triage.reports.repro import Reproducer, sanitizer_tool
 
 _EXPECTED: dict[Kind, str] = {
     "crash": "TVM compiles and runs the program, or declines it with a clear error.",

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
-from triage.replay import Replayed
+from triage.corpus.replay import Replayed
+from triage.corpus.runs import FindingRow, Summary
 from triage.reports.document import counted, printable
 from triage.reports.summary import headline, overview
 from triage.reports.text import to_text
-from triage.runs import FindingRow, Summary
 
 
 class _Test(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self, get_args
 
-from triage.labels import Kind, Status
+from oracles.verdicts import Kind, Status
 from triage.reports.document import Code, Table
 
 

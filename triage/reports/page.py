@@ -9,14 +9,14 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from triage.corpus import Corpus
-from triage.entry import Entry
-from triage.outcome import VERDICTS
+from oracles.outcome import VERDICTS
+from triage.corpus.entry import Entry
+from triage.corpus.runs import FindingRow, Summary
+from triage.corpus.store import Corpus
 from triage.reports.chart import findings_over_time
 from triage.reports.document import Block, Code, Table, counted, printable, section
 from triage.reports.entries import entry_blocks
 from triage.reports.summary import duration, headline, overview, unreduced_table
-from triage.runs import FindingRow, Summary
 
 _FOLDER = Path(__file__).parent / "templates"
 _TEMPLATES = jinja2.Environment(

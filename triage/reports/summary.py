@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from triage.corpus.runs import FindingRow, Summary
 from triage.reports.document import Block, Code, Table, counted, fields, paragraph, section
-from triage.runs import FindingRow, Summary
 
 # The rest of a long table is in summary.json and on the page.
 _MOST_ROWS = 15

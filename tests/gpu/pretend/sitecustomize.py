@@ -2,7 +2,7 @@
 
 import sys
 
-if {"fuzz.sandbox.server", "fuzz.sandbox.once"} & set(sys.orig_argv):
+if {"fuzz.sandbox.server", "fuzz.sandbox.sanitizer_child"} & set(sys.orig_argv):
     import ctypes
     from unittest import mock
 

@@ -1,0 +1,95 @@
+"""What runs on a Dask worker: a sandbox for each thread, for as long as a run renews its lease."""
+
+import itertools
+import logging
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from fuzz.campaign.tasks import Source
+from fuzz.devices import cards
+from fuzz.sandbox.client import Sandbox, Stopped
+from oracles.outcome import Device, Setup
+
+# A run that has been silent for this many seconds was killed, or cut off.
+LEASE_S = 20
+
+# Dask would log every renewal, all night.
+logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("renew",))
+
+
+class _Lease:
+    def __init__(self, run: str) -> None:
+        self.renewed, self.ended = time.monotonic(), threading.Event()
+        self._sandboxes: dict[int, Sandbox] = {}
+        self._cards: Iterator[dict[str, str]] | None = None
+        self._lock, self._reported_cpu_s = threading.Lock(), time.process_time()
+        threading.Thread(target=self._expire, args=(run,), daemon=True).start()
+
+    def sandbox(self, device: Device) -> Sandbox:
+        thread = threading.get_ident()
+        with self._lock:
+            if self.ended.is_set():
+                raise Stopped
+            if thread not in self._sandboxes:
+                self._cards = self._cards or itertools.cycle(cards.sandbox_variables(device))
+                self._sandboxes[thread] = Sandbox(next(self._cards))
+            return self._sandboxes[thread]
+
+    def unreported_cpu_s(self) -> float:
+        with self._lock:
+            before = self._reported_cpu_s
+            in_sandboxes = sum(sandbox.cpu_s for sandbox in self._sandboxes.values())
+            self._reported_cpu_s = time.process_time() + in_sandboxes
+            return self._reported_cpu_s - before
+
+    def close(self) -> None:
+        with self._lock:
+            self.ended.set()
+            for sandbox in self._sandboxes.values():
+                sandbox.close()
+
+    def _expire(self, run: str) -> None:
+        while not self.ended.wait(1) and time.monotonic() - self.renewed < LEASE_S:
+            pass
+        self.close()
+        # Kept a while, so that a task that was on its way starts no new sandbox.
+        time.sleep(LEASE_S)
+        with _LOCK:
+            del _LEASES[run]
+
+
+_LEASES: dict[str, _Lease] = {}
+_LOCK = threading.Lock()
+
+
+def _lease(run: str) -> _Lease:
+    with _LOCK:
+        if run not in _LEASES:
+            _LEASES[run] = _Lease(run)
+        return _LEASES[run]
+
+
+def renew(run: str) -> None:
+    _lease(run).renewed = time.monotonic()
+
+
+def release(run: str) -> None:
+    _lease(run).close()
+
+
+def perform(run: str, device: Device, call: bytes) -> tuple[Any, float]:
+    """The result and the CPU seconds. `call` is pickled, or Dask would look for tasks inside it."""
+    task, arguments = pickle.loads(call)
+    lease = _lease(run)
+    result = task(lease.sandbox(device), *(_on(device, argument) for argument in arguments))
+    return result, lease.unreported_cpu_s()
+
+
+def _on(device: Device, argument: object) -> object:
+    """New cases run on this worker's device. A failure stays on the one that it was seen on."""
+    if isinstance(argument, Source):
+        return argument._replace(setup=argument.setup.but(device=device))
+    return argument.but(device=device) if isinstance(argument, Setup) else argument

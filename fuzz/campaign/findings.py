@@ -1,0 +1,54 @@
+"""Investigates a failure in a sandbox, and prepares the files of what it finds."""
+
+from importlib.resources import files
+from typing import NamedTuple
+
+from fuzz.sandbox import sanitizer
+from fuzz.sandbox.client import Sandbox
+from generators.case import Case
+from oracles.outcome import Outcome, Setup
+from triage.corpus.entry import Entry
+from triage.corpus.store import Attachments, Corpus
+from triage.pipeline import Finding, Known, investigate
+from triage.reports.repro import Reproducer
+
+
+class Found(NamedTuple):
+    finding: Finding
+    attachments: Attachments
+
+    def store(self, corpus: Corpus) -> Entry | None:
+        """Its entry, if that is new to the corpus."""
+        if self.finding.entry is None:
+            return None
+        entry, is_new = corpus.add(self.finding.entry, self.attachments)
+        return entry if is_new else None
+
+
+def triage(
+    sandbox: Sandbox, case: Case, outcome: Outcome, setup: Setup, known: Known
+) -> list[Found]:
+    findings = investigate(case, outcome, setup, sandbox.judge, known)
+    return [_prepared(sandbox, finding, setup) for finding in findings]
+
+
+def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
+    if (entry := finding.entry) is None:
+        return Found(finding, {})
+    # Where TVM lay on this machine means nothing on another.
+    entry = entry.but(environment=sandbox.environment(setup).but(path=""))
+    if setup.device == "gpu" and sanitizer.executable():
+        evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)
+        entry = entry.but(evidence=evidence)
+    return Found(finding._replace(entry=entry), attachments(sandbox, entry, setup))
+
+
+def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
+    """`repro.py` and what it reads. It brings any fixes and patches that stand before the bug."""
+    prelude = {}
+    if not entry.shows_on_stock:
+        for name in sandbox.environment(setup).fixes:
+            source = (files("fuzz.fixes") / f"{name}.py").read_text()
+            prelude[f"fix_{name}.py"] = f"{source}\n\nif is_needed():\n    apply()\n"
+        prelude |= {f"patch_{n}.py": patch.source for n, patch in enumerate(setup.patches, 1)}
+    return Reproducer(entry, prelude).attachments()

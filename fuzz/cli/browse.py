@@ -1,0 +1,62 @@
+"""`tvm-fuzz show` and `mark`."""
+
+from pathlib import Path
+from typing import get_args
+
+from fuzz.cli.listing import require_among
+from fuzz.output import emit, say
+from oracles.verdicts import Status
+from triage.corpus.entry import Entry
+from triage.corpus.store import Corpus
+from triage.errors import BadInput
+from triage.reports.document import Block, Code, Heading, Link, link, paragraph
+from triage.reports.entries import entry_blocks
+from triage.reports.listing import Headline
+from triage.reports.text import to_text
+
+
+def show(wanted: str, corpus_folder: Path, as_json: bool) -> int:
+    corpus = Corpus(corpus_folder)
+    entry = corpus.get(wanted)
+    folder = corpus.folders[entry.id]
+    if as_json:
+        data = entry.model_dump(mode="json")
+        emit(Headline.of(data)._asdict() | data | {"folder": str(folder)})
+    else:
+        where: list[Block] = [Heading("Folder"), paragraph(Code(folder))]
+        say(to_text([Heading(entry.title), *entry_blocks(entry), *where]))
+    return 0
+
+
+def mark(
+    wanted: str,
+    status: str,
+    note_text: str | None,
+    upstream: str | None,
+    corpus_folder: Path,
+    as_json: bool,
+) -> int:
+    """A note or a link that is not given is kept; an empty one is taken away."""
+    require_among("status", [status], get_args(Status))
+    if upstream and not isinstance(link(upstream), Link):
+        raise BadInput(f'--upstream "{upstream}" is not an http or https link.')
+    # Bytes of another encoding arrive as lone surrogates, which JSON cannot store.
+    if note_text and any("\ud800" <= character <= "\udfff" for character in note_text):
+        raise BadInput("--note is not UTF-8 text.")
+    given = {"status": status, "note": note_text and note_text.strip(), "upstream": upstream}
+
+    def marked(entry: Entry) -> Entry:
+        entry = entry.but(**{name: value for name, value in given.items() if value is not None})
+        if entry.status in ("ignored", "duplicate") and not entry.note.strip():
+            raise BadInput(f"`{entry.status}` needs a reason: add --note TEXT.")
+        return entry
+
+    corpus = Corpus(corpus_folder)
+    # Tried first, since updating makes the corpus's folder.
+    entry = marked(corpus.get(wanted))
+    entry = corpus.update(entry.id, marked)
+    if as_json:
+        emit(Headline.of(entry.model_dump())._asdict())
+    else:
+        say(f"{entry.id}: {entry.status}")
+    return 0

@@ -1,0 +1,109 @@
+"""`tvm-fuzz check`."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fuzz.campaign import findings
+from fuzz.cli import readers
+from fuzz.cli.options import SetupOptions, announce, local_pool
+from fuzz.cli.readers.onnx_files import OutOfScope
+from fuzz.output import emit, say
+from fuzz.sandbox.client import Sandbox
+from generators.case import Case
+from oracles.outcome import Outcome, Setup
+from triage.corpus.store import Corpus
+from triage.pipeline import Known, identify
+
+
+class _Checked(NamedTuple):
+    outcome: Outcome
+    found: Sequence[findings.Found] = ()
+
+
+def check(
+    names: Sequence[str],
+    feed: Path | None,
+    save: bool,
+    corpus_folder: Path,
+    jobs: int | None,
+    options: SetupOptions,
+    as_json: bool,
+) -> int:
+    corpus = Corpus(corpus_folder)
+    # Every file is read before any is run, so that bad input leaves nothing behind.
+    read = [_read(name, feed, corpus) for name in names]
+    setup = options.resolve()
+    if save:
+        corpus.require_writable()
+    with local_pool(setup, jobs, len(names)) as pool:
+        cases = [
+            pool.submit(readers.read_script, each, feed, setup).result()
+            if isinstance(each, Path)
+            else each
+            for each in read
+        ]
+        announce(pool, setup)
+        known = Known(corpus.signatures, corpus.signatures) if save else None
+        futures: list[Future[_Checked]] = [
+            pool.submit(_check, case, setup, known) for case in cases
+        ]
+        verdicts = set()
+        for name, future in zip(names, futures, strict=True):
+            checked = future.result()
+            line = _line(name, checked, corpus, save)
+            emit(line) if as_json else say(_text(line, checked.outcome))
+            verdicts.add(checked.outcome.verdict)
+    return 3 if "harness-error" in verdicts else int("finding" in verdicts)
+
+
+def _read(name: str, feed: Path | None, corpus: Corpus) -> Case | Path | Outcome:
+    try:
+        return readers.read_case(name, feed, corpus)
+    except OutOfScope as error:
+        return Outcome(verdict="inconclusive", message=str(error))
+
+
+def _check(sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Known | None) -> _Checked:
+    """With `known`, it prepares entries for the findings that are not among them."""
+    if isinstance(case, Outcome):
+        return _Checked(case)
+    outcome = sandbox.judge(case, setup)
+    if outcome.symptom is None:
+        return _Checked(outcome)
+    if known is None:
+        return _Checked(
+            outcome, [findings.Found(identify(case, outcome, setup, sandbox.judge), {})]
+        )
+    return _Checked(outcome, findings.triage(sandbox, case, outcome, setup, known))
+
+
+def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
+    line: dict[str, Any] = {"input": name, "verdict": checked.outcome.verdict}
+    for found in checked.found:
+        found.store(corpus)
+    if checked.found:
+        finding = checked.found[0].finding
+        line |= {"kind": finding.kind, "signature": finding.signature, "title": finding.title}
+        line |= {"id": entry.id} if (entry := corpus.matching(finding.signature)) else {}
+        line |= {"nodes": finding.nodes} if save else {}
+    return line | {"message": checked.outcome.message}
+
+
+def _text(line: dict[str, Any], outcome: Outcome) -> str:
+    detail = [
+        outcome.traceback
+        if outcome.verdict == "harness-error"
+        else outcome.message.partition("\n")[0][:300]
+    ]
+    if outcome.mismatch:
+        detail += [
+            f"at {list(d.index)}: {d.actual}, not {d.expected}" for d in outcome.mismatch.first
+        ]
+    if "id" in line:
+        detail.append(f"in the corpus as {line['id']}")
+    headline = f"{line['input']}: {line['verdict']}" + (
+        f": {line['title']}" if "title" in line else ""
+    )
+    return "\n  ".join([headline, *filter(None, detail)])

@@ -1,0 +1,28 @@
+"""`tvm-fuzz doctor`."""
+
+from fuzz.cli.options import SetupOptions, local_pool
+from fuzz.output import emit, say
+from fuzz.sandbox import selftest
+from fuzz.sandbox.client import Sandbox
+
+
+def doctor(options: SetupOptions, as_json: bool) -> int:
+    setup = options.resolve()
+    with local_pool(setup, 1) as pool:
+        environment = pool.submit(Sandbox.environment, setup).result()
+        probes = pool.submit(selftest.probes, setup).result()
+    if as_json:
+        emit(environment.model_dump() | {"seen": {probe.wanted: probe.is_seen for probe in probes}})
+    else:
+        rows = {
+            "TVM": f"{environment.version} ({environment.commit}), {environment.path}",
+            "NVRTC": environment.nvrtc,
+            "device": environment.device,
+            "fixes": ", ".join(environment.fixes) or "none",
+        } | {
+            probe.wanted: "seen" if probe.is_seen else f"NOT SEEN: {probe.outcome}"
+            for probe in probes
+        }
+        say("\n".join(f"{name:<14}{value}" for name, value in rows.items()))
+    selftest.require_seen(probes)
+    return 0

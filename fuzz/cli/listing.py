@@ -1,0 +1,64 @@
+"""`tvm-fuzz list`. It must answer at once, so it reads only the fields that it prints."""
+
+import contextlib
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import get_args
+
+from fuzz.output import emit, note, say
+from oracles.verdicts import Kind, Status
+from triage.corpus import folders
+from triage.errors import BadInput
+from triage.reports.listing import Headline, headlines_table
+from triage.reports.text import to_text
+
+
+def list_entries(
+    statuses: Sequence[str], kinds: Sequence[str], culprit: str, corpus_folder: Path, as_json: bool
+) -> int:
+    require_among("status", statuses, get_args(Status))
+    require_among("kind", kinds, get_args(Kind))
+    every, problems = _headlines(corpus_folder)
+    lines = [
+        line
+        for line in sorted(every, key=lambda line: line.urgency)
+        if (not statuses or line.status in statuses)
+        and (not kinds or line.kind in kinds)
+        and culprit.lower() in (line.culprit or "").lower()
+    ]
+    if as_json:
+        for line in lines:
+            emit(line._asdict())
+    elif lines:
+        say(to_text([headlines_table(lines)]))
+    else:
+        note("No entry matches." if every else "The corpus has no entries.")
+    return name_damaged(problems)
+
+
+def _headlines(corpus_folder: Path) -> tuple[Collection[Headline], Collection[str]]:
+    """With what is wrong with the entries that cannot be read."""
+    found = [each for root in folders.roots(corpus_folder) for each in folders.entry_folders(root)]
+    with contextlib.suppress(BadInput, ValueError):
+        lines = {folder.name: Headline.of(folders.read_data(folder)) for folder in found}
+        if all(line.id == name for name, line in lines.items()):
+            return lines.values(), ()
+    # Only the whole model can say just what is wrong.
+    from triage.corpus.store import Corpus
+
+    corpus = Corpus(corpus_folder)
+    return [Headline.of(e.model_dump()) for e in corpus.entries.values()], corpus.damaged.values()
+
+
+def name_damaged(problems: Iterable[str]) -> int:
+    """Returns the exit status."""
+    status = 0
+    for problem in problems:
+        note(f"error: {problem}")
+        status = 2
+    return status
+
+
+def require_among(what: str, given: Sequence[str], known: Collection[str]) -> None:
+    if unknown := set(given) - set(known):
+        raise BadInput(f'there is no {what} "{min(unknown)}" (there are: {", ".join(known)}).')

@@ -1,0 +1,131 @@
+"""`tvm-fuzz replay`."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fuzz.cli.listing import name_damaged
+from fuzz.cli.options import SetupOptions, announce, local_pool
+from fuzz.output import emit, note, say
+from fuzz.sandbox import sanitizer
+from fuzz.sandbox.client import Sandbox
+from oracles.outcome import Setup
+from triage import files
+from triage.corpus.entry import Entry, Seen
+from triage.corpus.replay import Expectation, Replayed, beside_simulator, replayed
+from triage.corpus.store import Corpus
+from triage.errors import BadInput
+
+
+def replay(
+    ids: Sequence[str],
+    junit: Path | None,
+    baseline_file: Path | None,
+    update: bool,
+    sanitize: bool,
+    corpus_folder: Path,
+    jobs: int | None,
+    options: SetupOptions,
+    as_json: bool,
+) -> int:
+    corpus = Corpus(corpus_folder)
+    entries = list(map(corpus.get, ids)) or list(corpus.entries.values())
+    baseline = _read_baseline(baseline_file) if baseline_file else {}
+    if junit and not junit.parent.is_dir():
+        raise BadInput(f"cannot write {junit}: there is no folder {junit.parent}.")
+    if sanitize and update:
+        raise BadInput("give --sanitize or --update, not both.")
+    setup = options.resolve()
+    if sanitize:
+        sanitizer.require(setup)
+    if update:
+        corpus.require_writable()
+    results = []
+    with local_pool(setup, jobs, len(entries)) as pool:
+        announce(pool, setup)
+        futures = [
+            pool.submit(replay_entry, entry, setup, baseline.get(entry.id), sanitize)
+            for entry in entries
+        ]
+        for entry, future in zip(entries, futures, strict=True):
+            result = future.result()
+            results.append(result)
+            emit(_line(entry, result)) if as_json else say(result.describe())
+            if update:
+                _record(corpus, entry, result, setup)
+    if junit:
+        from triage.reports.junit import replay_junit
+
+        files.write_atomically(junit, replay_junit(results))
+    counts = Counter(
+        "as expected" if result.change == "none" else result.change for result in results
+    )
+    note(
+        f"{len(results)} replayed: "
+        + ", ".join(f"{count} {change}" for change, count in counts.items())
+    )
+    damaged_status = name_damaged(() if ids else corpus.damaged.values())
+    if any(result.outcome.verdict == "harness-error" for result in results):
+        return 3
+    return damaged_status or int(any(result.needs_attention for result in results))
+
+
+def replay_entry(
+    sandbox: Sandbox,
+    entry: Entry,
+    setup: Setup,
+    baseline: Expectation | None = None,
+    sanitize: bool = False,
+) -> Replayed:
+    start = time.monotonic()
+    outcome = sandbox.judge(entry.case, setup)
+    if sanitize:
+        outcome = sanitizer.sanitized(entry, outcome, setup, sandbox.variables)
+    result = replayed(entry, outcome, setup, round(time.monotonic() - start, 3), baseline)
+    if setup.device == "gpu" and result.change != "none" and baseline is None:
+        return beside_simulator(result, replay_entry(sandbox, entry, setup.but(device="sim")))
+    return result
+
+
+def _line(entry: Entry, result: Replayed) -> dict[str, Any]:
+    outcome = result.outcome
+    line: dict[str, Any] = {"input": entry.id, "verdict": outcome.verdict}
+    if symptom := outcome.symptom:
+        is_own = outcome.shows(entry.symptom)
+        line |= {
+            "kind": symptom.kind,
+            "signature": entry.signatures[0] if is_own else str(symptom),
+            "title": entry.title if is_own else f"{symptom}, on {entry.case.describe()}",
+            "symptom": str(symptom),
+        }
+    if outcome.sanitizer:
+        line["sanitizer"] = outcome.sanitizer
+    return line | {
+        "as_expected": result.change == "none",
+        "change": result.change,
+        "expected": str(result.expected),
+    }
+
+
+def _record(corpus: Corpus, entry: Entry, result: Replayed, setup: Setup) -> None:
+    """Never a regression: recording it would make the next replay accept it."""
+    seen = Seen.of(result.outcome, setup)
+    if seen in entry.outcomes or result.change == "regression" or seen.verdict == "harness-error":
+        return
+    corpus.update(entry.id, lambda stored: stored.having_seen(seen))
+
+
+def _read_baseline(path: Path) -> dict[str, Expectation]:
+    baseline = {}
+    for number, text in enumerate(files.read_text(path).split("\n"), 1):
+        if not text.strip():
+            continue
+        where = f"{path}, line {number}"
+        line = files.parse_json(text, where)
+        if not isinstance(line, dict) or not isinstance(line.get("input"), str):
+            raise BadInput(f"{where} is not a line of `replay --json`.")
+        fields = {"verdict": line.get("verdict"), "symptom": line.get("symptom", "")}
+        baseline[line["input"]] = files.validate(Expectation, fields, where)
+    return baseline

@@ -1,0 +1,70 @@
+"""`tvm-fuzz report`."""
+
+from pathlib import Path
+
+from fuzz.campaign.folder import RunFolder
+from fuzz.campaign.tally import Tally
+from fuzz.cli.listing import name_damaged
+from fuzz.output import note, say
+from triage import files
+from triage.corpus.runs import Summary
+from triage.corpus.store import Corpus
+from triage.errors import BadInput
+from triage.reports.page import page_html
+
+
+def report(
+    wanted: str | None,
+    run: Path | None,
+    out: Path | None,
+    corpus_folder: Path | None,
+    default: Path,
+) -> int:
+    """Without `corpus_folder`, the corpus is the run's own if that is there, else `default`."""
+    if out and out.is_dir():
+        raise BadInput(f"cannot write {out}: it is a folder.")
+    if out and not out.parent.is_dir():
+        raise BadInput(f"cannot write {out}: there is no folder {out.parent}.")
+    if wanted is not None:
+        if run:
+            raise BadInput("give an ID or --run, not both.")
+        return _issue(wanted, Corpus(corpus_folder or default), out)
+    folder = RunFolder(run) if run else None
+    if folder and not folder.has_run:
+        raise BadInput(f"{run} holds no run.")
+    if folder and (its_own := Path(folder.settings().corpus)).is_dir():
+        default = its_own
+    corpus = Corpus(corpus_folder or default)
+    summary = _summary(folder, corpus) if folder else None
+    _write(out or Path("report.html"), page_html(corpus, summary))
+    return name_damaged(corpus.damaged.values())
+
+
+def _issue(wanted: str, corpus: Corpus, out: Path | None) -> int:
+    from triage.reports.issue import issue_markdown
+
+    entry = corpus.get(wanted)
+    text = issue_markdown(entry, corpus.folders[entry.id])
+    _write(out, text) if out else say(text.rstrip())
+    return 0
+
+
+def _summary(folder: RunFolder, corpus: Corpus) -> Summary:
+    """A run that was killed has no summary, or the one from before it was resumed."""
+    tally = Tally(folder.settings(), corpus)
+    for record in folder.records():
+        tally.add(record)
+    if (folder.path / "summary.json").exists():
+        stored = folder.summary()
+        if stored.cases >= tally.cases and stored.elapsed_s >= tally.elapsed_s:
+            return stored
+    return tally.summary(interrupted=True)
+
+
+def _write(path: Path, text: str) -> None:
+    # Replacing a device or a pipe, such as /dev/stdout, would destroy it.
+    if path.exists() and not path.is_file():
+        path.write_text(text, encoding="utf-8")
+    else:
+        files.write_atomically(path.resolve(), text)
+    note(f"wrote {path}")

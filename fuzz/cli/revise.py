@@ -1,0 +1,98 @@
+"""`tvm-fuzz reduce` and `tvm-fuzz blame`: more work on an entry that exists."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fuzz.campaign import findings
+from fuzz.cli.options import SetupOptions, local_pool
+from fuzz.output import emit, note, say
+from fuzz.sandbox.client import Sandbox
+from oracles.outcome import Outcome, Setup
+from triage.blame.culprit import blame as run_experiments
+from triage.blame.culprit import find_culprit
+from triage.corpus.entry import Entry, Seen
+from triage.corpus.store import Corpus
+from triage.errors import BadInput
+from triage.pipeline import Known
+from triage.reports.blamed import blame_blocks, releases_table
+from triage.reports.text import to_text
+
+
+def reduce(wanted: str, corpus_folder: Path, options: SetupOptions, as_json: bool) -> int:
+    corpus = Corpus(corpus_folder)
+    entry = corpus.get(wanted)
+    setup = options.resolve()
+    corpus.require_writable()
+    with local_pool(setup, 1) as pool:
+        setup, outcome = pool.submit(_reproduce, entry, setup).result()
+        own, *others = pool.submit(findings.triage, entry.case, outcome, setup, Known()).result()
+    fresh = own.finding.entry
+    assert fresh is not None
+    # The signature stays with the entry that has it.
+    signatures = tuple(each for each in fresh.signatures if not corpus.matching(each))
+
+    def revised(stored: Entry) -> Entry:
+        kept = {name: getattr(stored, name) for name in ("id", "status", "note", "upstream")}
+        if fresh.case == stored.case:
+            # What was seen of this very case on other setups still holds.
+            kept |= {"outcomes": stored.having_seen(*fresh.outcomes).outcomes}
+            kept |= {"blame": stored.blame or fresh.blame}
+        return fresh.but(signatures=stored.signatures + signatures, **kept)
+
+    entry = corpus.update(entry.id, revised, own.attachments)
+    met = [other for found in others if (other := found.store(corpus))]
+    for other in met:
+        note(f"new: {other.title}  [{other.id}]")
+    if as_json:
+        emit({"id": entry.id, "title": entry.title, "nodes": own.finding.nodes})
+    else:
+        say(f"{entry.id}: {entry.title}")
+    return int(bool(met))
+
+
+def blame(
+    wanted: str, versions: Sequence[str], corpus_folder: Path, options: SetupOptions, as_json: bool
+) -> int:
+    corpus = Corpus(corpus_folder)
+    entry = corpus.get(wanted)
+    rows = [options._replace(tvm=version).resolve() for version in versions]
+    setups = [options.resolve(), *rows]
+    corpus.require_writable()
+    with local_pool(setups[0], 1) as pool:
+        entry = pool.submit(_blamed, entry, setups, rows).result()
+    report = entry.blame
+    assert report is not None
+    corpus.update(entry.id, lambda stored: stored.but(blame=report).having_seen(*entry.outcomes))
+    if as_json:
+        emit({"id": entry.id} | report.model_dump() | {"releases": entry.releases})
+    else:
+        say(f"{entry.title}\n{to_text([*blame_blocks(report), releases_table(entry.releases)])}")
+    return 0
+
+
+def _blamed(
+    sandbox: Sandbox, entry: Entry, setups: Sequence[Setup], rows: Sequence[Setup]
+) -> Entry:
+    setup, traced = _reproduce(sandbox, entry, *setups)
+    culprit = find_culprit(entry.case, traced, setup, sandbox.judge)
+    report = run_experiments(entry.case, traced, culprit, setup, sandbox.judge)
+    for row in rows:
+        outcome = sandbox.judge(entry.case, row.stock)
+        if outcome.verdict != "harness-error":
+            entry = entry.having_seen(Seen.of(outcome, row.stock))
+    return entry.but(blame=report)
+
+
+def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:
+    """The first of these that shows the bug, as it is or with the entry's fixes and patches."""
+    found = entry.found_with
+    candidates = [*setups, *(s.but(fixes=found.fixes, patches=found.patches) for s in setups)]
+    for setup in dict.fromkeys(candidates):
+        for _ in range(10 if entry.flaky_rate else 1):
+            outcome = sandbox.judge(entry.case, setup.but(trace=True))
+            if outcome.shows(entry.symptom):
+                return setup, outcome
+    raise BadInput(
+        f"{entry.id} does not fail here as recorded: it gives {outcome}. "
+        f"It was seen on TVM {entry.evidence.tvm} ({found.device}); see --tvm and --device."
+    )

@@ -1,1 +1,0 @@
-"""One module for each command. `fuzz.cli` imports a module only when its command runs."""

@@ -1,0 +1,91 @@
+"""Runs a case under NVIDIA's compute-sanitizer, which sees faults that a GPU hides."""
+
+import os
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from fuzz.sandbox.messages import Start
+from fuzz.tvm.releases import overlay_for
+from oracles.outcome import Outcome, Setup, Symptom
+from oracles.verdicts import Kind
+from triage.corpus.entry import Entry
+from triage.errors import BadInput, BrokenEnvironment, last_line
+from triage.reports.repro import sanitizer_tool
+
+# How each tool's report begins. Racecheck's warnings are left out: a warp in step causes them.
+_REPORTS: dict[str, tuple[Kind, str]] = {
+    r"Invalid __\w+__ |Out-of-range |Host API memory access error": ("memory", "invalid access"),
+    r"Uninitialized |Host API uninitialized ": ("memory", "uninitialised access"),
+    r"Error: Race reported": ("race", "shared-memory race"),
+    r"Barrier error": ("race", "barrier error"),
+}
+_CLEAN = r"SUMMARY: (0 errors|\d+ hazards? displayed \(0 errors)"
+
+
+def executable() -> str | None:
+    return shutil.which("compute-sanitizer")
+
+
+def require(setup: Setup) -> None:
+    if setup.device != "gpu":
+        raise BadInput("--sanitize needs a GPU. The simulator makes the same checks on every run.")
+    if executable() is None:
+        raise BrokenEnvironment(
+            "--sanitize needs compute-sanitizer on PATH. It comes with the CUDA 13 toolkit."
+        )
+
+
+def sanitized(entry: Entry, outcome: Outcome, setup: Setup, variables: dict[str, str]) -> Outcome:
+    """The entry's `outcome` on a GPU, with what the sanitizer adds. `variables` pick the card."""
+    if not outcome.launches:
+        return outcome
+    tool = sanitizer_tool(entry) or "memcheck"
+    return with_report(outcome, tool, _log(entry, tool, setup, variables))
+
+
+def with_report(outcome: Outcome, tool: str, log: str) -> Outcome:
+    lines = [line.lstrip("= ") for line in log.splitlines()]
+    for line in lines:
+        for pattern, (kind, what) in _REPORTS.items():
+            if re.match(pattern, line):
+                symptom = Symptom(kind=kind, stage="run", message=what, silent=True)
+                if outcome.verdict != "finding":
+                    outcome = outcome.but(verdict="finding", symptom=symptom, message=line)
+                return outcome.but(sanitizer=f"{tool}: {line}")
+    if re.search(_CLEAN, log):
+        return outcome.but(sanitizer=f"{tool}: no errors")
+    why = next((line for line in lines if line and line != "COMPUTE-SANITIZER"), "no report")
+    if outcome.verdict == "pass":
+        outcome = outcome.but(verdict="harness-error", message=f"compute-sanitizer failed: {why}")
+    return outcome.but(sanitizer=f"{tool} could not tell: {why}")
+
+
+def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> str:
+    overlay = overlay_for(setup.tvm) if setup.tvm else None
+    with tempfile.TemporaryDirectory(prefix="tvm-fuzz-") as workdir:
+        start = Start("gpu", workdir, overlay and str(overlay.folder), instrumented=True)
+        log = Path(workdir) / "sanitizer.log"
+        log.touch()
+        command = [
+            *(executable() or "", "--tool", tool, "--log-file", str(log)),
+            *("--report-api-errors", "no", "--print-limit", "10"),
+            *(sys.executable, "-P", "-m", "fuzz.sandbox.sanitizer_child"),
+        ]
+        done = subprocess.run(
+            command,
+            input=pickle.dumps((start, entry.case, setup)),
+            env={**os.environ, **variables, **(overlay.variables if overlay else {})},
+            capture_output=True,
+            check=False,
+        )
+        text = log.read_text(errors="replace")
+    # A run that died early has no errors either.
+    if done.returncode and (not text or re.search(_CLEAN, text)):
+        last = last_line(done.stderr.decode(errors="replace"))
+        return f"the run ended with status {done.returncode}: {last}"
+    return text

@@ -1,0 +1,188 @@
+"""A case as plain Python. The sandbox runs this very text, and `repro.py` prints it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from generators import dtypes
+from generators.build import Pipeline
+from generators.case import Case
+from generators.programs.script import OnnxModel, Script, importer_source
+
+IMPORTS = """\
+import numpy as np
+import tvm
+from tvm import relax, s_tir, tirx
+from tvm.s_tir import dlight as dl
+from tvm.script import ir as I, relax as R, tirx as T
+"""
+
+
+class Stages(NamedTuple):
+    """Each runs after `IMPORTS` and the ones before it, given `constants` and any ONNX `model`."""
+
+    # Defines `target` and `mod`.
+    define: str
+    # Defines `executable`.
+    compile: str
+    # Defines `run(arrays, results)`, which returns the outputs as numpy arrays. `results` holds
+    # the shape and dtype of each output that the caller has to allocate.
+    run: str
+
+
+def uses_importer(case: Case) -> bool:
+    return isinstance(case.program, OnnxModel) or case.build.opset is not None
+
+
+def stages(case: Case, *, llvm: bool = False, without_passes: Sequence[str] = ()) -> Stages:
+    program, build = case.program, case.build
+    source = (
+        importer_source(case.inputs) if uses_importer(case) else program.source(case.inputs, build)
+    )
+    target = "llvm" if llvm else build.target
+    return Stages(
+        define=f"target = tvm.target.Target({target!r})\n{source.strip()}\n",
+        compile=_compile_source(case, llvm, without_passes),
+        run=_run_source(case, llvm),
+    )
+
+
+class _Recipe(NamedTuple):
+    first: tuple[str, ...] = ()
+    # `first` has scheduled everything, so only lowering is left.
+    scheduled: bool = False
+    without: tuple[str, ...] = ()
+
+
+# Sorts and scans have GPU kernels of their own, which legalising first would bypass.
+_ZERO = ("relax.backend.DispatchSortScan()", 'relax.get_pipeline("zero")')
+_DEFAULT_RULES = ("Matmul", "GEMV", "Reduction", "GeneralReduction", "Fallback")
+
+
+def _dlight(*rules: str) -> str:
+    return f"dl.ApplyDefaultSchedule({', '.join(f'dl.gpu.{rule}()' for rule in rules)})"
+
+
+def _scheduled_by(*rules: str) -> _Recipe:
+    return _Recipe((*_ZERO, _dlight(*rules)), scheduled=True)
+
+
+_RECIPES: dict[Pipeline, _Recipe] = {
+    "default": _Recipe(),
+    "unfused": _Recipe(without=("FuseOps",)),
+    "after-default-build": _Recipe(('relax.get_pipeline("default_build")',)),
+    "after-zero": _Recipe(_ZERO),
+    "all-rules": _scheduled_by("LowBatchGEMV", "Transpose", "RMSNorm", *_DEFAULT_RULES),
+    "fallback": _scheduled_by("Fallback"),
+    "default-gpu-schedule": _Recipe((*_ZERO, "s_tir.transform.DefaultGPUSchedule()"), True),
+}
+
+
+def _compile_source(case: Case, llvm: bool, without_passes: Sequence[str]) -> str:
+    recipe = _Recipe() if llvm or case.program.is_kernel() else _RECIPES[case.build.pipeline]
+    without = [*recipe.without, *without_passes]
+    options = f"opt_level={case.build.opt_level}" + f", disabled_pass={without!r}" * bool(without)
+    lines = [f"mod = {step}(mod)" for step in recipe.first]
+    if isinstance(case.program, Script) and case.program.in_place and not llvm:
+        lines = [_SCHEDULE_IF_BARE]
+    rest = ', relax_pipeline="default_build"' * recipe.scheduled
+    lines.append(f"executable = tvm.compile(mod, target{rest})")
+    body = "".join(f"    {line}\n" for line in "\n".join(lines).splitlines())
+    return f"with target, tvm.transform.PassContext({options}):\n{body}"
+
+
+_SCHEDULE_IF_BARE = f"""\
+if "threadIdx" not in mod.script() and "blockIdx" not in mod.script():
+    mod = {_dlight(*_DEFAULT_RULES)}(mod)"""
+
+_WHOLE_BYTES = """
+def upload(array):
+    return tvm.runtime.tensor(array, device)
+
+
+def allocate(shape, dtype):
+    return tvm.runtime.empty(shape, dtype, device)
+
+
+def download(tensor):
+    return tensor.numpy()
+"""
+
+_SUB_BYTE = """
+import ml_dtypes
+
+BITS = {"int1": 1, "int4": 4, "uint4": 4}
+
+
+def upload(array):
+    if array.dtype.name not in BITS:
+        return tvm.runtime.tensor(array, device)
+    bits = array.astype("int8").reshape(-1, 1) >> np.arange(BITS[array.dtype.name]) & 1
+    # Kernels move sub-byte data a 32-bit word at a time, so the last word must be whole.
+    packed = np.packbits(np.pad(bits.ravel(), (0, -bits.size % 32)), bitorder="little")
+    return tvm.runtime.tensor(packed, device)._create_view(array.shape, array.dtype.name)
+
+
+def allocate(shape, dtype):
+    if dtype in BITS:
+        return upload(np.zeros(shape, getattr(ml_dtypes, dtype)))
+    return tvm.runtime.empty(shape, dtype, device)
+
+
+def download(tensor):
+    dtype, size = str(tensor.dtype), int(np.prod(tensor.shape))
+    if dtype not in BITS:
+        return tensor.numpy()
+    width = BITS[dtype]
+    packed = tensor._create_view((-(-size * width // 8),), "uint8").numpy()
+    bits = np.unpackbits(packed, count=size * width, bitorder="little").reshape(size, width)
+    weights = 1 << np.arange(width)
+    weights[-1] *= 1 if dtype == "uint4" else -1
+    return (bits @ weights).astype("int8").reshape(tensor.shape)
+"""
+
+_RUN_KERNEL = """
+
+def run(arrays, results):
+    outputs = [allocate(shape, dtype) for shape, dtype in results]
+    executable["main"](*map(upload, arrays), *outputs)
+    return [download(output) for output in outputs]
+"""
+
+_RUN_IN_PLACE = """
+
+def run(arrays, results):
+    arguments = [upload(array) for array in arrays]
+    executable["main"](*arguments)
+    return [download(argument) for argument in arguments]
+"""
+
+_RUN_VM = """
+
+def flatten(result):
+    if isinstance(result, tvm.runtime.Tensor):
+        return [download(result)]
+    if isinstance(result, (int, float)):
+        return [np.array(result)]
+    if "Shape" in type(result).__name__:
+        return [np.array(list(result), "int64")]
+    return [array for item in result for array in flatten(item)]
+
+
+def run(arrays, results):
+    # The default allocator rounds sizes up and recycles memory, which would hide overruns.
+    vm = relax.VirtualMachine(executable, {devices}, memory_cfg="naive")
+    return flatten(vm["main"](*map(upload, arrays)))
+"""
+
+
+def _run_source(case: Case, llvm: bool) -> str:
+    program = case.program
+    packed = any(tensor.dtype in dtypes.SUB_BYTE_BITS for tensor in case.inputs)
+    if program.is_kernel():
+        run = _RUN_KERNEL
+    elif isinstance(program, Script) and program.in_place:
+        run = _RUN_IN_PLACE
+    else:
+        run = _RUN_VM.format(devices="device" if llvm else "[device, tvm.cpu()]")
+    device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"
+    return device + (_SUB_BYTE if packed else _WHOLE_BYTES) + run

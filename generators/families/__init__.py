@@ -1,0 +1,67 @@
+"""The families, and the case at each index of a campaign."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from random import Random
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis.strategies import SearchStrategy
+
+from generators.build import ARCHITECTURES
+from generators.case import Case
+from generators.families.graph import graph_cases
+from generators.families.matvec import matvec_cases
+from generators.families.schedule import schedule_cases
+from generators.families.sub_byte import sub_byte_cases
+from generators.families.target_attrs import target_attrs_cases
+from generators.families.zero_extent import zero_extent_cases
+from generators.plan import FAMILY_WEIGHTS, Emphasis, Plan
+
+STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
+    "zero-extent": zero_extent_cases,
+    "sub-byte": sub_byte_cases,
+    "target-attrs": target_attrs_cases,
+    "matvec": matvec_cases,
+    "graph": graph_cases,
+    "schedule": schedule_cases,
+}
+# Consecutive cases that share a subset of operators.
+BATCH_SIZE = 50
+# Consecutive cases that share an architecture: each needs precompiled headers of its own.
+ARCH_RUN = 200
+# The most that Hypothesis reads for one example.
+_ENTROPY_BYTES = 8192
+
+
+def draw_case(
+    families: Sequence[str], seed: int, index: int, scale: int = 1, emphasis: Emphasis = ()
+) -> tuple[str, Case]:
+    """The family and the case at `index`: a pure function of the arguments."""
+    random = Random(f"{seed}:{index}")
+    batch = Random(f"{seed}/{index // BATCH_SIZE}").getrandbits(32)
+    plan = Plan(scale=scale, batch=batch, emphasis=emphasis)
+    weights = plan.weights("family", FAMILY_WEIGHTS)
+    (family,) = random.choices(families, [weights[name] for name in families])
+    case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
+    arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
+    return family, case.built_with(arch=arch)
+
+
+@lru_cache(maxsize=32)
+def _sampler(family: str, plan: Plan) -> Callable[[bytes], Case]:
+    drawn: list[Case] = []
+
+    @settings(database=None, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(STRATEGIES[family](plan))
+    def keep(case: Case) -> None:
+        drawn.append(case)
+
+    fuzz_one_input = keep.hypothesis.fuzz_one_input  # type: ignore[attr-defined]
+
+    def sample(entropy: bytes) -> Case:
+        fuzz_one_input(entropy)
+        if not drawn:
+            raise RuntimeError(f"the {family} strategy rejected a draw or ran out of entropy")
+        return drawn.pop()
+
+    return sample

@@ -1,0 +1,317 @@
+"""Tensors that know how far a GPU's result may lie from theirs.
+
+A meaning written as a formula over `Term`s yields its ideal value and, on request, a bound on the
+error of that formula under `--use_fast_math`, carried forward step by step. Over integers the same
+formula is exact, and raises `Undefined` where C leaves it undefined.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from generators import dtypes
+from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.dtypes import Array, ArrayModule
+
+Bound = Callable[[], Array]
+# One unit in the last place of float32, relative. CUDA states its error bounds in these.
+ULP = 2.0**-23
+# Approximate division yields 0 for divisors beyond this.
+_LARGEST_DIVISOR = 2.0**126
+
+
+class Slack(NamedTuple):
+    """The error of a step in float32, besides the rounding of its result."""
+
+    relative: Array = 0.0
+    absolute: Array = 0.0
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise Undefined(reason)
+
+
+class Term:
+    def __init__(
+        self, arithmetic: Arithmetic, array: Array, dtype: str, bound: Bound | None = None
+    ) -> None:
+        self.arithmetic = arithmetic
+        self.xp: ArrayModule = arithmetic.xp
+        self.array = self.xp.asarray(array)
+        self.shape: tuple[int, ...] = self.array.shape
+        self.rank = len(self.shape)
+        self.dtype = dtype
+        self.is_float = dtypes.is_float(dtype)
+        self._bound = bound
+
+    @cached_property
+    def error(self) -> Array:
+        """For each element, how far off a correct implementation may be; inf if unknown."""
+        return self.xp.broadcast_to(
+            self.xp.asarray(self._bound() if self._bound else 0.0), self.shape
+        )
+
+    def settled(self) -> Value:
+        if self._bound is None:
+            return Value(self.array, self.dtype)
+        array = self.arithmetic.settle(self.array, self.dtype, lambda: self.error)
+        return Value(self.xp.asarray(array), self.dtype)
+
+    def exactly(self, array: Array) -> "Term":
+        """An errorless tensor: of this one's dtype if it holds floats, else of the array's."""
+        array = self.xp.asarray(array)
+        return Term(
+            self.arithmetic, array, self.dtype if array.dtype.kind == "f" else array.dtype.name
+        )
+
+    def moved(self, move: Callable[[Array], Array]) -> "Term":
+        """After a function that copies elements, picks the greatest, or puts zeros among them."""
+        bound = (lambda: move(self.error)) if self._bound else None
+        return Term(self.arithmetic, move(self.array), self.dtype, bound)
+
+    def reshape(self, shape: Sequence[int]) -> "Term":
+        return self.moved(lambda array: array.reshape(shape))
+
+    def lift(self, other: "Term | float") -> "Term":
+        """A number as a literal of this dtype. Attributes may pass through float32 on the way."""
+        if isinstance(other, Term):
+            return other
+        if not self.is_float:
+            least, greatest = dtypes.limits(self.dtype)
+            require(other == int(other) and least <= other <= greatest, "the literal does not fit")
+            return self.exactly(self.xp.asarray(int(other), self.dtype))
+        ideal = self.xp.asarray(float(other))
+        literal = Term(self.arithmetic, ideal, "float32" if self.dtype == "float64" else self.dtype)
+        rounded = literal.step(ideal, exact=lambda: literal.holds(ideal))
+        return Term(self.arithmetic, ideal, self.dtype, lambda: rounded.error)
+
+    def holds(self, array: Array) -> Array:
+        """Which elements this dtype has exactly. Of float64 we can vouch only for short ones."""
+        dtype = "float32" if self.dtype == "float64" else self.dtype
+        normal = self.xp.abs(array) >= dtypes.smallest_normal(dtype)
+        return (array == 0) | (normal & (dtypes.round_to(self.xp, array, dtype) == array))
+
+    def step(
+        self,
+        ideal: Array,
+        carried: Bound = lambda: 0.0,
+        slack: Callable[[], Slack] = Slack,
+        exact: Bound = lambda: False,
+    ) -> "Term":
+        """A rounded step in this dtype, whose operands' errors amount to `carried`."""
+        xp, dtype = self.xp, self.dtype
+
+        def bound() -> Array:
+            inherited, (relative, absolute) = carried(), slack()
+            # Double precision has no fast math; its library is good to a few of its own ulps.
+            scale = 2.0**-27 if dtype == "float64" else 1.0
+            error = inherited + scale * (relative * (xp.abs(ideal) + inherited) + absolute)
+            error = error + _roundoff(dtype) * (xp.abs(ideal) + error) + _underflow(dtype)
+            error = xp.where(xp.abs(ideal) + error <= dtypes.limits(dtype)[1], error, math.inf)
+            # An infinity in float64 may be our own overflow, which a fused step would not make.
+            special = xp.isnan(ideal) if dtype == "float64" else ~xp.isfinite(ideal)
+            certain = (special | exact()) & (inherited == 0) & (absolute != math.inf)
+            return xp.where(certain, 0.0, error)
+
+        return Term(self.arithmetic, ideal, dtype, bound)
+
+    def through(
+        self, function: Callable[[Array], Array], slack: Callable[[Array], Slack] | None = None
+    ) -> "Term":
+        """A function that is monotonic within the operand's error; exact if it has no slack."""
+        xp, ideal = self.xp, function(self.array)
+
+        def carried() -> Array:
+            if self._bound is None:
+                return 0.0
+            below, above = function(self.array - self.error), function(self.array + self.error)
+            spread = xp.maximum(xp.abs(below - ideal), xp.abs(above - ideal))
+            known = xp.isfinite(spread) & xp.isfinite(self.error)
+            return xp.where(self.error == 0, 0.0, xp.where(known, spread, math.inf))
+
+        if slack is None:
+            return Term(self.arithmetic, ideal, self.dtype, carried if self._bound else None)
+        return self.step(ideal, carried, lambda: slack(self.array))
+
+    def astype(self, dtype: str) -> "Term":
+        xp = self.xp
+        if dtype == self.dtype:
+            return self
+        if dtypes.is_float(dtype):
+            cast = Term(self.arithmetic, self.array.astype("float64"), dtype)
+            # Conversions to float8 may saturate an infinity.
+            saturates = xp.isinf(cast.array) & (dtype in dtypes.FLOAT8)
+            return cast.step(
+                cast.array,
+                lambda: self.error,
+                lambda: Slack(absolute=xp.where(saturates, math.inf, 0.0)),
+                lambda: cast.holds(cast.array),
+            )
+        if self.is_float and dtype != "bool":
+            least, greatest = dtypes.limits(dtype)
+            fits = (self.array >= float(least)) & (self.array < float(greatest + 1))
+            require(fits.all(), f"a value does not fit {dtype}")
+        return self.exactly(self.array.astype(dtype))
+
+    def _combine(
+        self, other: "Term", function: Callable[[Array, Array], Array], carried: Bound
+    ) -> "Term":
+        a, b = self.array, other.array
+        result = self.xp.asarray(function(a, b))
+        if self.is_float:
+            return self.step(
+                result, carried, exact=lambda: self.holds(result) & self.holds(a) & self.holds(b)
+            )
+        if self.dtype in dtypes.SIGNED:
+            # Wrapping moves a result by the whole range, which float64 cannot fail to see.
+            moved = self.xp.abs(function(a.astype("float64"), b.astype("float64")) - result)
+            require((moved < float(dtypes.limits(self.dtype)[1])).all(), "signed overflow")
+        return self.exactly(result)
+
+    def _scaled_error(self, factor: Array) -> Array:
+        return self.xp.where(self.error == 0, 0.0, self.error * factor) if self._bound else 0.0
+
+    def __add__(self, other: "Term | float") -> "Term":
+        that = self.lift(other)
+        return self._combine(that, operator.add, lambda: self.error + that.error)
+
+    def __sub__(self, other: "Term | float") -> "Term":
+        that = self.lift(other)
+        return self._combine(that, operator.sub, lambda: self.error + that.error)
+
+    def __mul__(self, other: "Term | float") -> "Term":
+        that = self.lift(other)
+        return self._combine(
+            that,
+            operator.mul,
+            lambda: (
+                self._scaled_error(abs(that.array) + that.error)
+                + that._scaled_error(abs(self.array))
+            ),
+        )
+
+    def __neg__(self) -> "Term":
+        if self.is_float:
+            return Term(self.arithmetic, -self.array, self.dtype, self._bound)
+        return self.lift(0) - self
+
+    def __truediv__(self, other: "Term | float") -> "Term":
+        xp, that = self.xp, self.lift(other)
+        a, b = self.array, that.array
+        if not self.is_float:
+            floor = self // that
+            return self.exactly(floor.array + ((floor.array < 0) & (a % b != 0)))
+        ideal = xp.asarray(a / b)
+
+        def carried() -> Array:
+            inverse = 1 / xp.maximum(xp.abs(b) - that.error, 0.0)
+            return self._scaled_error(inverse) + that._scaled_error(xp.abs(ideal) * inverse)
+
+        def slack() -> Slack:
+            # The sign of a zero is unspecified, and so is that of a quotient by it.
+            unknown = ((b == 0) & (a != 0)) | (xp.abs(b) > _LARGEST_DIVISOR)
+            return Slack(2 * ULP, xp.where(unknown, math.inf, 0.0))
+
+        def exact() -> Array:
+            by_power_of_two = xp.abs(xp.frexp(b)[0]) == 0.5
+            return (by_power_of_two | (a == 0)) & self.holds(ideal) & self.holds(a)
+
+        return self.step(ideal, carried, slack, exact)
+
+    def __floordiv__(self, other: "Term") -> "Term":
+        if self.is_float:
+            return (self / other).through(self.xp.floor)
+        require((other.array != 0).all(), "integer division by zero")
+        if self.dtype in dtypes.SIGNED:
+            least = dtypes.limits(self.dtype)[0]
+            require(((self.array != least) | (other.array != -1)).all(), "signed overflow")
+        return self.exactly(self.array // other.array)
+
+    def sum(self, axes: Sequence[int], keepdims: bool = False) -> "Term":
+        return contract(
+            lambda x: x.sum(axis=tuple(axes), keepdims=keepdims, dtype=x.dtype),
+            [self],
+            self.count(axes),
+        )
+
+    def mean(self, axes: Sequence[int], keepdims: bool = False) -> "Term":
+        return self.sum(axes, keepdims) / self.count(axes)
+
+    def count(self, axes: Sequence[int]) -> int:
+        return math.prod(self.shape[axis] for axis in axes)
+
+
+def contract(
+    function: Callable[..., Array], operands: Sequence[Term], count: int, padded: bool = False
+) -> Term:
+    """A function that adds up, in any order, at most `count` products of one element of each.
+
+    With `padded`, some are products with zeros of its own, which an implementation may skip.
+    """
+    first, xp = operands[0], operands[0].xp
+    ideal = xp.asarray(function(*(operand.array for operand in operands)))
+    greatest = float(dtypes.limits(first.dtype)[1])
+
+    def magnitudes() -> list[Array]:
+        return [xp.abs(operand.array.astype("float64")) + operand.error for operand in operands]
+
+    if not first.is_float:
+        if first.dtype in dtypes.SIGNED:
+            require((function(*magnitudes()) < greatest + 1).all(), "a partial sum may overflow")
+        return first.exactly(ideal)
+
+    def bound() -> Array:
+        sizes = magnitudes()
+        total = function(*sizes)
+        carried = sum(
+            function(*sizes[:i], operand.error, *sizes[i + 1 :])
+            for i, operand in enumerate(operands)
+            if operand.error.any()
+        )
+        steps = max(count + len(operands) - 2, 0)
+        error = steps * (_roundoff(first.dtype) * total + _underflow(first.dtype))
+        if all((xp.rint(operand.array) == operand.array).all() for operand in operands):
+            fits = total * dtypes.unit_roundoff(first.dtype) <= 1
+            error = xp.where(fits & (carried == 0), 0.0, error)
+        error = xp.where(total + error <= greatest, error + carried, math.inf)
+        # One term that is NaN decides the sum, in any order.
+        return xp.where(xp.isnan(total) & (carried == 0) & (not padded), 0.0, error)
+
+    return Term(first.arithmetic, ideal, first.dtype, bound)
+
+
+def product(function: Callable[[Array], Array], x: Term, count: int) -> Term:
+    """A function that multiplies, in any order, at most `count` elements of an errorless `x`."""
+    xp, ideal = x.xp, x.xp.asarray(function(x.array))
+    sizes = xp.abs(x.array.astype("float64"))
+    highest = function(xp.maximum(sizes, 1.0))
+    fits = highest < float(dtypes.limits(x.dtype)[1]) + 1
+    if not x.is_float:
+        require(x.dtype in dtypes.UNSIGNED or fits.all(), "a partial product may overflow")
+        return x.exactly(ideal)
+
+    def bound() -> Array:
+        growth = math.expm1(min(count * _roundoff(x.dtype), 100))
+        lowest = function(xp.where(sizes == 0, 1.0, xp.minimum(sizes, 1.0)))
+        underflows = lowest < dtypes.smallest_normal(x.dtype) * (1 + growth)
+        error = growth * xp.abs(ideal) + underflows * count * _underflow(x.dtype) * highest
+        if (xp.rint(sizes) == sizes).all():
+            error = xp.where(highest * dtypes.unit_roundoff(x.dtype) <= 1, 0.0, error)
+        return xp.where(highest * (1 + growth) <= dtypes.limits(x.dtype)[1], error, math.inf)
+
+    return Term(x.arithmetic, ideal, x.dtype, bound)
+
+
+def _roundoff(dtype: str) -> float:
+    # Tensor cores truncate float32 sums, and in float64 the reference rounds too. Narrow types
+    # may be rounded twice, by way of float32.
+    return dtypes.unit_roundoff(dtype) * (2 if dtype in ("float32", "float64") else 1.01)
+
+
+def _underflow(dtype: str) -> float:
+    """Types with float32's range have their denormals flushed; the others keep them."""
+    flushed = dtype in ("float32", "bfloat16")
+    return dtypes.smallest_normal(dtype) * (1 if flushed else 2 * dtypes.unit_roundoff(dtype))

@@ -1,0 +1,122 @@
+"""Simpler candidates for a graph of Relax operators."""
+
+import itertools
+from collections.abc import Container, Iterator
+
+import numpy as np
+from pydantic import JsonValue
+
+from generators import dtypes
+from generators.arithmetic import Arithmetic, Value
+from generators.case import Case
+from generators.inputs import Input
+from generators.ops import OPS
+from generators.programs.graph import Graph, Node
+from generators.shrinkers.dataflow import Wiring, smaller_parts
+from triage.dedup.basic_operators import PRIMITIVES
+
+
+def _graph(case: Case) -> Graph:
+    assert isinstance(case.program, Graph)
+    return case.program
+
+
+def _values(case: Case) -> dict[str, Value]:
+    feed = {tensor.name: Value.of(tensor.array()) for tensor in case.inputs}
+    with np.errstate(all="ignore"):
+        return _graph(case).values(feed, Arithmetic())
+
+
+def _with_nodes(case: Case, nodes: list[Node], outputs: tuple[str, ...]) -> Case:
+    used = {name for node in nodes for name in node.operands}.union(outputs)
+    inputs = tuple(tensor for tensor in case.inputs if tensor.name in used)
+    return case.but(program=Graph(nodes=tuple(nodes), outputs=outputs), inputs=inputs)
+
+
+def keep_a_part(case: Case) -> Iterator[Case]:
+    graph, values = _graph(case), _values(case)
+    given = {tensor.name: tensor for tensor in case.inputs}
+    symbols = {
+        extent: symbol
+        for tensor in case.inputs
+        for extent, symbol in zip(tensor.shape, tensor.symbols, strict=False)
+        if symbol
+    }
+
+    def as_input(name: str) -> Input:
+        array = values[name].array.astype(dtypes.numpy_dtype(values[name].dtype))
+        named = tuple(map(symbols.get, array.shape))
+        return Input.of(name, array, symbols=named if any(named) else ())
+
+    wiring = [Wiring(node.operands, node.results) for node in graph.nodes]
+    for part in smaller_parts(wiring, graph.outputs):
+        yield case.but(
+            program=Graph(nodes=tuple(graph.nodes[n] for n in part.nodes), outputs=part.outputs),
+            inputs=tuple(given.get(name) or as_input(name) for name in part.inputs),
+        )
+
+
+def bypass_a_node(case: Case) -> Iterator[Case]:
+    graph = _graph(case)
+    for dropped in graph.nodes if len(graph.nodes) > 1 else ():
+        for operand in dict.fromkeys(dropped.operands):
+            swap = dict.fromkeys(dropped.results, operand)
+            nodes = [
+                node.but(operands=tuple(swap.get(name, name) for name in node.operands))
+                for node in graph.nodes
+                if node is not dropped
+            ]
+            outputs = tuple(dict.fromkeys(swap.get(name, name) for name in graph.outputs))
+            yield _with_nodes(case, nodes, outputs)
+
+
+def use_a_primitive(case: Case, present: Container[str]) -> Iterator[Case]:
+    """An operator that stays is one that the failure needs.
+
+    Only what is `present` in the failing kernels is tried: new code could bring a new bug.
+    """
+    graph = _graph(case)
+    for n, node in enumerate(graph.nodes):
+        outputs = tuple(name for name in graph.outputs if name not in node.results[1:])
+        for op in itertools.takewhile(node.op.__ne__, PRIMITIVES):
+            count, primitive = len(OPS[op].operands), PRIMITIVES[op]
+            if count <= len(node.operands) and (op in present or not primitive.pattern):
+                operands, results = node.operands[:count], node.results[:1]
+                plain = Node(op=op, operands=operands, results=results, attrs=primitive.attrs)
+                yield _with_nodes(case, [*graph.nodes[:n], plain, *graph.nodes[n + 1 :]], outputs)
+
+
+def _plainer(value: JsonValue) -> Iterator[JsonValue]:
+    if isinstance(value, bool):
+        yield from [False] * value
+    elif isinstance(value, int | float):
+        plain = (type(value)(0), type(value)(1))
+        yield from plain[: plain.index(value)] if value in plain else plain
+    elif isinstance(value, list):
+        for n, item in enumerate(value):
+            yield [*value[:n], *value[n + 1 :]]
+            yield from ([*value[:n], plainer, *value[n + 1 :]] for plainer in _plainer(item))
+
+
+def _one_fewer(names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [names[:n] + names[n + 1 :] for n in range(len(names))]
+
+
+def simplify_nodes(case: Case) -> Iterator[Case]:
+    graph = _graph(case)
+    for n, node in enumerate(graph.nodes):
+        plainer = [
+            node.but(attrs=node.attrs | {key: value})
+            for key in node.attrs
+            for value in _plainer(node.attrs[key])
+        ]
+        plainer += [node.but(operands=fewer) for fewer in _one_fewer(node.operands)]
+        plainer += [node.but(spelling=fewer) for fewer in _one_fewer(node.spelling)]
+        for edited in plainer:
+            yield _with_nodes(
+                case, [*graph.nodes[:n], edited, *graph.nodes[n + 1 :]], graph.outputs
+            )
+
+
+STRUCTURE = (keep_a_part, bypass_a_node)
+DETAILS = (simplify_nodes,)

@@ -1,1 +1,0 @@
-"""One Hypothesis strategy for each family, and the parts that they share."""

@@ -1,0 +1,180 @@
+"""What a case is tried on, and what came of it. Both are plain data."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from generators.case import Case
+from generators.frozen import Frozen
+from oracles.compare import Mismatch
+from oracles.verdicts import Kind
+
+Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
+Stage = Literal["reference", "build", "compile", "run", "compare"]
+Device = Literal["sim", "gpu"]
+
+VERDICTS: tuple[Verdict, ...] = tuple(v for v in get_args(Verdict) if v != "harness-error")
+
+_SAME_CLASS = re.compile(r" (read|write)(-write)?\b|(?<=uninitialised data) .*")
+# NVRTC makes any value of an uninitialised register, and any of a kernel's buffers can be the
+# first that a bad index overruns.
+_WAYS = (
+    "wrong-result: (wrong|imprecise) values|memory: .*uninitialised data",
+    "memory: .*out of bounds",
+)
+
+
+def fault_class(symptom: str) -> str:
+    """Without what hangs on the order of a kernel's lines, such as a read before a write."""
+    return _SAME_CLASS.sub("", symptom)
+
+
+def _essence(symptom: str) -> str:
+    """One silent defect shows in several ways as its case changes."""
+    return next((way for way in _WAYS if re.match(way, symptom)), fault_class(symptom))
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]
+
+
+def is_folder(tvm: str | None) -> bool:
+    return Path(tvm or "").is_absolute()
+
+
+class Patch(Frozen):
+    """Python that runs after `import tvm`. The text travels, so that workers need no file."""
+
+    name: str
+    source: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{short_hash(self.source)}"
+
+
+class Setup(Frozen):
+    # A release number or a folder; None is the pinned wheel.
+    tvm: str | None = None
+    fixes: bool = True
+    patches: tuple[Patch, ...] = ()
+    device: Device = "sim"
+    # The rest are blame's experiments.
+    llvm: bool = False
+    without_fixes: tuple[str, ...] = ()
+    without_passes: tuple[str, ...] = ()
+    without_rules: tuple[str, ...] = ()
+    # Record the passes that run and the CUDA line of a fault, at some cost in time.
+    trace: bool = False
+    # Call a case a hang at the first time limit, without trying it again alone.
+    impatient: bool = False
+
+    @property
+    def is_own_build(self) -> bool:
+        """Our fixes are not made for it, and its folder means nothing on another machine."""
+        return is_folder(self.tvm)
+
+    @property
+    def stock(self) -> "Setup":
+        return self.but(fixes=False, patches=())
+
+
+class Environment(Frozen):
+    """What a sandbox really loaded."""
+
+    version: str
+    commit: str
+    path: str
+    # The release number, with the commit for a build that is not a release.
+    label: str
+    nvrtc: str
+    device: str
+    card_arch: str = ""
+    fixes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
+        return f"TVM {self.version} ({self.commit}, {self.path}); {self.device}; {fixes}"
+
+
+class Symptom(Frozen):
+    """What one run shows of a bug, with nothing in it that changes from case to case."""
+
+    kind: Kind
+    stage: Stage
+    place: str = ""
+    message: str
+    # Neither place nor message tells this bug from others: only its reduced case can.
+    silent: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind}{f' in {self.place}' if self.place else ''}: {self.message}"
+
+    @property
+    def fault_class(self) -> str:
+        return fault_class(str(self)) if self.silent else str(self)
+
+    @property
+    def is_of_an_inferred_type(self) -> bool:
+        return (self.kind, self.stage) == ("wrong-result", "build")
+
+    def is_like(self, other: str) -> bool:
+        """What reduction preserves."""
+        return _essence(other) == _essence(str(self)) if self.silent else other == str(self)
+
+
+class Access(Frozen):
+    """Where the simulator stopped a kernel."""
+
+    kernel: str
+    block: tuple[int, ...] | None = None
+    thread: tuple[int, ...] | None = None
+    address: str = ""
+    instruction: str = ""
+    cuda_line: str = ""
+
+
+class Code(Frozen):
+    """What NVRTC made of a case."""
+
+    kernels: tuple[str, ...] = ()
+    instructions: tuple[str, ...] = ()
+    ptx_bytes: int = 0
+
+
+class Outcome(Frozen):
+    verdict: Verdict
+    symptom: Symptom | None = None
+    # In full: TVM's error, the simulator's fault, or why there is no verdict.
+    message: str = ""
+    traceback: str = ""
+    mismatch: Mismatch | None = None
+    access: Access | None = None
+    # The label of the TVM that gave it, and the fixes that were active.
+    tvm: str = ""
+    fixes: tuple[str, ...] = ()
+    # On a GPU: the architecture that took the place of the case's, and compute-sanitizer's word.
+    card_arch: str = ""
+    sanitizer: str = ""
+    launches: int = 0
+    rules: tuple[str, ...] = ()
+    # Of a finding: the simple operators whose code is a part of its kernels.
+    primitives: tuple[str, ...] = ()
+    # Only when traced: the passes that ran, and the one that was running at a crash.
+    passes: tuple[str, ...] = ()
+    failed_pass: str = ""
+    # For steering. It is no evidence, so it is not stored.
+    code: Code = Field(default=Code(), exclude=True)
+
+    def shows(self, symptom: Symptom | None) -> bool:
+        return bool(self.symptom and symptom and symptom.is_like(str(self.symptom)))
+
+    def __str__(self) -> str:
+        first_line = self.message.partition("\n")[0]
+        return str(self.symptom or f"{self.verdict}{f': {first_line}' if first_line else ''}")
+
+
+Judge = Callable[[Case, Setup], Outcome]

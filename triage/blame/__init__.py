@@ -1,0 +1,1 @@
+"""Which part of TVM is at fault."""

@@ -1,0 +1,1 @@
+"""What is stored: the entries of a corpus, and the records of a run."""

@@ -1,0 +1,96 @@
+"""One bug as the corpus stores it: the schema of `entry.json`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from generators.case import Case
+from generators.frozen import Frozen
+from oracles.outcome import Device, Environment, Outcome, Setup, Symptom, Verdict
+from oracles.verdicts import Kind, Status
+from triage.blame.culprit import Blame
+
+
+class Seen(Frozen):
+    """The outcome of the entry's case under one setup."""
+
+    tvm: str
+    fixes: bool
+    patches: tuple[str, ...] = ()
+    device: Device
+    verdict: Verdict
+    symptom: str = ""
+
+    @classmethod
+    def of(cls, outcome: Outcome, setup: Setup) -> Self:
+        return cls(
+            tvm=outcome.tvm,
+            fixes=setup.fixes,
+            patches=tuple(map(str, setup.patches)),
+            device=setup.device,
+            verdict=outcome.verdict,
+            symptom=str(outcome.symptom or ""),
+        )
+
+    @property
+    def is_stock(self) -> bool:
+        return not self.fixes and not self.patches
+
+    @property
+    def setup(self) -> tuple[str, bool, tuple[str, ...], Device]:
+        return self.tvm, self.fixes, self.patches, self.device
+
+
+class Entry(Frozen):
+    format: Literal[1] = 1
+    id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
+    title: str
+    status: Status = "new"
+    note: str = ""
+    upstream: str = ""
+    signatures: Annotated[tuple[str, ...], Field(min_length=1)]
+    # Where it does not always repeat: the part of the tries in which it did.
+    flaky_rate: float | None = None
+    blame: Blame | None = None
+    outcomes: tuple[Seen, ...] = ()
+    # What the case did under `found_with`.
+    evidence: Outcome
+    found_with: Setup
+    environment: Environment | None = None
+    case: Case
+    # A case one edit away that passes.
+    nearest_pass: Case | None = None
+
+    @model_validator(mode="after")
+    def _is_a_finding(self) -> Self:
+        if self.evidence.symptom is None:
+            raise ValueError("the evidence has no symptom")
+        return self
+
+    @property
+    def symptom(self) -> Symptom:
+        assert self.evidence.symptom is not None
+        return self.evidence.symptom
+
+    @property
+    def kind(self) -> Kind:
+        return self.symptom.kind
+
+    @property
+    def shows_on_stock(self) -> bool:
+        """If not, it takes our fixes or the user's patches to reach it, or they cause it."""
+        return any(seen.is_stock and seen.symptom == str(self.symptom) for seen in self.outcomes)
+
+    @property
+    def releases(self) -> dict[str, str]:
+        """On stock TVM: `same` where any device shows this bug, else a verdict or a symptom."""
+        stock = [seen for seen in self.outcomes if seen.is_stock]
+        same = {seen.tvm: "same" for seen in stock if self.symptom.is_like(seen.symptom)}
+        return {seen.tvm: seen.symptom or seen.verdict for seen in stock} | same
+
+    def also_known_as(self, signature: str) -> Self:
+        return self.but(signatures=tuple(dict.fromkeys((*self.signatures, signature))))
+
+    def having_seen(self, *seen: Seen) -> Self:
+        by_setup = {each.setup: each for each in (*self.outcomes, *seen)}
+        return self.but(outcomes=tuple(by_setup[setup] for setup in sorted(by_setup)))

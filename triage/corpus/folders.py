@@ -1,0 +1,36 @@
+"""Where entries lie on disk, and their JSON before any model is made of it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from triage import files
+from triage.errors import BadInput
+
+FORMAT = 1
+ENTRY_FILE = "entry.json"
+_IN_WHEEL = Path(__file__).parents[1] / "known"
+SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "corpus"
+
+
+def roots(corpus: Path, *, with_shipped: bool = True) -> list[Path]:
+    """An entry in a later one takes the place of its namesake in an earlier one."""
+    if corpus.exists() and not corpus.is_dir():
+        raise BadInput(f"the corpus {corpus} is not a folder.")
+    return [SHIPPED, corpus] if with_shipped and SHIPPED.resolve() != corpus.resolve() else [corpus]
+
+
+def entry_folders(root: Path) -> Iterator[Path]:
+    try:
+        paths = sorted(root.iterdir()) if root.is_dir() else []
+    except OSError as error:
+        raise BadInput(f"cannot read the corpus {root}: {error.strerror}.") from None
+    return (path for path in paths if not path.name.startswith((".", "_")) and path.is_dir())
+
+
+def read_data(folder: Path) -> Any:
+    path = folder / ENTRY_FILE
+    data = files.parse_json(files.read_text(path), path)
+    if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise BadInput(f"{path} has format {data['format']}: it needs a newer tvm-fuzz.")
+    return data

@@ -1,0 +1,93 @@
+"""Holds an entry to what is known of it."""
+
+from typing import Literal
+
+from generators.frozen import Frozen
+from oracles.outcome import Outcome, Setup, Verdict
+from triage.corpus.entry import Entry, Seen
+
+Change = Literal["none", "now-passes", "changed", "regression", "other-finding"]
+
+
+class Expectation(Frozen):
+    verdict: Verdict
+    symptom: str = ""
+
+    def __str__(self) -> str:
+        return self.symptom or self.verdict
+
+
+class Replayed(Frozen):
+    id: str
+    title: str
+    outcome: Outcome
+    expected: Expectation
+    change: Change
+    seconds: float
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.change in ("regression", "other-finding")
+
+    def describe(self) -> str:
+        more = self.outcome.sanitizer and f"; {self.outcome.sanitizer}"
+        if self.change == "none":
+            return f"{self.id}: as expected ({self.outcome.symptom or self.outcome.verdict}){more}"
+        return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}{more}"
+
+
+def expectation(entry: Entry, now: Seen) -> Expectation:
+    """The outcome recorded for this setup or the nearest one on the same TVM, else its status."""
+    tvm, fixes, _, device = now.setup
+    recorded = {seen.setup: seen for seen in entry.outcomes}
+    # Our fixes should break nothing that stock TVM passes. The reverse does not hold.
+    nearest = [(tvm, path, (), on) for path in (fixes, False) for on in (device, "sim", "gpu")]
+    for setup in (now.setup, *nearest):
+        if seen := recorded.get(setup):
+            return Expectation(verdict=seen.verdict, symptom=seen.symptom)
+    if entry.status == "fixed":
+        return Expectation(verdict="pass")
+    return Expectation(verdict="finding", symptom=str(entry.symptom))
+
+
+def change(entry: Entry, expected: Expectation, outcome: Outcome) -> Change:
+    symptom = str(outcome.symptom or "")
+    if (outcome.verdict, symptom) == (expected.verdict, expected.symptom):
+        return "none"
+    # Of a bug that comes and goes, a recorded pass may have been luck.
+    if entry.flaky_rate and entry.status != "fixed" and outcome.shows(entry.symptom):
+        return "none"
+    if expected.verdict == "pass":
+        return "regression"
+    if outcome.verdict == "pass":
+        return "none" if entry.flaky_rate else "now-passes"
+    # A GPU and the simulator, or two releases, may show one bug in different ways.
+    is_familiar = symptom in {seen.symptom for seen in entry.outcomes}
+    return "other-finding" if symptom and not is_familiar else "changed"
+
+
+def beside_simulator(on_gpu: Replayed, simulated: Replayed) -> Replayed:
+    """While the simulator shows the known bug, a GPU may word it differently or hide it."""
+    if simulated.change != "none" or simulated.outcome.symptom is None:
+        return on_gpu
+    if on_gpu.outcome.symptom and on_gpu.outcome.symptom.silent:
+        return on_gpu.but(change="none")
+    return on_gpu.but(change="changed") if on_gpu.change == "now-passes" else on_gpu
+
+
+def replayed(
+    entry: Entry,
+    outcome: Outcome,
+    setup: Setup,
+    seconds: float,
+    baseline: Expectation | None = None,
+) -> Replayed:
+    expected = baseline or expectation(entry, Seen.of(outcome, setup))
+    return Replayed(
+        id=entry.id,
+        title=entry.title,
+        outcome=outcome,
+        expected=expected,
+        change=change(entry, expected, outcome),
+        seconds=seconds,
+    )

@@ -1,0 +1,123 @@
+"""A run as its folder stores it: settings, journal records and summary."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from generators.frozen import Frozen
+from generators.plan import Emphasis
+from oracles.outcome import Device, Environment, Setup, Verdict
+from oracles.verdicts import Kind, Status
+
+
+class Settings(Frozen):
+    """`run.json`. With the journal, it is all that resuming needs."""
+
+    format: Literal[1] = 1
+    tvm_fuzz: str
+    started: str
+    seed: int
+    families: tuple[str, ...]
+    scale: int = 1
+    cases: int | None = None
+    seconds: float | None = None
+    reduce: bool = True
+    steer: bool = True
+    setup: Setup
+    environment: Environment
+    corpus: str
+    # What is new is judged against the corpus as it was then, so that resuming changes nothing.
+    known_at_start: tuple[str, ...] = ()
+
+
+class Record(Frozen):
+    # Of the whole run, when this was written.
+    elapsed_s: float = 0
+    cpu_s: float = 0
+
+
+class CaseRecord(Record):
+    """Cases are journalled in order of index, with no gaps."""
+
+    case: int
+    family: str
+    verdict: Verdict
+    symptom: str = ""
+    # The symptom is not a signature: only reduction can tell which bug it is.
+    silent: bool = False
+    # Why it was unsupported, inconclusive or a harness error.
+    reason: str = ""
+    operators: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    pipeline: str = ""
+    rules: tuple[str, ...] = ()
+    launches: int = 0
+    ptx_bytes: int = 0
+    # The combinations that no earlier case of the run had.
+    novel: tuple[str, ...] = ()
+    # On the first case of an epoch: the weights that steering set for it.
+    plan: Emphasis = ()
+    # On a cluster, each worker has its own.
+    device: Device = "sim"
+    # Chosen for reduction.
+    chosen: bool = False
+
+
+class TriageRecord(Record):
+    # None for a failure that an earlier run left unreduced.
+    triaged: int | None
+    # The failure's own, then those of other bugs met while reducing it.
+    signatures: tuple[str, ...] = ()
+    # A harness error.
+    error: str = ""
+    took_s: float = 0
+
+
+class FindingRow(Frozen):
+    id: str
+    kind: Kind
+    signature: str
+    title: str
+    count: int
+    new: bool
+    regression: bool
+    status: Status
+    first_case: int | None
+    first_seen_s: float
+
+
+class Reach(Frozen):
+    cases: int = 0
+    # Ran to the end and was compared.
+    compared: int = 0
+
+
+class Summary(Frozen):
+    seed: int
+    environment: Environment
+    patches: tuple[str, ...]
+    # Stopped by a signal or an error, before its budget was spent.
+    interrupted: bool
+    cases: int
+    verdicts: dict[str, int]
+    harness_errors: int
+    elapsed_s: float
+    cpu_s: float
+    reducing_s: float
+    findings: tuple[FindingRow, ...]
+    # Failures that were passed over because others like them were reduced, by symptom.
+    unreduced: dict[str, int]
+    # Failures that were chosen for reduction and did not get it.
+    pending: int
+    ignored_hits: int
+    # Entries of the corpus with the status `new`.
+    untriaged_entries: int
+    families: dict[str, dict[str, int]] = Field(default_factory=dict)
+    # By `operator`, `dtype`, `rule` or `pipeline`, then by name.
+    reached: dict[str, dict[str, Reach]] = Field(default_factory=dict)
+
+    @property
+    def exit_status(self) -> int:
+        if self.harness_errors:
+            return 3
+        return int(self.pending > 0 or any(row.new or row.regression for row in self.findings))

@@ -1,0 +1,148 @@
+"""The store of findings: the user's folder over the one that ships with tvm-fuzz."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from triage import files
+from triage.corpus import folders
+from triage.corpus.entry import Entry
+from triage.corpus.folders import ENTRY_FILE
+from triage.errors import BadInput, BrokenEnvironment
+
+Attachments = Mapping[str, str | bytes]
+
+
+def read_entry(folder: Path) -> Entry:
+    return files.validate(Entry, folders.read_data(folder), folder / ENTRY_FILE)
+
+
+class Corpus:
+    def __init__(self, folder: Path, *, with_shipped: bool = True) -> None:
+        self.folder = folder
+        self.entries: dict[str, Entry] = {}
+        self.folders: dict[str, Path] = {}
+        # Why each entry that cannot be read cannot, by its folder's name.
+        self.damaged: dict[str, str] = {}
+        self._ids: dict[str, str] = {}
+        self._scanned: set[Path] = set()
+        for root in folders.roots(folder, with_shipped=with_shipped):
+            self._scan(root)
+
+    @property
+    def signatures(self) -> frozenset[str]:
+        return frozenset(self._ids)
+
+    def matching(self, signature: str) -> Entry | None:
+        return self.entries.get(self._ids.get(signature, ""))
+
+    def get(self, wanted: str) -> Entry:
+        """By its id or its folder, or by any part of the id that fits only one."""
+        name = Path(wanted).name
+        ids = [*self.entries, *self.damaged]
+        matches = {each for each in ids if name and name in each}
+        # One id can be a part of another, which has a "-2" after it.
+        matches = {name} & matches or {each for each in matches if each.endswith(name)} or matches
+        if not matches:
+            raise BadInput(f'no entry has the id "{wanted}". `tvm-fuzz list` shows them.')
+        if len(matches) > 1:
+            raise BadInput(f'"{wanted}" fits {len(matches)} entries, such as {min(matches)}.')
+        if (found := matches.pop()) in self.damaged:
+            raise BadInput(self.damaged[found])
+        return self.entries[found]
+
+    def require_writable(self) -> None:
+        existing = next(
+            path for path in (self.folder, *self.folder.absolute().parents) if path.exists()
+        )
+        if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+            raise BrokenEnvironment(
+                f"cannot write the corpus {self.folder}. Give another --corpus."
+            )
+
+    def add(self, entry: Entry, attachments: Attachments) -> tuple[Entry, bool]:
+        """The entry that now has its first signature, and whether it is this one."""
+        with self._writing():
+            self._scan(self.folder)
+            if existing := self.matching(entry.signatures[0]):
+                return existing, False
+            if kin := next(filter(None, map(self.matching, entry.signatures)), None):
+                return self._change(kin.id, lambda e: e.also_known_as(entry.signatures[0])), False
+            # A damaged entry keeps its folder: someone may want to mend it.
+            while (self.folder / entry.id).exists() or entry.id in self.entries:
+                entry = entry.but(id=f"{entry.id}-2")
+            self._create(entry, attachments)
+            return entry, True
+
+    def update(
+        self,
+        entry_id: str,
+        change: Callable[[Entry], Entry],
+        attachments: Attachments | None = None,
+    ) -> Entry:
+        """Changes the entry as it is on disk now. A shipped one gets an overriding copy."""
+        with self._writing():
+            return self._change(entry_id, change, attachments)
+
+    def _change(
+        self,
+        entry_id: str,
+        change: Callable[[Entry], Entry],
+        attachments: Attachments | None = None,
+    ) -> Entry:
+        own = self.folder / entry_id
+        source = own if own.exists() else self.folders[entry_id]
+        entry = change(read_entry(source))
+        if source != own:
+            kept = {path.name: path.read_bytes() for path in source.iterdir() if path.is_file()}
+            self._create(entry, {**kept, **(attachments or {})})
+            return entry
+        for name, content in {**(attachments or {}), ENTRY_FILE: files.to_json(entry)}.items():
+            files.write_atomically(own / name, content)
+        self._index(entry, own)
+        return entry
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.folder / ".lock"):
+                yield
+        except OSError as error:
+            raise BrokenEnvironment(
+                f"cannot write the corpus {self.folder}: {error.strerror}. No entry was harmed."
+            ) from None
+
+    def _create(self, entry: Entry, attachments: Attachments) -> None:
+        folder = self.folder / entry.id
+        scratch = files.scratch_beside(folder)
+        try:
+            scratch.mkdir()
+            for name, content in {**attachments, ENTRY_FILE: files.to_json(entry)}.items():
+                files.write_atomically(scratch / name, content)
+            scratch.rename(folder)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        self._index(entry, folder)
+
+    def _scan(self, root: Path) -> None:
+        for folder in folders.entry_folders(root):
+            if folder in self._scanned:
+                continue
+            self._scanned.add(folder)
+            try:
+                entry = read_entry(folder)
+                if entry.id != folder.name:
+                    raise BadInput(f'{folder} holds the entry "{entry.id}": give it that name.')
+                self._index(entry, folder)
+            except BadInput as error:
+                self.damaged[folder.name] = str(error)
+
+    def _index(self, entry: Entry, folder: Path) -> None:
+        self._scanned.add(folder)
+        self.entries[entry.id], self.folders[entry.id] = entry, folder
+        self._ids.update(dict.fromkeys(entry.signatures, entry.id))

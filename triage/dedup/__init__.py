@@ -1,0 +1,1 @@
+"""Whether two failures are one bug."""

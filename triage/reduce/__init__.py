@@ -1,0 +1,1 @@
+"""From a failing case to the smallest one that fails alike."""

@@ -1,0 +1,229 @@
+"""An entry as a script that needs nothing but TVM."""
+
+import io
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+import numpy as np
+import onnx
+
+from generators import dtypes, emit
+from generators.case import Case, Feed
+from generators.inputs import MAX_LISTED
+from generators.programs.graph.inferred_types import type_checks
+from generators.programs.script import OnnxModel, Script
+from oracles.compare import Expected
+from oracles.outcome import Outcome
+from oracles.reference.by_numpy import NAN_MATTER
+from oracles.reference.by_onnx import expect_of_onnx
+from oracles.reference.tolerance import NOMINAL, THOROUGH, expect
+from triage.corpus.entry import Entry
+
+ARRAYS_FILE, MODEL_FILE = "arrays.npz", "model.onnx"
+_TIME_LIMIT = 300
+_LONGEST_MODEL_TEXT = 4000
+
+_CHECK = """
+def check(outputs, expected):
+    assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+    for actual, (wanted, below, above) in zip(outputs, expected):
+        assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+        assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+        right = (actual == wanted) | np.isinf(below)
+        if "float" in actual.dtype.name:
+            got, exact = actual.astype("float64"), wanted.astype("float64")
+            with np.errstate(invalid="ignore"):
+                right = right | ((exact - below <= got) & (got <= exact + above))
+            right = right | (np.isnan(got) & np.isnan(exact))
+        assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+"""
+
+
+class Reproducer:
+    """`prelude` holds the fixes and patches that it takes to reach the bug, by file name."""
+
+    def __init__(self, entry: Entry, prelude: Mapping[str, str] | None = None) -> None:
+        self.entry = entry
+        self.files: dict[str, str | bytes] = dict(prelude or {})
+        self._arrays: dict[str, np.ndarray] = {}
+        case, stages = entry.case, emit.stages(entry.case)
+        feeds = case.feeds()
+        lines = [
+            f"exec((HERE / {name!r}).read_text(), {{'__name__': 'patch'}})" for name in self.files
+        ]
+        if constants := [tensor.name for tensor in case.inputs if tensor.constant]:
+            pairs = ", ".join(f"{name!r}: {self._array(feeds[0][name])}" for name in constants)
+            lines.append(f"constants = {{{pairs}}}")
+        if emit.uses_importer(case):
+            lines.append(f"import onnx\n\nmodel = {self._model(case)}")
+        last = type_checks(case) if entry.symptom.is_of_an_inferred_type else stages.compile
+        define = "\n".join([*lines, stages.define, last])
+        self.check = ""
+        if entry.symptom.stage in ("run", "compare"):
+            runs = "".join(map(self._run, feeds))
+            self.check = f"{stages.run}\n{_CHECK * ('check(' in runs)}{runs}"
+        if self._arrays:
+            self.files[ARRAYS_FILE] = _npz(self._arrays)
+            define = f"stored = np.load(HERE / {ARRAYS_FILE!r})\n{define}"
+        needs_ml_dtypes = "ml_dtypes." in define + self.check
+        self.build = "import ml_dtypes\n" * needs_ml_dtypes + f"{emit.IMPORTS}\n{define}"
+
+    def minimal(self) -> str:
+        """Just what shows the bug, for a report."""
+        here = 'import pathlib\n\nHERE = pathlib.Path(".")\n' * bool(self.files)
+        return f"{here}{self.build}{self.check and chr(10)}{self.check}"
+
+    def attachments(self) -> dict[str, str | bytes]:
+        entry, symptom = self.entry, self.entry.symptom
+        died = re.match(r"SIG[A-Z]+", entry.evidence.message)
+        text = _TEMPLATES.get_template("repro.py.jinja").render(
+            entry=entry,
+            title=entry.title,
+            build=self.build.strip(),
+            check=self.check.strip(),
+            signal="SIGALRM" if symptom.kind == "hang" else died and died[0],
+            time_limit=_TIME_LIMIT,
+            pattern=None if died else _pattern(entry.evidence),
+            sanitizer_tool=sanitizer_tool(entry),
+        )
+        return {**self.files, "repro.py": text}
+
+    def _array(self, array: np.ndarray) -> str:
+        name = array.dtype.name
+        dtype = repr(name) if hasattr(np, name) else f"ml_dtypes.{name}"
+        if (
+            array.size
+            and (array == array.flat[0]).all()
+            and np.isfinite(first := float(array.flat[0]))
+        ):
+            value = first if dtypes.is_float(name) else int(array.flat[0])
+            return f"np.full({array.shape}, {value!r}, {dtype})"
+        if array.size == 0:
+            return f"np.empty({array.shape}, {dtype})"
+        if array.size > MAX_LISTED:
+            key = f"array{len(self._arrays)}"
+            self._arrays[key] = array.view(f"uint{8 * array.itemsize}")
+            return f"stored[{key!r}].view({dtype})"
+        working = array if hasattr(np, name) else array.astype(dtypes.working_dtype(name))
+        values = ", ".join(re.sub(r"nan|inf", r"np.\g<0>", str(value)) for value in working.flat)
+        return f"np.array([{values}], {dtype})" + f".reshape({array.shape})" * (array.ndim != 1)
+
+    def _model(self, case: Case) -> str:
+        model = case.program.onnx_model(case.inputs, case.build.opset)
+        assert model is not None
+        if model.ByteSize() < _LONGEST_MODEL_TEXT and _survives_as_text(model):
+            lines = onnx.printer.to_text(model).splitlines(keepends=True)
+            return "onnx.parser.parse_model(\n" + "".join(f"    {line!r}\n" for line in lines) + ")"
+        self.files[MODEL_FILE] = model.SerializeToString()
+        return f"onnx.load(HERE / {MODEL_FILE!r})"
+
+    def _run(self, feed: Feed) -> str:
+        case, program = self.entry.case, self.entry.case.program
+        inputs = "".join(
+            f"    {self._array(feed[t.name])},\n" for t in case.inputs if not t.constant
+        )
+        outputs = expect(program, feed, NOMINAL) if program.is_kernel() else []
+        results = [(output.nominal.shape, output.dtype) for output in outputs]
+        text = f"\ninputs = [\n{inputs}]\noutputs = run(inputs, {results!r})\n"
+        if self.entry.kind != "wrong-result":
+            return text
+        if isinstance(program, Script):
+            llvm = "\n".join(emit.stages(case, llvm=True)[1:])
+            return (
+                f"{text}\ntarget = tvm.target.Target('llvm')\n"
+                f"{program.load_source()}"
+                f"{llvm}\n\n"
+                "check(outputs, [(a, *[1e-3 * (1 + abs(a))] * 2) for a in run(inputs, [])])\n"
+            )
+        forgive_nan = self.entry.symptom.message != NAN_MATTER
+        if isinstance(program, OnnxModel):
+            expected: Sequence[Expected] = expect_of_onnx(
+                program.proto(), feed, forgive_nan=forgive_nan
+            )
+        else:
+            expected = expect(program, feed, THOROUGH, forgive_nan=forgive_nan)
+        pairs = "".join(f"    ({self._expected(output)}),\n" for output in expected)
+        comment = "# Each output, and how far each element may lie below it and above it."
+        return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"
+
+    def _expected(self, output: Expected) -> str:
+        dtype = dtypes.unpacked_dtype(output.dtype)
+        with np.errstate(all="ignore"):
+            wanted = np.asarray(output.nominal).astype(dtypes.numpy_dtype(dtype))
+            rounded = wanted.astype("float64")
+            sides = rounded - output.low, output.high - rounded
+            slacks = [np.nan_to_num(side) * dtypes.is_float(dtype) for side in sides]
+            margins = [np.where(output.left_out, np.inf, s).astype("float32") for s in slacks]
+        texts = (self._array(margin) if margin.any() else "0" for margin in margins)
+        return ", ".join([self._array(wanted), *texts])
+
+
+def sanitizer_tool(entry: Entry) -> str | None:
+    """The compute-sanitizer tool that shows on a GPU what the simulator saw."""
+    if entry.kind not in ("memory", "race"):
+        return None
+    tools = {"uninitialised": "initcheck", "barrier|shuffle": "synccheck", "race": "racecheck"}
+    return next(
+        (t for what, t in tools.items() if re.search(what, entry.symptom.message)), "memcheck"
+    )
+
+
+def _pattern(evidence: Outcome) -> str | None:
+    """What this bug's error says and another's does not."""
+    symptom = evidence.symptom
+    assert symptom is not None
+    if symptom.kind == "wrong-result" and symptom.stage in ("build", "compare"):
+        return "AssertionError: mismatch"
+    if symptom.kind in ("memory", "race", "launch"):
+        refused = "CUDALaunch|allowed dynamic shared memory"
+        on_a_gpu = refused if symptom.kind == "launch" else "(?i:illegal|misaligned)"
+        return f"{evidence.message.partition(':')[0]}|{on_a_gpu}"
+    words = symptom.message.split()
+    phrases = [" ".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)]
+    said = f"{evidence.message}\n{evidence.traceback}".lower()
+    longest = max((phrase for phrase in phrases if phrase.lower() in said), key=len, default=None)
+    return longest and "(?i)" + re.escape(longest).replace("\\ ", " ")
+
+
+def _survives_as_text(model: onnx.ModelProto) -> bool:
+    def essence(each: onnx.ModelProto) -> object:
+        tensors = [onnx.numpy_helper.to_array(t).tobytes() for t in each.graph.initializer]
+        nodes = [(n.op_type, [*n.input], [*n.output], [*n.attribute]) for n in each.graph.node]
+        return tensors, nodes, [*each.graph.input]
+
+    try:
+        return essence(onnx.parser.parse_model(onnx.printer.to_text(model))) == essence(model)
+    except (onnx.parser.ParseError, RuntimeError, ValueError):
+        return False
+
+
+def _npz(arrays: Mapping[str, np.ndarray]) -> bytes:
+    """As np.savez_compressed, but with no time stamps: the same arrays give the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for key, array in arrays.items():
+            np.save(member := io.BytesIO(), array)
+            archive.writestr(zipfile.ZipInfo(f"{key}.npy"), member.getvalue(), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    trim_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters |= {
+    "literal": repr,
+    "oneline": _one_line,
+    # Python reads "coding:" in a first comment as the file's encoding.
+    "comment": lambda text: "# " + re.sub(r"coding([:=])", r"coding \1", _one_line(text)),
+}
