@@ -20,10 +20,10 @@ from fuzz.devices.nvrtc import MAX_REMEMBERED
 from fuzz.sandbox.client import VARIABLES
 from fuzz.sandbox.messages import Start
 from fuzz.sandbox.pool import LocalPool
-from fuzz.tvm.loading import load_bench
+from fuzz.sandbox.startup import start_harness
 from generators.families import draw_case
 from generators.plan import FAMILIES
-from oracles.outcome import Setup
+from oracles.setup import Setup
 
 SEED = 1
 SOURCE = tasks.Source(FAMILIES, SEED, 1, Setup())
@@ -45,7 +45,7 @@ def through_pool(pool, indices):
     return time.monotonic() - start[0], time.process_time() + pool.cpu_s - start[1]
 
 
-def by_stage(bench, indices):
+def by_stage(harness, indices):
     """Processor seconds in each stage, with NVRTC and the simulator taken out of theirs."""
     spent, now = Counter(), ["", time.process_time()]
 
@@ -66,16 +66,16 @@ def by_stage(bench, indices):
 
     from oracles.simulator.gpu import Gpu
 
-    bench.on_stage = enter
+    harness.on_stage = enter
     with (
-        mock.patch.object(bench.nvrtc, "_compile", apart("NVRTC", bench.nvrtc._compile_afresh)),
+        mock.patch.object(harness.nvrtc, "_compile", apart("NVRTC", harness.nvrtc._compile_afresh)),
         mock.patch.object(Gpu, "launch", apart("simulator", Gpu.launch)),
     ):
         for index in indices:
             enter("draw")
             case = draw_case(FAMILIES, SEED, index)[1]
             enter("reference")
-            assert bench.judge(case, Setup()).verdict == "pass"
+            assert harness.judge(case, Setup()).verdict == "pass"
     enter("")
     del spent[""]
     return spent
@@ -94,15 +94,15 @@ def main():
     stages, campaign, plain = Counter(), 0, 0
     with LocalPool(1) as pool, tempfile.TemporaryDirectory() as workdir:
         indices = passing_indices(pool, options.cases)
-        bench = load_bench(Start("sim", workdir, None))
-        bench.prepare(Setup())
-        by_stage(bench, indices)
+        harness = start_harness(Start("sim", workdir, None))
+        harness.prepare(Setup())
+        by_stage(harness, indices)
         # Case by case, so that a machine whose speed drifts treats all three alike.
         for index in indices:
             campaign += through_pool(pool, [index])[1]
-            stages += by_stage(bench, [index])
-            with mock.patch.object(bench.nvrtc, "_compile_with_header", return_value=None):
-                plain += by_stage(bench, [index]).total()
+            stages += by_stage(harness, [index])
+            with mock.patch.object(harness.nvrtc, "_compile_with_header", return_value=None):
+                plain += by_stage(harness, [index]).total()
     floor = stages["compile"] + stages["NVRTC"]
     rows = {**dict(stages.most_common()), "floor": floor, "campaign": campaign, "plain loop": plain}
     for name, seconds in rows.items():

@@ -49,8 +49,8 @@ class Replay(pytest.Item):
     """On stock TVM and, unless the TVM is the user's own build, on the fixed path."""
 
     def runtest(self) -> None:
-        from fuzz.cli.options import SetupOptions
         from fuzz.cli.replay import replay_entry
+        from fuzz.cli.sandboxes import SetupOptions
         from triage.corpus.store import read_entry
         from triage.errors import BadInput, BrokenEnvironment
 

@@ -1,1 +1,4 @@
-"""What a case is, how to draw one, and how to turn it into a TVM module or an ONNX model."""
+"""What a case is, how to draw one, and how to write it as Python."""
+
+# Fills the table of kinds, without which no case can be read.
+import generators.programs  # noqa: F401

@@ -1,19 +1,12 @@
-"""What every kind of program offers, and the arithmetic that its meaning is evaluated in."""
+"""The arithmetic that a program's meaning is evaluated in."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from generators import dtypes
-from generators.build import Build
 from generators.dtypes import Array, ArrayModule
-from generators.frozen import Frozen
-from generators.inputs import Input
-
-if TYPE_CHECKING:
-    import onnx
 
 
 class Undefined(Exception):
@@ -55,34 +48,6 @@ class Arithmetic:
         return operand
 
 
-class Program(Frozen, ABC):
-    """Subclasses add a `type` field that tells them apart in JSON."""
-
-    @abstractmethod
-    def source(self, inputs: Sequence[Input], build: Build) -> str:
-        """Python that defines the IRModule `mod`, whose `main` takes the non-constant inputs.
-
-        It runs after `generators.script.IMPORTS`, with `target` defined and the values of the
-        constant inputs in the dict `constants`. A failed `assert` in it reports that TVM gave a
-        wrong result; any other exception that its own lines raise is a harness error.
-        """
-
-    @abstractmethod
-    def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
-        """The outputs, from all inputs by name. Raises `Undefined`."""
-
-    @abstractmethod
-    def describe(self, inputs: Sequence[Input]) -> str:
-        """One line for a title, such as `negative(float32[4, 0])`."""
-
-    @abstractmethod
-    def operators(self) -> tuple[str, ...]:
-        """The name of each operator, buffer or schedule step: what reduction counts."""
-
-    def is_kernel(self) -> bool:
-        """Whether `main` is a scheduled PrimFunc that takes its outputs after its inputs."""
-        return False
-
-    def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto | None":
-        """The same program in ONNX, at `opset` or any that fits; None if there is none."""
-        return None
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise Undefined(reason)

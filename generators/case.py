@@ -1,23 +1,128 @@
 """A case: a program, its inputs, and how to build it."""
 
-from typing import Annotated, Self
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny, model_validator
+from typing_extensions import TypeVar
 
+from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
 from generators.frozen import Frozen
 from generators.inputs import Input
-from generators.programs.graph import Graph
-from generators.programs.kernel import Mixed, Scheduled, Staging
-from generators.programs.script import OnnxModel, Script
 
-AnyProgram = Graph | Staging | Mixed | Scheduled | OnnxModel | Script
+if TYPE_CHECKING:
+    import onnx
+
 Feed = dict[str, np.ndarray]
+# What `main` is: a Relax function that returns its outputs, a scheduled PrimFunc that takes them
+# after its inputs, or a PrimFunc whose outputs are its arguments after the call.
+Calling = Literal["relax", "kernel", "in-place"]
+# Yields simpler cases, boldest first, and never runs TVM.
+Shrinker = Callable[["Case[Any]"], Iterator["Case"]]
+# Gives the basic operators whose code is in the kernels of the smallest failure so far.
+InKernels = Callable[[], Container[str]]
 
 
-class Case(Frozen):
-    program: Annotated[AnyProgram, Field(discriminator="type")]
+class Shrinkers(NamedTuple):
+    # They settle all that a signature is made of, so a known bug needs no others.
+    structure: Sequence[Shrinker]
+    details: Sequence[Shrinker]
+    # Whether what they propose is worth a run of TVM.
+    is_valid: Callable[["Case"], bool]
+
+
+class Program(Frozen, ABC):
+    """A kind of program. It must give the abstract methods; the rest have defaults."""
+
+    # Its key in `KINDS`.
+    type: str
+    # Who judges its outputs: a key of `oracles.reference.ORACLES`.
+    oracle: ClassVar[str] = "numpy"
+    # It is made of operators that TVM itself legalises, fuses and schedules.
+    is_operator_graph: ClassVar[bool] = False
+    is_onnx: ClassVar[bool] = False
+
+    @abstractmethod
+    def source(self, inputs: Sequence[Input], build: Build) -> str:
+        """Python that defines the IRModule `mod`, whose `main` takes the non-constant inputs.
+
+        It runs after `generators.emit.IMPORTS`, with `target` defined and the values of the
+        constant inputs in the dict `constants`. A failed `assert` in it reports that TVM gave a
+        wrong result; any other exception that its own lines raise is a harness error.
+        """
+
+    @abstractmethod
+    def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
+        """The outputs, or none if its oracle is not numpy. Raises `Undefined`."""
+
+    @abstractmethod
+    def describe(self, inputs: Sequence[Input]) -> str:
+        """One line for a title, such as `negative(float32[4, 0])`."""
+
+    @abstractmethod
+    def operators(self) -> tuple[str, ...]:
+        """The name of each operator, buffer or schedule step: what reduction counts."""
+
+    @abstractmethod
+    def shrinkers(self, case: "Case", in_kernels: InKernels) -> Shrinkers:
+        """How to reduce `case`. `generators.shrinkers.usual` adds what suits most kinds."""
+
+    @property
+    def calling(self) -> Calling:
+        return "relax"
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether llvm and every pipeline can build it: it binds no thread and names no device."""
+        return self.is_operator_graph
+
+    def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto | None":
+        """The same program in ONNX, at `opset` or any that fits; None if there is none."""
+        return None
+
+    def type_checks(self, inputs: Sequence[Input]) -> str:
+        """Python that asserts the types which TVM inferred, even if `source` failed half way."""
+        return ""
+
+    def original_text(self) -> str:
+        """What its author wrote, for reports to show in place of `source`."""
+        return ""
+
+    def conversions(self) -> list[str]:
+        """The dtypes that it converts values to."""
+        return []
+
+    def subject(self, is_wrong_result: bool) -> str:
+        """What a signature calls a silent bug in it, once it is reduced."""
+        return ", ".join(sorted(set(self.operators())))
+
+    def typed_parts(self, case: "Case[Any]") -> Iterator["Case"]:
+        """The parts to try alone for a wrong dtype or shape that a later one has tripped over."""
+        return iter(())
+
+    def computes_a_shape(self) -> bool:
+        """Whether one operator's result has a shape that the next learns only at run time."""
+        return False
+
+
+KINDS: dict[str, type[Program]] = {}
+P = TypeVar("P", bound=Program, default=Program, covariant=True)
+
+
+def _of_its_kind(program: Any) -> Any:
+    if isinstance(program, Program):
+        return program
+    name = program.get("type") if isinstance(program, dict) else None
+    if str(name) not in KINDS:
+        raise ValueError(f"unknown type {name!r} (known: {', '.join(KINDS)})")
+    return KINDS[str(name)].model_validate(program)
+
+
+class Case(Frozen, Generic[P]):
+    program: Annotated[SerializeAsAny[P], BeforeValidator(_of_its_kind)]
     inputs: tuple[Input, ...]
     build: Build = Build()
     # Further runs of the one build, each with these sizes for the inputs' symbols.
@@ -29,14 +134,29 @@ class Case(Frozen):
             raise ValueError("two inputs have the same name")
         return self
 
+    @property
+    def uses_importer(self) -> bool:
+        return self.program.is_onnx or self.build.opset is not None
+
     def built_with(self, **options: object) -> Self:
         return self.but(build=self.build.but(**options))
+
+    def edited(self, **changes: object) -> Self:
+        """With these fields of its program changed."""
+        return self.but(program=self.program.but(**changes))
 
     def feeds(self) -> list[Feed]:
         """For each run, the value of every input, constants included."""
         first = {tensor.name: tensor.array() for tensor in self.inputs}
         later = [{t.name: t.resized(sizes) for t in self.inputs} for sizes in self.reruns]
         return [first, *later]
+
+    def output_types(self) -> list[list[tuple[tuple[int, ...], str]]]:
+        """For each run, the shape and dtype of what `evaluate` gives. Raises `Undefined`."""
+        runs = ({name: Value.of(array) for name, array in feed.items()} for feed in self.feeds())
+        with np.errstate(all="ignore"):
+            outputs = (self.program.evaluate(inputs, Arithmetic()) for inputs in runs)
+            return [[(np.shape(array), dtype) for array, dtype in each] for each in outputs]
 
     def explicit(self) -> Self:
         """The same case with every value spelled out, so that it depends on no generator."""

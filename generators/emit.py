@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from generators import dtypes
 from generators.build import Pipeline
-from generators.case import Case
-from generators.programs.script import OnnxModel, Script, importer_source
+from generators.case import Calling, Case
+from generators.inputs import Input
 
 IMPORTS = """\
 import numpy as np
@@ -29,14 +29,20 @@ class Stages(NamedTuple):
     run: str
 
 
-def uses_importer(case: Case) -> bool:
-    return isinstance(case.program, OnnxModel) or case.build.opset is not None
+def importer_source(inputs: Sequence[Input]) -> str:
+    """Python that defines `mod` from the ONNX `model`."""
+    # Without its shape here, the importer would turn a declared extent of 0 into a symbol.
+    shapes = {t.name: list(t.shape) for t in inputs if not t.constant and not any(t.symbols)}
+    return (
+        "from tvm.relax.frontend.onnx import from_onnx\n\n"
+        f"mod = from_onnx(model, shape_dict={shapes!r})\n"
+    )
 
 
 def stages(case: Case, *, llvm: bool = False, without_passes: Sequence[str] = ()) -> Stages:
     program, build = case.program, case.build
     source = (
-        importer_source(case.inputs) if uses_importer(case) else program.source(case.inputs, build)
+        importer_source(case.inputs) if case.uses_importer else program.source(case.inputs, build)
     )
     target = "llvm" if llvm else build.target
     return Stages(
@@ -78,11 +84,13 @@ _RECIPES: dict[Pipeline, _Recipe] = {
 
 
 def _compile_source(case: Case, llvm: bool, without_passes: Sequence[str]) -> str:
-    recipe = _Recipe() if llvm or case.program.is_kernel() else _RECIPES[case.build.pipeline]
+    recipe = (
+        _Recipe() if llvm or case.program.calling == "kernel" else _RECIPES[case.build.pipeline]
+    )
     without = [*recipe.without, *without_passes]
     options = f"opt_level={case.build.opt_level}" + f", disabled_pass={without!r}" * bool(without)
     lines = [f"mod = {step}(mod)" for step in recipe.first]
-    if isinstance(case.program, Script) and case.program.in_place and not llvm:
+    if case.program.calling == "in-place" and not llvm:
         lines = [_SCHEDULE_IF_BARE]
     rest = ', relax_pipeline="default_build"' * recipe.scheduled
     lines.append(f"executable = tvm.compile(mod, target{rest})")
@@ -175,14 +183,16 @@ def run(arrays, results):
 """
 
 
+_RUNS: dict[Calling, str] = {"relax": _RUN_VM, "kernel": _RUN_KERNEL, "in-place": _RUN_IN_PLACE}
+
+
 def _run_source(case: Case, llvm: bool) -> str:
-    program = case.program
     packed = any(tensor.dtype in dtypes.SUB_BYTE_BITS for tensor in case.inputs)
-    if program.is_kernel():
-        run = _RUN_KERNEL
-    elif isinstance(program, Script) and program.in_place:
-        run = _RUN_IN_PLACE
-    else:
-        run = _RUN_VM.format(devices="device" if llvm else "[device, tvm.cpu()]")
+    run = _RUNS[case.program.calling].format(devices="device" if llvm else "[device, tvm.cpu()]")
     device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"
     return device + (_SUB_BYTE if packed else _WHOLE_BYTES) + run
+
+
+def type_checks(case: Case) -> str:
+    """Only a program that is written directly has variables whose types can be read."""
+    return "" if case.uses_importer else case.program.type_checks(case.inputs)

@@ -1,23 +1,16 @@
-"""What a case is tried on, and what came of it. Both are plain data."""
+"""What came of trying a case, as plain data."""
 
-import hashlib
 import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import Literal, get_args
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, model_validator
 
 from generators.case import Case
 from generators.frozen import Frozen
 from oracles.compare import Mismatch
-from oracles.verdicts import Kind
-
-Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
-Stage = Literal["reference", "build", "compile", "run", "compare"]
-Device = Literal["sim", "gpu"]
-
-VERDICTS: tuple[Verdict, ...] = tuple(v for v in get_args(Verdict) if v != "harness-error")
+from oracles.setup import Setup, Unstored
+from oracles.verdicts import Kind, Stage, Verdict
 
 _SAME_CLASS = re.compile(r" (read|write)(-write)?\b|(?<=uninitialised data) .*")
 # NVRTC makes any value of an uninitialised register, and any of a kernel's buffers can be the
@@ -36,68 +29,6 @@ def fault_class(symptom: str) -> str:
 def _essence(symptom: str) -> str:
     """One silent defect shows in several ways as its case changes."""
     return next((way for way in _WAYS if re.match(way, symptom)), fault_class(symptom))
-
-
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:6]
-
-
-def is_folder(tvm: str | None) -> bool:
-    return Path(tvm or "").is_absolute()
-
-
-class Patch(Frozen):
-    """Python that runs after `import tvm`. The text travels, so that workers need no file."""
-
-    name: str
-    source: str
-
-    def __str__(self) -> str:
-        return f"{self.name}@{short_hash(self.source)}"
-
-
-class Setup(Frozen):
-    # A release number or a folder; None is the pinned wheel.
-    tvm: str | None = None
-    fixes: bool = True
-    patches: tuple[Patch, ...] = ()
-    device: Device = "sim"
-    # The rest are blame's experiments.
-    llvm: bool = False
-    without_fixes: tuple[str, ...] = ()
-    without_passes: tuple[str, ...] = ()
-    without_rules: tuple[str, ...] = ()
-    # Record the passes that run and the CUDA line of a fault, at some cost in time.
-    trace: bool = False
-    # Call a case a hang at the first time limit, without trying it again alone.
-    impatient: bool = False
-
-    @property
-    def is_own_build(self) -> bool:
-        """Our fixes are not made for it, and its folder means nothing on another machine."""
-        return is_folder(self.tvm)
-
-    @property
-    def stock(self) -> "Setup":
-        return self.but(fixes=False, patches=())
-
-
-class Environment(Frozen):
-    """What a sandbox really loaded."""
-
-    version: str
-    commit: str
-    path: str
-    # The release number, with the commit for a build that is not a release.
-    label: str
-    nvrtc: str
-    device: str
-    card_arch: str = ""
-    fixes: tuple[str, ...]
-
-    def __str__(self) -> str:
-        fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
-        return f"TVM {self.version} ({self.commit}, {self.path}); {self.device}; {fixes}"
 
 
 class Symptom(Frozen):
@@ -137,12 +68,12 @@ class Access(Frozen):
     cuda_line: str = ""
 
 
-class Code(Frozen):
+class Ptx(Frozen):
     """What NVRTC made of a case."""
 
     kernels: tuple[str, ...] = ()
     instructions: tuple[str, ...] = ()
-    ptx_bytes: int = 0
+    size: int = 0
 
 
 class Outcome(Frozen):
@@ -151,6 +82,11 @@ class Outcome(Frozen):
     # In full: TVM's error, the simulator's fault, or why there is no verdict.
     message: str = ""
     traceback: str = ""
+    # The references that judged the outputs, and how many elements they held them to.
+    judged_by: tuple[str, ...] = ()
+    compared: NonNegativeInt = 0
+    # Where the outputs have no elements: what was checked in their place.
+    checks: tuple[str, ...] = ()
     mismatch: Mismatch | None = None
     access: Access | None = None
     # The label of the TVM that gave it, and the fixes that were active.
@@ -161,13 +97,19 @@ class Outcome(Frozen):
     sanitizer: str = ""
     launches: int = 0
     rules: tuple[str, ...] = ()
-    # Of a finding: the simple operators whose code is a part of its kernels.
-    primitives: tuple[str, ...] = ()
+    # Of a finding: the basic operators whose code is a part of its kernels.
+    basic_operators: tuple[str, ...] = Field(default=(), alias="primitives")
     # Only when traced: the passes that ran, and the one that was running at a crash.
     passes: tuple[str, ...] = ()
     failed_pass: str = ""
     # For steering. It is no evidence, so it is not stored.
-    code: Code = Field(default=Code(), exclude=True)
+    ptx: Unstored[Ptx] = Ptx()
+
+    @model_validator(mode="after")
+    def _has_earned_its_pass(self) -> Self:
+        if self.verdict == "pass" and not (self.judged_by and (self.compared or self.checks)):
+            raise ValueError("a pass must say who judged it, and what was compared or checked")
+        return self
 
     def shows(self, symptom: Symptom | None) -> bool:
         return bool(self.symptom and symptom and symptom.is_like(str(self.symptom)))

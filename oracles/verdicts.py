@@ -1,6 +1,11 @@
-"""The words that findings are sorted by. `list` needs them without the models that use them."""
+"""The words that outcomes are sorted by. `list` needs them without the models that use them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 Kind = Literal["crash", "invalid-cuda", "launch", "memory", "race", "wrong-result", "hang"]
-Status = Literal["new", "open", "fixed", "ignored", "duplicate"]
+
+
+Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
+Stage = Literal["reference", "build", "compile", "run", "compare"]
+
+VERDICTS: tuple[Verdict, ...] = tuple(v for v in get_args(Verdict) if v != "harness-error")

@@ -11,11 +11,15 @@ import onnx
 from generators.build import Build
 from generators.case import Case
 from generators.inputs import Fill, Input
-from generators.programs.graph import Graph, Node
-from oracles.outcome import Patch, Setup
+from generators.programs.graph import Graph
+from generators.programs.graph.nodes import Node
+from oracles.outcome import Outcome
+from oracles.setup import Patch, Setup
 
+ROOT = Path(__file__).parents[1]
 TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")
 STOCK = Setup(fixes=False)
+PASSES = Outcome(verdict="pass", judged_by=("numpy",), compared=1, tvm="1")
 
 
 def tensor(values, dtype="float32", name="x"):

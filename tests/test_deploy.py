@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from fuzz.cli import app
+from fuzz.cli import application
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 
@@ -44,4 +44,5 @@ def test_the_commands_parse(name):
     commands = re.findall(r"tvm-fuzz (run|replay) (.*)", (DEPLOY / name).read_text())
     assert commands
     for command, options in commands:
+        app = application([command])
         typer.main.get_command(app).commands[command].make_context(command, shlex.split(options))

@@ -1,28 +1,23 @@
-"""From one failing case to its signature and, if that is new, a corpus entry."""
+"""Triage in order: confirm a failure, reduce it, blame it, match it, and make its entry."""
 
 from collections.abc import Container
 from typing import NamedTuple
 
 from generators.case import Case
-from generators.programs.graph import Graph
-from generators.programs.graph.shrinkers import keep_a_part
-from oracles.outcome import Judge, Outcome, Setup, Symptom
+from oracles.outcome import Judge, Outcome, Symptom
+from oracles.setup import Setup
 from oracles.verdicts import Kind
 from triage.blame.culprit import IMPORTER, LEGALISATION, blame, find_culprit, find_fix
 from triage.corpus.entry import Entry, Seen
-from triage.dedup.basic_operators import plain_cases
+from triage.dedup.basic_operators import broken_basic_operator
 from triage.dedup.signature import UNKNOWN_SHAPE, cured_by, entry_id, repaired_by, signature, title
 from triage.reduce.reducer import Reducer
+from triage.reduce.unsteady import cut_hang, failure_rate
 
-_CONFIRMATIONS = 2
-_TRIES_FOR_A_RATE = 10
-_TRIES_FOR_A_HANG = 12
 # Each costs a reduction of its own.
 _OTHERS_KEPT = 3
 # Each operator has code of its own there. Folding legalises what it meets.
 _READ_SHAPES = (IMPORTER, LEGALISATION, "pass FoldConstant")
-# So that they are tried once in a night, and not for every failure.
-_SOUND_PRIMITIVES: set[tuple[Setup, str]] = set()
 
 
 class Finding(NamedTuple):
@@ -48,7 +43,7 @@ def identify(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Findin
     symptom = outcome.symptom
     assert symptom is not None
     if symptom.silent:
-        return _Inquiry(case, outcome, setup, judge).finding()
+        return _Investigation(case, outcome, setup, judge).finding()
     return Finding(str(symptom), symptom.kind, title(symptom, case), len(case.program.operators()))
 
 
@@ -58,7 +53,7 @@ def investigate(
     """This failure's finding, then those of the other bugs that its reduction met."""
     if cured := _cured_by_a_known_fix(case, outcome, setup, judge, known.at_start):
         return [cured]
-    own = _Inquiry(case, outcome, setup, judge)
+    own = _Investigation(case, outcome, setup, judge)
     if own.signature not in known.at_start:
         # Even if another case has just made its entry: what this one meets must not hang on that.
         own.reducer.run()
@@ -71,7 +66,9 @@ def investigate(
         if not is_silent and str(other.symptom) in known.now:
             findings.append(identify(other_case, other, setup, judge))
         else:
-            findings.append(_Inquiry(other_case, other, setup, judge).finding_unless(known.now))
+            findings.append(
+                _Investigation(other_case, other, setup, judge).finding_unless(known.now)
+            )
     return findings
 
 
@@ -89,20 +86,20 @@ def _cured_by_a_known_fix(
     )
 
 
-class _Inquiry:
+class _Investigation:
     """Confirms a failure and reduces it as far as its signature; the rest waits until it is new."""
 
     def __init__(self, case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> None:
         self.setup, self.judge = setup, judge
         if outcome.symptom and outcome.symptom.silent:
-            case, outcome = _broken_primitive(case, outcome, setup, judge) or (case, outcome)
+            case, outcome = broken_basic_operator(case, outcome, setup, judge) or (case, outcome)
         assert outcome.symptom is not None
         self.first = case
         # The sandbox has made a hang repeat already.
         self.is_hang = outcome.symptom.kind == "hang"
-        self.rate = 1.0 if self.is_hang else _rate(case, outcome, setup, judge)
+        self.rate = 1.0 if self.is_hang else failure_rate(case, outcome, setup, judge)
         if self.is_hang:
-            self.reducer = _cut_hang(case, outcome, setup, judge)
+            self.reducer = cut_hang(case, outcome, setup, judge)
         else:
             self.reducer = Reducer(case, outcome, lambda each: judge(each, setup))
             self.reducer.cut()
@@ -146,7 +143,7 @@ class _Inquiry:
         )
         others = {setup.stock}
         others |= set() if setup.is_own_build else {setup.stock.but(fixes=True)}
-        others |= {each.but(device="sim") for each in (setup, *others)}
+        others |= {each.simulated for each in (setup, *others)}
         seen = [Seen.of(self.judge(case, other), other) for other in others - {setup}]
         entry = entry.having_seen(Seen.of(evidence, setup), *seen)
         # A fix can cure a reduced case only because reduction has led it into the fix's domain.
@@ -159,14 +156,14 @@ class _Inquiry:
     def _mistyped_part(self) -> str:
         """The signature of an operator whose wrong dtype or shape the next one has tripped over."""
         case = self.best
-        if self.symptom.silent or not isinstance(case.program, Graph):
+        if self.symptom.silent:
             return ""
         # Inferred types are checked only where Relax is written directly.
         if case.build.opset is not None:
             direct = self.judge(case.built_with(opset=None), self.setup).symptom
             if direct and direct.is_of_an_inferred_type:
                 return str(direct)
-        for part in keep_a_part(case):
+        for part in case.program.typed_parts(case):
             outcome = self.judge(part, self.setup)
             if outcome.mismatch and outcome.mismatch.what in ("dtype", "shape"):
                 return identify(part, outcome, self.setup, self.judge).signature
@@ -174,10 +171,8 @@ class _Inquiry:
 
     def _unknown_shape(self) -> str:
         """Reduction has kept the computed parameters of one node, and a later node that fails."""
-        program = self.best.program
-        is_computed = isinstance(program, Graph) and any(n.spelling for n in program.nodes[:-1])
         is_early = self.symptom.kind == "crash" and self.culprit in _READ_SHAPES
-        return UNKNOWN_SHAPE if is_computed and is_early else ""
+        return UNKNOWN_SHAPE if is_early and self.best.program.computes_a_shape() else ""
 
     def _outlives_the_fixes(self) -> bool:
         return self.judge(self.first, self.setup.but(fixes=True)).shows(self.symptom)
@@ -198,42 +193,10 @@ class _Inquiry:
 
     def _simulated_signature(self) -> str:
         """A GPU says little, and says it differently: the simulator names whatever it sees too."""
-        if self.setup.device == "sim" or not self.symptom.silent:
+        if self.setup.is_simulated or not self.symptom.silent:
             return ""
-        simulator = self.setup.but(device="sim")
+        simulator = self.setup.simulated
         outcome = self.judge(self.best, simulator)
         return (
             identify(self.best, outcome, simulator, self.judge).signature if outcome.symptom else ""
         )
-
-
-def _broken_primitive(
-    case: Case, failure: Outcome, setup: Setup, judge: Judge
-) -> tuple[Case, Outcome] | None:
-    """A part of the failing kernels that fails by itself, in whatever silent way."""
-    for plain in plain_cases(failure.primitives, case.build.arch):
-        key = setup, plain.model_dump_json()
-        if key not in _SOUND_PRIMITIVES:
-            outcome = judge(plain, setup)
-            if outcome.symptom and outcome.symptom.silent:
-                return plain, outcome
-            _SOUND_PRIMITIVES.add(key)
-    return None
-
-
-def _cut_hang(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Reducer:
-    """Each try that hangs takes the whole time limit, so there are few, and none is left over."""
-    impatient = setup.but(impatient=True)
-    reducer = Reducer(case, outcome, lambda each: judge(each, impatient), _TRIES_FOR_A_HANG)
-    reducer.cut()
-    is_confirmed = reducer.best != case.explicit() and judge(reducer.best, setup).shows(
-        outcome.symptom
-    )
-    return Reducer(reducer.best if is_confirmed else case, outcome, lambda _: outcome, budget=0)
-
-
-def _rate(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> float:
-    repeats = [True]
-    while len(repeats) < (1 + _CONFIRMATIONS if all(repeats) else _TRIES_FOR_A_RATE):
-        repeats.append(judge(case, setup).shows(outcome.symptom))
-    return sum(repeats) / len(repeats)

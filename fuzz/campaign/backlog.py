@@ -5,7 +5,8 @@ from pathlib import Path
 
 from generators.case import Case
 from generators.frozen import Frozen
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Outcome
+from oracles.setup import Setup
 from triage import files
 from triage.errors import BadInput
 
@@ -24,13 +25,18 @@ class Failure(Frozen):
 class Backlog:
     def __init__(self, corpus: Path) -> None:
         self._folder = corpus / ".pending"
+        # A file from an earlier release has another name than its failure has now.
+        self._paths: dict[str, Path] = {}
+
+    def _path(self, failure: Failure) -> Path:
+        return self._paths.get(failure.name, self._folder / f"{failure.name}.json")
 
     def save(self, failure: Failure) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        files.write_atomically(self._folder / f"{failure.name}.json", files.to_json(failure))
+        files.write_atomically(self._path(failure), files.to_json(failure))
 
     def discard(self, failure: Failure) -> None:
-        (self._folder / f"{failure.name}.json").unlink(missing_ok=True)
+        self._path(failure).unlink(missing_ok=True)
 
     def load(self, like: Setup) -> tuple[list[Failure], list[str]]:
         """Those for this TVM and device, and what is wrong with any that cannot be read."""
@@ -44,4 +50,5 @@ class Backlog:
                 continue
             if (failure.setup.tvm, failure.setup.device) == (like.tvm, like.device):
                 failures.append(failure)
+                self._paths[failure.name] = path
         return failures, problems

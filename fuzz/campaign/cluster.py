@@ -19,11 +19,11 @@ from typing import Any, TypeVar
 
 from fuzz.campaign import cluster_worker
 from fuzz.campaign.backlog import Failure
-from fuzz.devices import cards
+from fuzz.devices import choose_device
 from fuzz.output import note
 from fuzz.sandbox.client import Stopped
 from fuzz.sandbox.selftest import checked_environment
-from oracles.outcome import Device, Setup
+from oracles.setup import SIMULATOR, DeviceName, Setup
 from triage.errors import BadInput, BrokenEnvironment
 
 T = TypeVar("T")
@@ -42,18 +42,19 @@ class _Worker:
     name: str
     threads: int
     state: str = "joining"  # then "working", and in the end "refused" or "gone"
-    device: Device = "sim"
+    device: DeviceName = SIMULATOR
     problem: str = ""
 
 
 @dataclass
 class _Job:
     call: bytes
-    needs_gpu: bool
+    # Every worker has the simulator.
+    needs: DeviceName
     future: Future[Any]
 
     def suits(self, worker: _Worker) -> bool:
-        return worker.device == "gpu" or not self.needs_gpu
+        return self.needs in (SIMULATOR, worker.device)
 
 
 class ClusterPool:
@@ -61,7 +62,7 @@ class ClusterPool:
         """With `prefer_gpu`, a worker that has a card uses it in place of the simulator."""
         self._client = _connect(address)
         self._address, self._setup = address, setup
-        self._choice = "auto" if prefer_gpu and setup.device == "sim" else setup.device
+        self._choice = "auto" if prefer_gpu and setup.is_simulated else setup.device
         self._run, self._numbers = secrets.token_hex(8), itertools.count()
         self.cpu_s = 0.0
         self._workers: dict[str, _Worker] = {}
@@ -84,8 +85,8 @@ class ClusterPool:
             return max(1, sum(worker.threads for worker in working) + stranded)
 
     def submit(self, task: Callable[..., T], *arguments: Any) -> Future[T]:
-        needs_gpu = any(isinstance(a, Failure) and a.setup.device == "gpu" for a in arguments)
-        job = _Job(pickle.dumps((task, arguments)), needs_gpu, Future())
+        needs = next((a.setup.device for a in arguments if isinstance(a, Failure)), SIMULATOR)
+        job = _Job(pickle.dumps((task, arguments)), needs, Future())
         with self._changed:
             if self._error:
                 raise self._error
@@ -169,7 +170,7 @@ class ClusterPool:
         try:
             self._require_same_versions(worker)
             self._start(self._renew, worker)
-            worker.device = self._call(worker, cards.choose_device, self._choice)
+            worker.device = self._call(worker, choose_device, self._choice)
             environment = self._perform(worker, pickle.dumps((checked_environment, [self._setup])))
             first = self._tvm.setdefault("label", environment.label)
             if environment.label != first:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from fuzz.campaign.tasks import Source
-from fuzz.devices import cards
+from fuzz.devices import DEVICES
 from fuzz.sandbox.client import Sandbox, Stopped
-from oracles.outcome import Device, Setup
+from oracles.setup import DeviceName, Setup
 
 # A run that has been silent for this many seconds was killed, or cut off.
 LEASE_S = 20
@@ -28,13 +28,13 @@ class _Lease:
         self._lock, self._reported_cpu_s = threading.Lock(), time.process_time()
         threading.Thread(target=self._expire, args=(run,), daemon=True).start()
 
-    def sandbox(self, device: Device) -> Sandbox:
+    def sandbox(self, device: DeviceName) -> Sandbox:
         thread = threading.get_ident()
         with self._lock:
             if self.ended.is_set():
                 raise Stopped
             if thread not in self._sandboxes:
-                self._cards = self._cards or itertools.cycle(cards.sandbox_variables(device))
+                self._cards = self._cards or itertools.cycle(DEVICES[device].sandbox_variables())
                 self._sandboxes[thread] = Sandbox(next(self._cards))
             return self._sandboxes[thread]
 
@@ -80,7 +80,7 @@ def release(run: str) -> None:
     _lease(run).close()
 
 
-def perform(run: str, device: Device, call: bytes) -> tuple[Any, float]:
+def perform(run: str, device: DeviceName, call: bytes) -> tuple[Any, float]:
     """The result and the CPU seconds. `call` is pickled, or Dask would look for tasks inside it."""
     task, arguments = pickle.loads(call)
     lease = _lease(run)
@@ -88,7 +88,7 @@ def perform(run: str, device: Device, call: bytes) -> tuple[Any, float]:
     return result, lease.unreported_cpu_s()
 
 
-def _on(device: Device, argument: object) -> object:
+def _on(device: DeviceName, argument: object) -> object:
     """New cases run on this worker's device. A failure stays on the one that it was seen on."""
     if isinstance(argument, Source):
         return argument._replace(setup=argument.setup.but(device=device))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Outcome
+from oracles.setup import Setup
 from triage.corpus.entry import Entry
 from triage.corpus.store import Attachments, Corpus
 from triage.pipeline import Finding, Known, investigate
@@ -37,7 +38,7 @@ def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
         return Found(finding, {})
     # Where TVM lay on this machine means nothing on another.
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
-    if setup.device == "gpu" and sanitizer.executable():
+    if not setup.is_simulated and sanitizer.executable():
         evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)
         entry = entry.but(evidence=evidence)
     return Found(finding._replace(entry=entry), attachments(sandbox, entry, setup))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from oracles.outcome import VERDICTS
+from oracles.verdicts import VERDICTS
 from triage.corpus.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
 from triage.dedup.signature import Suspects

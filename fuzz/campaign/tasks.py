@@ -8,10 +8,11 @@ from fuzz.campaign import findings
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.combinations import combinations
 from fuzz.sandbox.client import Sandbox, Stopped
+from fuzz.sandbox.messages import Draw
 from generators.case import Case
 from generators.plan import Emphasis
-from generators.programs.graph import Graph
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Outcome
+from oracles.setup import Setup
 from triage.classify.tracebacks import scrub
 from triage.corpus.runs import CaseRecord
 from triage.errors import BadInput, BrokenEnvironment, last_line
@@ -49,7 +50,7 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
     families, seed, scale, setup, emphasis = source
-    drawn = sandbox.call(setup, "draw", families, seed, index, scale, emphasis)
+    drawn = sandbox.call(Draw(setup, families, seed, index, scale, emphasis))
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
@@ -65,23 +66,16 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         silent=bool(symptom and symptom.silent),
         reason="" if symptom else outcome.message.partition("\n")[0][:_REASON_LIMIT],
         operators=tuple(dict.fromkeys(case.program.operators())),
-        dtypes=_dtypes(case),
+        dtypes=tuple(dict.fromkeys([*(t.dtype for t in case.inputs), *case.program.conversions()])),
         pipeline=case.build.pipeline,
         rules=outcome.rules,
         launches=outcome.launches,
-        ptx_bytes=outcome.code.ptx_bytes,
+        ptx_bytes=outcome.ptx.size,
         # The coordinator strikes out those that the run has had.
         novel=combinations(case, outcome),
         device=setup.device,
     )
     return Tried(record, None if outcome.verdict == "pass" else case, outcome)
-
-
-def _dtypes(case: Case) -> tuple[str, ...]:
-    """Those of the inputs, and those that nodes convert to."""
-    nodes = case.program.nodes if isinstance(case.program, Graph) else ()
-    asked = [str(node.attrs["dtype"]) for node in nodes if node.attrs.get("dtype")]
-    return tuple(dict.fromkeys([*(tensor.dtype for tensor in case.inputs), *asked]))
 
 
 def triage(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:

@@ -1,12 +1,14 @@
 """`tvm-fuzz show` and `mark`."""
 
-from pathlib import Path
-from typing import get_args
+from typing import Annotated, get_args
+
+from typer import Argument, Option
 
 from fuzz.cli.listing import require_among
+from fuzz.cli.options import CORPUS, STATUSES, CorpusFolder, EntryId, Json
 from fuzz.output import emit, say
-from oracles.verdicts import Status
 from triage.corpus.entry import Entry
+from triage.corpus.status import Status
 from triage.corpus.store import Corpus
 from triage.errors import BadInput
 from triage.reports.document import Block, Code, Heading, Link, link, paragraph
@@ -15,7 +17,7 @@ from triage.reports.listing import Headline
 from triage.reports.text import to_text
 
 
-def show(wanted: str, corpus_folder: Path, as_json: bool) -> int:
+def show(wanted: EntryId, corpus_folder: CorpusFolder = CORPUS, as_json: Json = False) -> int:
     corpus = Corpus(corpus_folder)
     entry = corpus.get(wanted)
     folder = corpus.folders[entry.id]
@@ -29,12 +31,15 @@ def show(wanted: str, corpus_folder: Path, as_json: bool) -> int:
 
 
 def mark(
-    wanted: str,
-    status: str,
-    note_text: str | None,
-    upstream: str | None,
-    corpus_folder: Path,
-    as_json: bool,
+    wanted: EntryId,
+    status: Annotated[str, Argument(metavar="STATUS", help=STATUSES)],
+    note_text: Annotated[
+        str | None,
+        Option("--note", metavar="TEXT", help="Why. `ignored` and `duplicate` need one."),
+    ] = None,
+    upstream: Annotated[str | None, Option(metavar="URL", help="Its issue or its fix.")] = None,
+    corpus_folder: CorpusFolder = CORPUS,
+    as_json: Json = False,
 ) -> int:
     """A note or a link that is not given is kept; an empty one is taken away."""
     require_among("status", [status], get_args(Status))

@@ -3,18 +3,34 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from typer import Argument, Option
 
 from fuzz.campaign import findings
 from fuzz.cli import readers
-from fuzz.cli.options import SetupOptions, announce, local_pool
+from fuzz.cli.options import (
+    CORPUS,
+    CorpusFolder,
+    DeviceChoice,
+    DeviceOption,
+    Fixes,
+    Jobs,
+    Json,
+    Patches,
+    Stock,
+    Tvm,
+)
 from fuzz.cli.readers.onnx_files import OutOfScope
+from fuzz.cli.sandboxes import SetupOptions, announce, local_pool
 from fuzz.output import emit, say
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Outcome
+from oracles.setup import Setup
 from triage.corpus.store import Corpus
 from triage.pipeline import Known, identify
+from triage.reports.document import counted
 
 
 class _Checked(NamedTuple):
@@ -23,14 +39,25 @@ class _Checked(NamedTuple):
 
 
 def check(
-    names: Sequence[str],
-    feed: Path | None,
-    save: bool,
-    corpus_folder: Path,
-    jobs: int | None,
-    options: SetupOptions,
-    as_json: bool,
+    names: Annotated[
+        list[str],
+        Argument(metavar="FILE...", help="A .onnx model, a case .json, TVMScript .py or an entry."),
+    ],
+    feed: Annotated[
+        Path | None,
+        Option("--inputs", metavar="FEED", help="An .npz file or an ONNX test_data_set folder."),
+    ] = None,
+    save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
+    corpus_folder: CorpusFolder = CORPUS,
+    jobs: Jobs = None,
+    device: DeviceOption = DeviceChoice.auto,
+    stock: Stock = False,
+    fixes: Fixes = False,
+    patches: Patches = None,
+    tvm: Tvm = None,
+    as_json: Json = False,
 ) -> int:
+    options = SetupOptions(device, stock, fixes, patches, tvm)
     corpus = Corpus(corpus_folder)
     # Every file is read before any is run, so that bad input leaves nothing behind.
     read = [_read(name, feed, corpus) for name in names]
@@ -88,7 +115,7 @@ def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str,
         line |= {"kind": finding.kind, "signature": finding.signature, "title": finding.title}
         line |= {"id": entry.id} if (entry := corpus.matching(finding.signature)) else {}
         line |= {"nodes": finding.nodes} if save else {}
-    return line | {"message": checked.outcome.message}
+    return line | checked.outcome.model_dump(include={"message", "judged_by", "compared", "checks"})
 
 
 def _text(line: dict[str, Any], outcome: Outcome) -> str:
@@ -101,6 +128,9 @@ def _text(line: dict[str, Any], outcome: Outcome) -> str:
         detail += [
             f"at {list(d.index)}: {d.actual}, not {d.expected}" for d in outcome.mismatch.first
         ]
+    if outcome.judged_by:
+        what = ", ".join(outcome.checks) or counted(outcome.compared, "element")
+        detail.append(f"judged by {' and '.join(outcome.judged_by)}: {what}")
     if "id" in line:
         detail.append(f"in the corpus as {line['id']}")
     headline = f"{line['input']}: {line['verdict']}" + (

@@ -3,21 +3,38 @@
 import contextlib
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Annotated, get_args
 
+from typer import Option
+
+from fuzz.cli.options import CORPUS, STATUSES, CorpusFolder, Json
 from fuzz.output import emit, note, say
-from oracles.verdicts import Kind, Status
+from oracles.verdicts import Kind
 from triage.corpus import folders
+from triage.corpus.status import Status
 from triage.errors import BadInput
 from triage.reports.listing import Headline, headlines_table
 from triage.reports.text import to_text
 
 
 def list_entries(
-    statuses: Sequence[str], kinds: Sequence[str], culprit: str, corpus_folder: Path, as_json: bool
+    statuses: Annotated[
+        list[str] | None, Option("--status", metavar="STATUS", help=f"{STATUSES} Repeatable.")
+    ] = None,
+    kinds: Annotated[
+        list[str] | None,
+        Option("--kind", metavar="KIND", help="Such as crash or wrong-result. Repeatable."),
+    ] = None,
+    culprit: Annotated[str, Option(metavar="TEXT", help="A part of the culprit's name.")] = "",
+    corpus_folder: CorpusFolder = CORPUS,
+    as_json: Json = False,
 ) -> int:
-    require_among("status", statuses, get_args(Status))
-    require_among("kind", kinds, get_args(Kind))
+    if corpus_folder != CORPUS and not corpus_folder.exists():
+        note(
+            f"warning: there is no folder {corpus_folder}, so these are the shipped entries alone."
+        )
+    require_among("status", statuses or (), get_args(Status))
+    require_among("kind", kinds or (), get_args(Kind))
     every, problems = _headlines(corpus_folder)
     lines = [
         line

@@ -1,51 +1,45 @@
-"""From the options that commands share to the things that they name."""
+"""The options that several commands take. `list` imports them, so they need nothing slow."""
 
-from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated
 
-from fuzz.devices import cards
-from fuzz.output import note
-from fuzz.sandbox.pool import LocalPool
-from fuzz.tvm import releases
-from oracles.outcome import Patch, Setup, is_folder
-from triage import files
-from triage.errors import BadInput
+from typer import Argument, Option
 
-# Starting a sandbox costs as much as this many cases, so fewer do not earn another.
-_INPUTS_PER_SANDBOX = 16
+CORPUS = Path("corpus")
 
 
-class SetupOptions(NamedTuple):
-    device: str
-    stock: bool
-    fixes: bool
-    patches: Sequence[Path]
-    tvm: str | None
-
-    def resolve(self, *, on_this_machine: bool = True) -> Setup:
-        if self.stock and self.fixes:
-            raise BadInput("give --stock or --fixes, not both.")
-        tvm = releases.canonical(self.tvm) if self.tvm else None
-        patches = tuple(Patch(name=p.name, source=files.read_python(p)) for p in self.patches)
-        if tvm and on_this_machine:
-            releases.overlay_for(tvm)
-        # Our fixes must not hide a regression in someone's own build.
-        fixes = self.fixes or not (self.stock or is_folder(tvm))
-        if on_this_machine:
-            device = cards.choose_device(self.device)
-        else:
-            device = "gpu" if self.device == "gpu" else "sim"
-        return Setup(tvm=tvm, fixes=fixes, patches=patches, device=device)
+class DeviceChoice(StrEnum):
+    auto = "auto"
+    sim = "sim"
+    gpu = "gpu"
 
 
-def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> LocalPool:
-    if jobs is None:
-        jobs = cards.default_jobs(setup.device)
-        if inputs is not None:
-            jobs = min(jobs, 1 + inputs // _INPUTS_PER_SANDBOX)
-    return LocalPool(jobs, cards.sandbox_variables(setup.device))
-
-
-def announce(pool: LocalPool, setup: Setup) -> None:
-    note(str(pool.submit(lambda sandbox: sandbox.environment(setup)).result()))
+CORPUS_HELP = "Your corpus. The findings that ship with tvm-fuzz are read as well."
+STATUSES = "new, open, fixed, ignored or duplicate."
+CorpusFolder = Annotated[Path, Option("--corpus", metavar="DIR", help=CORPUS_HELP)]
+DeviceOption = Annotated[
+    DeviceChoice, Option(help="auto is the GPU if there is one, else the simulator.")
+]
+Stock = Annotated[bool, Option("--stock", help="Leave out our fixes to TVM.")]
+Fixes = Annotated[bool, Option("--fixes", help="Apply our fixes even with --tvm DIR.")]
+Patches = Annotated[
+    list[Path] | None,
+    Option("--patch", metavar="FILE", help="Run this after `import tvm`. Repeatable."),
+]
+Tvm = Annotated[
+    str | None,
+    Option(
+        metavar="VERSION|DIR", help="Another release, a built checkout or a virtual environment."
+    ),
+]
+Jobs = Annotated[
+    int | None,
+    Option(
+        min=1, max=1024, metavar="N", help="Sandboxes. Default: one per core, at most 8 per GPU."
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
+EntryId = Annotated[
+    str, Argument(metavar="ID", help="An entry's id, or a part that fits only one.")
+]

@@ -2,16 +2,29 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Argument, Option
 
 from fuzz.cli.listing import name_damaged
-from fuzz.cli.options import SetupOptions, announce, local_pool
+from fuzz.cli.options import (
+    CORPUS,
+    CorpusFolder,
+    DeviceChoice,
+    DeviceOption,
+    Fixes,
+    Jobs,
+    Json,
+    Patches,
+    Stock,
+    Tvm,
+)
+from fuzz.cli.sandboxes import SetupOptions, announce, local_pool
 from fuzz.output import emit, note, say
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
-from oracles.outcome import Setup
+from oracles.setup import Setup
 from triage import files
 from triage.corpus.entry import Entry, Seen
 from triage.corpus.replay import Expectation, Replayed, beside_simulator, replayed
@@ -20,18 +33,32 @@ from triage.errors import BadInput
 
 
 def replay(
-    ids: Sequence[str],
-    junit: Path | None,
-    baseline_file: Path | None,
-    update: bool,
-    sanitize: bool,
-    corpus_folder: Path,
-    jobs: int | None,
-    options: SetupOptions,
-    as_json: bool,
+    ids: Annotated[
+        list[str] | None, Argument(metavar="[ID]...", help="Default: every entry.")
+    ] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    baseline_file: Annotated[
+        Path | None,
+        Option("--baseline", metavar="FILE", help="Hold entries to this earlier `replay --json`."),
+    ] = None,
+    update: Annotated[
+        bool, Option("--update", help="Record the outcomes, except regressions.")
+    ] = False,
+    sanitize: Annotated[
+        bool, Option("--sanitize", help="On a GPU, also run each under compute-sanitizer.")
+    ] = False,
+    corpus_folder: CorpusFolder = CORPUS,
+    jobs: Jobs = None,
+    device: DeviceOption = DeviceChoice.auto,
+    stock: Stock = False,
+    fixes: Fixes = False,
+    patches: Patches = None,
+    tvm: Tvm = None,
+    as_json: Json = False,
 ) -> int:
+    options = SetupOptions(device, stock, fixes, patches, tvm)
     corpus = Corpus(corpus_folder)
-    entries = list(map(corpus.get, ids)) or list(corpus.entries.values())
+    entries = list(map(corpus.get, ids or ())) or list(corpus.entries.values())
     baseline = _read_baseline(baseline_file) if baseline_file else {}
     if junit and not junit.parent.is_dir():
         raise BadInput(f"cannot write {junit}: there is no folder {junit.parent}.")
@@ -84,8 +111,8 @@ def replay_entry(
     if sanitize:
         outcome = sanitizer.sanitized(entry, outcome, setup, sandbox.variables)
     result = replayed(entry, outcome, setup, round(time.monotonic() - start, 3), baseline)
-    if setup.device == "gpu" and result.change != "none" and baseline is None:
-        return beside_simulator(result, replay_entry(sandbox, entry, setup.but(device="sim")))
+    if not setup.is_simulated and result.change != "none" and baseline is None:
+        return beside_simulator(result, replay_entry(sandbox, entry, setup.simulated))
     return result
 
 

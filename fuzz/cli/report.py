@@ -1,10 +1,14 @@
 """`tvm-fuzz report`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.tally import Tally
 from fuzz.cli.listing import name_damaged
+from fuzz.cli.options import CORPUS
 from fuzz.output import note, say
 from triage import files
 from triage.corpus.runs import Summary
@@ -14,13 +18,18 @@ from triage.reports.page import page_html
 
 
 def report(
-    wanted: str | None,
-    run: Path | None,
-    out: Path | None,
-    corpus_folder: Path | None,
-    default: Path,
+    wanted: Annotated[
+        str | None, Argument(metavar="[ID]", help="Default: a page for the whole corpus.")
+    ] = None,
+    run: Annotated[Path | None, Option(metavar="DIR", help="Put this run on the page.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: standard output, or report.html.")
+    ] = None,
+    corpus_folder: Annotated[
+        Path | None, Option("--corpus", metavar="DIR", help="Default: the run's own, else corpus.")
+    ] = None,
 ) -> int:
-    """Without `corpus_folder`, the corpus is the run's own if that is there, else `default`."""
+    default = CORPUS
     if out and out.is_dir():
         raise BadInput(f"cannot write {out}: it is a folder.")
     if out and not out.parent.is_dir():

@@ -1,13 +1,28 @@
 """`tvm-fuzz reduce` and `tvm-fuzz blame`: more work on an entry that exists."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from fuzz.campaign import findings
-from fuzz.cli.options import SetupOptions, local_pool
+from fuzz.cli.options import (
+    CORPUS,
+    CorpusFolder,
+    DeviceChoice,
+    DeviceOption,
+    EntryId,
+    Fixes,
+    Json,
+    Patches,
+    Stock,
+    Tvm,
+)
+from fuzz.cli.sandboxes import SetupOptions, local_pool
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Outcome
+from oracles.setup import Setup
 from triage.blame.culprit import blame as run_experiments
 from triage.blame.culprit import find_culprit
 from triage.corpus.entry import Entry, Seen
@@ -18,7 +33,17 @@ from triage.reports.blamed import blame_blocks, releases_table
 from triage.reports.text import to_text
 
 
-def reduce(wanted: str, corpus_folder: Path, options: SetupOptions, as_json: bool) -> int:
+def reduce(
+    wanted: EntryId,
+    corpus_folder: CorpusFolder = CORPUS,
+    device: DeviceOption = DeviceChoice.auto,
+    stock: Stock = False,
+    fixes: Fixes = False,
+    patches: Patches = None,
+    tvm: Tvm = None,
+    as_json: Json = False,
+) -> int:
+    options = SetupOptions(device, stock, fixes, patches, tvm)
     corpus = Corpus(corpus_folder)
     entry = corpus.get(wanted)
     setup = options.resolve()
@@ -51,11 +76,22 @@ def reduce(wanted: str, corpus_folder: Path, options: SetupOptions, as_json: boo
 
 
 def blame(
-    wanted: str, versions: Sequence[str], corpus_folder: Path, options: SetupOptions, as_json: bool
+    wanted: EntryId,
+    corpus_folder: CorpusFolder = CORPUS,
+    device: DeviceOption = DeviceChoice.auto,
+    stock: Stock = False,
+    fixes: Fixes = False,
+    patches: Patches = None,
+    versions: Annotated[
+        list[str] | None,
+        Option("--tvm", metavar="VERSION|DIR", help="Try it on this TVM too. Repeatable."),
+    ] = None,
+    as_json: Json = False,
 ) -> int:
+    options = SetupOptions(device, stock, fixes, patches, None)
     corpus = Corpus(corpus_folder)
     entry = corpus.get(wanted)
-    rows = [options._replace(tvm=version).resolve() for version in versions]
+    rows = [options._replace(tvm=version).resolve() for version in versions or ()]
     setups = [options.resolve(), *rows]
     corpus.require_writable()
     with local_pool(setups[0], 1) as pool:

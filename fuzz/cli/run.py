@@ -7,18 +7,34 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from typer import Option
 
 from fuzz.campaign.coordinator import Coordinator
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
-from fuzz.cli.options import SetupOptions, local_pool
+from fuzz.cli import STARTED
+from fuzz.cli.options import (
+    CORPUS,
+    CORPUS_HELP,
+    DeviceChoice,
+    DeviceOption,
+    Fixes,
+    Jobs,
+    Json,
+    Patches,
+    Stock,
+    Tvm,
+)
+from fuzz.cli.sandboxes import SetupOptions, local_pool
+from fuzz.devices import DEVICES
 from fuzz.durations import parse_duration
 from fuzz.output import emit, note, say
 from fuzz.sandbox.pool import Pool
 from fuzz.sandbox.selftest import checked_environment
 from generators.plan import FAMILIES
-from oracles.outcome import Environment, Setup
+from oracles.setup import Environment, Setup
 from triage import files
 from triage.corpus.runs import Settings, Summary
 from triage.corpus.store import Corpus
@@ -29,53 +45,79 @@ from triage.reports.page import page_html
 from triage.reports.summary import summary_blocks
 from triage.reports.text import to_text
 
-DEFAULT_CORPUS = Path("corpus")
-# A GPU runs in microseconds what takes the simulator seconds.
-_SCALE = {"sim": 1, "gpu": 16}
 
+class _Choices(NamedTuple):
+    """With the setup, they decide which cases a run draws."""
 
-class RunOptions(NamedTuple):
-    duration: str | None
-    cases: int | None
     seed: int | None
     families: Sequence[str]
-    jobs: int | None
-    out: Path | None
-    resume: bool
-    scheduler: str | None
     reduce: bool
     steer: bool
-    corpus: Path | None
-    setup: SetupOptions
-    as_json: bool
 
 
-def run(options: RunOptions, started: float) -> int:
-    seconds = parse_duration(options.duration, "--time") if options.duration is not None else None
-    if seconds and options.cases:
+def run(
+    duration: Annotated[
+        str | None, Option("--time", metavar="8h", help="Stop after this long.")
+    ] = None,
+    cases: Annotated[
+        int | None, Option(min=1, metavar="N", help="Stop after this many cases.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="S", help="Default: a fresh one, printed.")] = None,
+    family: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help=f"{', '.join(FAMILIES)}. Repeatable."),
+    ] = None,
+    jobs: Jobs = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder. Default: under ./runs.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDR", help="Run on this Dask cluster.")
+    ] = None,
+    no_reduce: Annotated[
+        bool, Option("--no-reduce", help="Keep failing cases in the run's folder, unreduced.")
+    ] = False,
+    no_steer: Annotated[
+        bool, Option("--no-steer", help="Keep the usual weights, whatever the run has met.")
+    ] = False,
+    corpus_folder: Annotated[
+        Path | None, Option("--corpus", metavar="DIR", help=f"{CORPUS_HELP}  [default: corpus]")
+    ] = None,
+    device: DeviceOption = DeviceChoice.auto,
+    stock: Stock = False,
+    fixes: Fixes = False,
+    patches: Patches = None,
+    tvm: Tvm = None,
+    as_json: Json = False,
+) -> int:
+    options = SetupOptions(device, stock, fixes, patches, tvm)
+    choices = _Choices(seed, family or (), not no_reduce, not no_steer)
+    seconds = parse_duration(duration, "--time") if duration is not None else None
+    if seconds and cases:
         raise BadInput("give --time or --cases, not both.")
-    if unknown := set(options.families) - set(FAMILIES):
+    if unknown := set(choices.families) - set(FAMILIES):
         raise BadInput(f'there is no family "{min(unknown)}" (there are: {", ".join(FAMILIES)}).')
-    folder, stored = _find_folder(options)
-    setup = options.setup.resolve(on_this_machine=options.scheduler is None)
+    folder, stored = _find_folder(out, resume, has_budget=bool(seconds or cases))
+    setup = options.resolve(on_this_machine=scheduler is None)
     if stored:
-        _require_same_run(options, setup, stored)
+        _require_same_run(out, choices, options, setup, stored)
         setup = stored.setup
-    corpus = Corpus(options.corpus or (Path(stored.corpus) if stored else DEFAULT_CORPUS))
+    corpus = Corpus(corpus_folder or (Path(stored.corpus) if stored else CORPUS))
     corpus.require_writable()
     for problem in corpus.damaged.values():
         note(f"warning: {problem}")
 
-    pool = _pool(options, setup)
+    pool = local_pool(setup, jobs) if scheduler is None else _cluster(scheduler, setup, device)
     try:
         environment = pool.submit(checked_environment, setup).result()
-        settings = stored or _new_settings(options, setup, environment, corpus)
+        settings = stored or _new_settings(choices, setup, environment, corpus)
         if environment.label != settings.environment.label:
             raise BadInput(
                 f"the run began on TVM {settings.environment.label}, not {environment.label}."
             )
-        if seconds or options.cases:
-            settings = settings.but(seconds=seconds, cases=options.cases)
+        if seconds or cases:
+            settings = settings.but(seconds=seconds, cases=cases)
         folder = folder or RunFolder(
             Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{settings.seed}"
         )
@@ -83,8 +125,8 @@ def run(options: RunOptions, started: float) -> int:
         note(str(environment))
         note(f"seed {settings.seed}; {', '.join(settings.families)}; folder {folder.path}")
         with Progress() as progress:
-            coordinator = Coordinator(settings, folder, corpus, pool, progress, started)
-            return _run_to_the_end(coordinator, options.as_json)
+            coordinator = Coordinator(settings, folder, corpus, pool, progress, STARTED)
+            return _run_to_the_end(coordinator, as_json)
     finally:
         pool.close()
 
@@ -116,37 +158,38 @@ def _write_reports(folder: RunFolder, summary: Summary, corpus: Corpus) -> None:
     folder.write("report.html", page_html(corpus, summary))
 
 
-def _pool(options: RunOptions, setup: Setup) -> Pool:
-    if options.scheduler is None:
-        return local_pool(setup, options.jobs)
+def _cluster(scheduler: str, setup: Setup, device: str) -> Pool:
     from fuzz.campaign.cluster import ClusterPool
 
-    return ClusterPool(options.scheduler, setup, prefer_gpu=options.setup.device == "auto")
+    return ClusterPool(scheduler, setup, prefer_gpu=device == "auto")
 
 
-def _find_folder(options: RunOptions) -> tuple[RunFolder | None, Settings | None]:
-    if options.out is None:
-        if options.resume:
+def _find_folder(
+    out: Path | None, resume: bool, has_budget: bool
+) -> tuple[RunFolder | None, Settings | None]:
+    if out is None:
+        if resume:
             raise BadInput("--resume needs the run's folder: give --out.")
         return None, None
-    folder = RunFolder(options.out)
-    if folder.has_run and not options.resume:
-        raise BadInput(f"{options.out} holds a run already. Add --resume, or give another --out.")
+    folder = RunFolder(out)
+    if folder.has_run and not resume:
+        raise BadInput(f"{out} holds a run already. Add --resume, or give another --out.")
     # A run can be killed before it has written anything; its own command line then starts it over.
-    if options.resume and not folder.has_run and not (options.duration or options.cases):
-        raise BadInput(f"{options.out} holds no run to resume.")
+    if resume and not folder.has_run and not has_budget:
+        raise BadInput(f"{out} holds no run to resume.")
     return folder, folder.settings() if folder.has_run else None
 
 
-def _require_same_run(options: RunOptions, setup: Setup, stored: Settings) -> None:
+def _require_same_run(
+    out: Path | None, choices: _Choices, given: SetupOptions, setup: Setup, stored: Settings
+) -> None:
     """What is given again must be what the run began with, or its cases would be others."""
-    given = options.setup
     differs = {
-        "--seed": options.seed not in (None, stored.seed),
-        "--family": options.families and set(options.families) != set(stored.families),
+        "--seed": choices.seed not in (None, stored.seed),
+        "--family": choices.families and set(choices.families) != set(stored.families),
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
-        "--no-reduce": stored.reduce and not options.reduce,
-        "--no-steer": stored.steer and not options.steer,
+        "--no-reduce": stored.reduce and not choices.reduce,
+        "--no-steer": stored.steer and not choices.steer,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
         "--device": given.device not in ("auto", stored.setup.device),
@@ -154,20 +197,20 @@ def _require_same_run(options: RunOptions, setup: Setup, stored: Settings) -> No
     }
     for option, is_different in differs.items():
         if is_different:
-            raise BadInput(f"cannot resume {options.out}: it began with another {option}.")
+            raise BadInput(f"cannot resume {out}: it began with another {option}.")
 
 
 def _new_settings(
-    options: RunOptions, setup: Setup, environment: Environment, corpus: Corpus
+    choices: _Choices, setup: Setup, environment: Environment, corpus: Corpus
 ) -> Settings:
     return Settings(
         tvm_fuzz=version("tvm-fuzz"),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
-        seed=secrets.randbelow(2**32) if options.seed is None else options.seed,
-        families=tuple(name for name in FAMILIES if name in (options.families or FAMILIES)),
-        scale=_SCALE[setup.device],
-        reduce=options.reduce,
-        steer=options.steer,
+        seed=secrets.randbelow(2**32) if choices.seed is None else choices.seed,
+        families=tuple(name for name in FAMILIES if name in (choices.families or FAMILIES)),
+        scale=DEVICES[setup.device].scale,
+        reduce=choices.reduce,
+        steer=choices.steer,
         setup=setup,
         environment=environment,
         corpus=str(corpus.folder.resolve()),

@@ -1,1 +1,27 @@
-"""What a case runs on: the CUDA toolkit from wheels, NVRTC, and the simulated device."""
+"""What a case runs on. A device is chosen here, and known elsewhere only as a `Device`."""
+
+import os
+
+from fuzz.devices.device import Device
+from fuzz.devices.gpu import GpuDevice, cards
+from fuzz.devices.sim import SimDevice
+from oracles.setup import DeviceName
+from triage.errors import BrokenEnvironment
+
+DEVICES: dict[DeviceName, type[Device]] = {"sim": SimDevice, "gpu": GpuDevice}
+
+
+def choose_device(choice: str) -> DeviceName:
+    """`auto` is the GPU if there is one. A card that cannot be used is never passed over."""
+    if choice == "sim":
+        return "sim"
+    found = cards.survey()
+    if found.cards or found.problem:
+        if obstacle := cards.obstacle(found):
+            raise BrokenEnvironment(f"{obstacle}, or use --device sim.")
+        return "gpu"
+    if choice == "gpu":
+        visible = os.environ.get(cards.VISIBLE)
+        hidden = "" if visible is None else f' ({cards.VISIBLE} is "{visible}")'
+        raise BrokenEnvironment(f"--device gpu: {found.absence}{hidden}. Use --device sim.")
+    return "sim"

@@ -1,23 +1,34 @@
-"""What a sandbox needs of the simulator and of a GPU alike."""
+"""What a campaign and a sandbox need of the simulator and of a GPU alike."""
 
-from typing import Protocol
+from pathlib import Path
+from typing import ClassVar, Protocol
 
 from generators.dtypes import ArrayModule
 
 
-class CudaDevice(Protocol):
-    """Construct one per process, before `import tvm`. It may then be forked."""
+class Device(Protocol):
+    # Multiplies the bound on a drawn case's work.
+    scale: ClassVar[int]
+    # The faults that it can see.
+    checks: ClassVar[tuple[str, ...]]
+    # Or else a cubin.
+    runs_ptx: ClassVar[bool]
+    # In bytes, for a process that uses it.
+    memory_limit: ClassVar[int | None]
 
-    @property
-    def name(self) -> str: ...
+    name: str
+    # The only architecture that it runs, or empty if it can be any.
+    card_arch: str
 
-    @property
-    def card_arch(self) -> str:
-        """The only architecture that it runs, or empty if it can be any."""
+    def __init__(self, workdir: Path, *, instrumented: bool = False) -> None:
+        """Construct one per process, before `import tvm`. It may then be forked."""
 
-    @property
-    def runs_ptx(self) -> bool:
-        """Or else a cubin."""
+    @staticmethod
+    def sandbox_variables() -> list[dict[str, str]]:
+        """For each of these devices on this machine, the environment that binds a sandbox to it."""
+
+    @staticmethod
+    def default_jobs(cores: int) -> int: ...
 
     @property
     def cupy(self) -> ArrayModule | None:

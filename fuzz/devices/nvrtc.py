@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 from cuda.bindings import nvrtc
 
@@ -67,29 +66,6 @@ def compile_source(source: str, options: Sequence[str], name: str = _FILE) -> Ou
         nvrtc.nvrtcDestroyProgram(program)
 
 
-class _Request(Exception):
-    """Stops TVM's compile at the point where it has said what it wants."""
-
-
-def _ask_tvm(compile_cuda: Callable[..., object], code: str, arch: str) -> tuple[str, list[str]]:
-    """The text and the options that this release of TVM gives NVRTC. It has no API for them."""
-    texts = []
-
-    def create(text: bytes, *_: object) -> tuple[object, None]:
-        texts.append(text.decode())
-        return nvrtc.nvrtcResult.NVRTC_SUCCESS, None
-
-    def stop(_: object, __: int, options: list[bytes]) -> None:
-        raise _Request(*(option.decode() for option in options))
-
-    try:
-        with mock.patch.multiple(nvrtc, nvrtcCreateProgram=create, nvrtcCompileProgram=stop):
-            compile_cuda(code, target_format="cubin", arch=arch, compiler="nvrtc")
-    except _Request as request:
-        return texts[0], list(request.args)
-    raise RuntimeError("this TVM does not compile CUDA through cuda-bindings' NVRTC")
-
-
 def _split(text: str) -> tuple[str, str]:
     """A header to precompile, and a source that includes it and keeps TVM's line numbers.
 
@@ -127,27 +103,19 @@ class Nvrtc:
         # It costs the simulator next to nothing, and each choice would need its own headers.
         self._line_info = line_info or self._for_simulator
 
-    def install(self) -> None:
-        import tvm
-        import tvm_ffi
-        from tvm.support import nvcc
-
-        def callback(code: str) -> bytearray:
-            target = tvm.target.Target.current(allow_none=True)
-            arch = str(target.attrs.get("arch", "")) if target else ""
-            self.sources.append(str(code))
-            numbered = _FIRST_LINE + _HOST_INCLUDE.sub("", str(code))
-            text, options = _ask_tvm(nvcc.compile_cuda, numbered, arch or self.arch)
-            # Warnings name paths, and come only from the compile that builds the header.
-            options.append("--disable-warnings")
-            output = self._compile(text, *options, *["-lineinfo"] * self._line_info)
-            if output.failure is not None:
-                self.error = self.error or output.failure
-                raise RuntimeError(f"NVRTC compilation failed:\n{output.failure}")
-            self.ptx += output.ptx
-            return bytearray(output.ptx if self._for_simulator else output.cubin)
-
-        tvm_ffi.register_global_func("tvm_callback_cuda_compile", callback, override=True)
+    def compile(
+        self, code: str, arch: str, ask_tvm: Callable[[str, str], tuple[str, list[str]]]
+    ) -> bytes:
+        self.sources.append(code)
+        text, options = ask_tvm(_FIRST_LINE + _HOST_INCLUDE.sub("", code), arch or self.arch)
+        # Warnings name paths, and come only from the compile that builds the header.
+        options.append("--disable-warnings")
+        output = self._compile(text, *options, *["-lineinfo"] * self._line_info)
+        if output.failure is not None:
+            self.error = self.error or output.failure
+            raise RuntimeError(f"NVRTC compilation failed:\n{output.failure}")
+        self.ptx += output.ptx
+        return output.ptx if self._for_simulator else output.cubin
 
     def _compile_afresh(self, text: str, *options: str) -> Output:
         try:

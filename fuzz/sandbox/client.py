@@ -11,13 +11,14 @@ import threading
 from collections.abc import Iterator
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self
 
 from fuzz.durations import parse_duration
-from fuzz.sandbox.messages import Reply, Request, Start
+from fuzz.sandbox.messages import Death, Describe, Order, R, Reply, Request, Start, Try
 from fuzz.tvm.releases import overlay_for
 from generators.case import Case
-from oracles.outcome import Device, Environment, Outcome, Setup, Symptom
+from oracles.outcome import Outcome, Symptom
+from oracles.setup import DeviceName, Environment, Setup
 from triage.classify import symptoms
 from triage.classify.tracebacks import Raised
 from triage.errors import BadInput, BrokenEnvironment, last_line
@@ -78,7 +79,7 @@ _GATE = _Gate()
 
 
 class _Process:
-    def __init__(self, tvm: str | None, device: Device, variables: dict[str, str]) -> None:
+    def __init__(self, tvm: str | None, device: DeviceName, variables: dict[str, str]) -> None:
         overlay = overlay_for(tvm) if tvm else None
         self.workdir = Path(tempfile.mkdtemp(prefix="tvm-fuzz-"))
         self.connection, theirs = Pipe()
@@ -101,13 +102,13 @@ class _Process:
         theirs.close()
         self.connection.send(Start(device, str(self.workdir), overlay and str(overlay.folder)))
 
-    def ask(self, request: Request) -> Reply:
+    def ask(self, order: Order[R]) -> Reply[R]:
         if not self.started:
-            if error := self.connection.recv().error:
+            if error := self.connection.recv():
                 raise error
             self.started = True
-        self.connection.send(request)
-        reply: Reply = self.connection.recv()
+        self.connection.send(order)
+        reply: Reply[R] = self.connection.recv()
         self.cpu_s = reply.cpu_s
         return reply
 
@@ -128,7 +129,7 @@ class Sandbox:
 
     def __init__(self, variables: dict[str, str] | None = None) -> None:
         self.variables = variables or {}
-        self._processes: dict[tuple[str | None, Device], _Process] = {}
+        self._processes: dict[tuple[str | None, DeviceName], _Process] = {}
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
         self._time_limit = time_limit()
 
@@ -149,40 +150,36 @@ class Sandbox:
         return self._lost_cpu_s + sum(process.cpu_s for process in list(self._processes.values()))
 
     def environment(self, setup: Setup) -> Environment:
-        environment: Environment = self.call(setup, "environment")
-        return environment
+        return self.call(Describe(setup))
 
-    def call(self, setup: Setup, method: str, *arguments: Any) -> Any:
-        """A method of `Bench` that has no business dying."""
-        request = Request(method, arguments, setup, HANG_FACTOR * TIME_LIMIT)
-        reply = self._ask(request)
-        if reply.death:
-            last = last_line(reply.log)
-            blamed = BadInput if setup.patches or method == "read_script" else BrokenEnvironment
-            raise blamed(f"the sandbox died ({reply.death}) in {method}: {last}")
-        return reply.result
+    def call(self, request: Request[R]) -> R:
+        """For a request that has no business killing its worker."""
+        result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
+        if isinstance(result, Death):
+            is_users = request.setup.patches or request.runs_users_code
+            blamed = BadInput if is_users else BrokenEnvironment
+            raise blamed(f"the sandbox died ({result.cause}): {last_line(result.log)}")
+        return result
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
-        def ask(time_limit: float, *, fresh: bool = False) -> Reply:
-            return self._ask(Request("judge", (case, setup), setup, time_limit, fresh))
-
+        request = Try(setup, case)
         with _GATE.together():
             # A trace is the record of a finding, so no earlier case may have a hand in it.
-            reply = ask(self._time_limit, fresh=setup.trace)
-            if reply.death not in ("", "timeout") and not reply.was_fresh:
+            result = self._ask(Order(request, self._time_limit, fresh=setup.trace))
+            if isinstance(result, Death) and result.cause != "timeout" and not result.was_fresh:
                 # An earlier case may have left the damage.
-                reply = ask(self._time_limit)
-        if reply.death == "timeout" and not setup.impatient:
+                result = self._ask(Order(request, self._time_limit))
+        if isinstance(result, Death) and result.cause == "timeout" and not setup.impatient:
             with _GATE.alone():
-                reply = ask(HANG_FACTOR * self._time_limit)
-        if reply.death:
+                result = self._ask(Order(request, HANG_FACTOR * self._time_limit))
+        if isinstance(result, Death):
             loaded = self.environment(setup)
-            outcome = _post_mortem(reply, setup)
+            outcome = _post_mortem(result, setup)
             return outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
-        return cast(Outcome, reply.result)
+        return result
 
-    def _ask(self, request: Request) -> Reply:
-        key = request.setup.tvm, request.setup.device
+    def _ask(self, order: Order[R]) -> R | Death:
+        key = order.request.setup.tvm, order.request.setup.device
         for attempts_left in reversed(range(_ATTEMPTS)):
             with self._lock:
                 if self._closed:
@@ -191,7 +188,7 @@ class Sandbox:
                     self._processes[key] = _Process(*key, self.variables)
                 process = self._processes[key]
             try:
-                reply = process.ask(request)
+                result = process.ask(order).result
             except (EOFError, OSError):
                 with self._lock:
                     self._processes.pop(key).kill()
@@ -199,11 +196,11 @@ class Sandbox:
                 if process.process.returncode != -signal.SIGKILL:
                     break
                 continue
-            if reply.error:
-                raise reply.error
+            if isinstance(result, BadInput | BrokenEnvironment):
+                raise result
             # No program sends itself SIGKILL: a person or the kernel did.
-            if reply.death != "SIGKILL" or not attempts_left:
-                return reply
+            if not (isinstance(result, Death) and result.cause == "SIGKILL" and attempts_left):
+                return result
         if self._closed:
             raise Stopped
         raise BrokenEnvironment(
@@ -211,18 +208,18 @@ class Sandbox:
         )
 
 
-def _post_mortem(reply: Reply, setup: Setup) -> Outcome:
-    in_tvm = reply.stage in ("build", "compile", "run")
-    simulated = reply.stage == "run" and setup.device == "sim" and not setup.llvm
-    if reply.death == "timeout" and in_tvm and not simulated:
-        message = f"the {reply.stage} stage does not end"
-        symptom = Symptom(kind="hang", stage=reply.stage, message=message, silent=True)
+def _post_mortem(death: Death, setup: Setup) -> Outcome:
+    in_tvm = death.stage in ("build", "compile", "run")
+    simulated = death.stage == "run" and setup.is_simulated and not setup.llvm
+    if death.cause == "timeout" and in_tvm and not simulated:
+        message = f"the {death.stage} stage does not end"
+        symptom = Symptom(kind="hang", stage=death.stage, message=message, silent=True)
         return Outcome(verdict="finding", symptom=symptom, message=message)
-    if reply.death in ("timeout", "SIGKILL"):
-        return Outcome(verdict="inconclusive", message=f"{reply.death} in the {reply.stage} stage")
-    raised = Raised.from_log(reply.death, reply.log)
+    if death.cause in ("timeout", "SIGKILL"):
+        return Outcome(verdict="inconclusive", message=f"{death.cause} in the {death.stage} stage")
+    raised = Raised.from_log(death.cause, death.log)
     if in_tvm:
-        return symptoms.from_raised(raised, reply.stage).but(rules=reply.rules)
-    if reply.death.startswith("SIG"):
-        return Outcome(verdict="inconclusive", message=f"a reference died of {reply.death}")
-    return Outcome(verdict="harness-error", message=f"the worker ended: {reply.log[-2000:]}")
+        return symptoms.from_raised(raised, death.stage).but(rules=death.rules)
+    if death.cause.startswith("SIG"):
+        return Outcome(verdict="inconclusive", message=f"a reference died of {death.cause}")
+    return Outcome(verdict="harness-error", message=f"the worker ended: {death.log[-2000:]}")

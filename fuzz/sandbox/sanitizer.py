@@ -11,7 +11,8 @@ from pathlib import Path
 
 from fuzz.sandbox.messages import Start
 from fuzz.tvm.releases import overlay_for
-from oracles.outcome import Outcome, Setup, Symptom
+from oracles.outcome import Outcome, Symptom
+from oracles.setup import Setup
 from oracles.verdicts import Kind
 from triage.corpus.entry import Entry
 from triage.errors import BadInput, BrokenEnvironment, last_line
@@ -32,7 +33,7 @@ def executable() -> str | None:
 
 
 def require(setup: Setup) -> None:
-    if setup.device != "gpu":
+    if setup.is_simulated:
         raise BadInput("--sanitize needs a GPU. The simulator makes the same checks on every run.")
     if executable() is None:
         raise BrokenEnvironment(
@@ -68,7 +69,7 @@ def with_report(outcome: Outcome, tool: str, log: str) -> Outcome:
 def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> str:
     overlay = overlay_for(setup.tvm) if setup.tvm else None
     with tempfile.TemporaryDirectory(prefix="tvm-fuzz-") as workdir:
-        start = Start("gpu", workdir, overlay and str(overlay.folder), instrumented=True)
+        start = Start(setup.device, workdir, overlay and str(overlay.folder), instrumented=True)
         log = Path(workdir) / "sanitizer.log"
         log.touch()
         command = [

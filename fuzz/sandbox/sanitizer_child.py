@@ -4,7 +4,7 @@ import pickle
 import signal
 import sys
 
-from fuzz.tvm.loading import load_bench
+from fuzz.sandbox.startup import start_harness
 
 # Seconds: starting TVM, and a case that runs up to a hundred times slower.
 _TIME_LIMIT = 600
@@ -14,9 +14,9 @@ def main() -> None:
     # Kept here, so that it holds even if the owner is killed.
     signal.alarm(_TIME_LIMIT)
     start, case, setup = pickle.load(sys.stdin.buffer)
-    bench = load_bench(start)
-    bench.prepare(setup)
-    outcome = bench.judge(case, setup)
+    harness = start_harness(start)
+    harness.prepare(setup)
+    outcome = harness.judge(case, setup)
     if not outcome.launches:
         sys.exit(f"no kernel ran: {outcome}")
 

@@ -3,27 +3,19 @@
 from typing import NamedTuple
 
 from fuzz.sandbox.client import Sandbox
+from fuzz.tvm.planted import PLANTED
 from generators.case import Case
 from generators.inputs import Fill, Input
-from generators.programs.graph import Graph, Node
-from oracles.outcome import Environment, Outcome, Patch, Setup
+from generators.programs.graph import Graph
+from generators.programs.graph.nodes import Node
+from oracles.outcome import Outcome
+from oracles.setup import Environment, Patch, Setup
 from triage.errors import BrokenEnvironment
 
 _CASE = Case(
     program=Graph(nodes=(Node(op="negative", operands=("x",), results=("y",)),), outputs=("y",)),
     inputs=(Input(name="x", shape=(5,), dtype="float32", data=Fill(mode="count", low=1)),),
 )
-_PLANT = """
-import ctypes, tvm_ffi
-
-@tvm_ffi.register_global_func("tvm_callback_cuda_postproc", override=True)
-def edit(code, target):
-    return {}
-"""
-_BUGS = {
-    "wrong-result": r"code.replace('] = ', '] = 1.0f + ')",
-    "crash": "ctypes.string_at(0)",
-}
 
 
 class Probe(NamedTuple):
@@ -42,8 +34,8 @@ class Probe(NamedTuple):
 def probes(sandbox: Sandbox, setup: Setup) -> list[Probe]:
     """Without the user's patches, which may be meant to break these very things."""
     setups = {"pass": setup.but(patches=())} | {
-        kind: setup.stock.but(patches=(Patch(name=kind, source=_PLANT.format(bug)),))
-        for kind, bug in _BUGS.items()
+        kind: setup.stock.but(patches=(Patch(name=kind, source=source),))
+        for kind, source in PLANTED.items()
     }
     return [Probe(wanted, sandbox.judge(_CASE, each)) for wanted, each in setups.items()]
 

@@ -18,20 +18,18 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
-from fuzz.sandbox.messages import Reply, Request, Start
-from oracles.outcome import Patch, Setup, Stage
+from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Start
+from fuzz.sandbox.startup import start_harness
+from fuzz.tvm.loading import SLOW_IMPORTS
+from oracles.setup import Patch, Setup
+from oracles.verdicts import Stage
 from triage.errors import BadInput, BrokenEnvironment
 
 if TYPE_CHECKING:
-    from fuzz.sandbox.harness import Bench
+    from fuzz.sandbox.harness import Harness
 
-# Far above what a case needs, and low enough that a runaway compile does not take the machine.
-MEMORY_LIMIT = 8 * 2**30
 # TVM never unloads a compiled module's code, so a worker grows with every case.
 REQUESTS_PER_WORKER = 400
-# Importing these takes many seconds. A worker that needs one asks the server to import it, so that
-# it is paid for once and not after each fork.
-SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin",)
 
 _PROGRESS_BYTES = 512
 _LOG_TAIL = 20_000
@@ -39,7 +37,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Worker:
-    def __init__(self, bench: "Bench", setup: Setup, log: Path, owner: Connection) -> None:
+    def __init__(self, harness: "Harness", setup: Setup, log: Path, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
         # The stage and the dlight rules so far, where they outlive the worker.
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
@@ -50,38 +48,40 @@ class Worker:
             try:
                 owner.close()
                 self.connection.close()
-                self._serve(theirs, bench, setup)
+                self._serve(theirs, harness, setup)
             except BaseException:
                 traceback.print_exc()
             finally:
                 os._exit(1)
         theirs.close()
 
-    def _serve(self, connection: Connection, bench: "Bench", setup: Setup) -> NoReturn:
+    def _serve(self, connection: Connection, harness: "Harness", setup: Setup) -> NoReturn:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        if setup.device == "sim":
-            # A real driver reserves memory by the terabyte.
-            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+        if limit := harness.device.memory_limit:
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         _send_output_to(self.log)
         # TVM's own handler takes a second over a backtrace that a release has no symbols for.
         signal.signal(signal.SIGSEGV, signal.SIG_DFL)
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
-        bench.on_stage = lambda stage: self._note(stage, *dict.fromkeys(bench.rules.fired))
+        harness.on_stage = lambda stage: self._note(stage, *dict.fromkeys(harness.rules.fired))
         prepared = False
         while True:
-            request: Request = connection.recv()
+            request: Request[object] = connection.recv()
             os.ftruncate(2, 0)
-            bench.on_stage("reference")
+            harness.on_stage("reference")
             try:
                 if not prepared:
-                    bench.prepare(setup)
+                    harness.prepare(setup)
                     prepared = True
-                reply = Reply(getattr(bench, request.method)(*request.arguments))
+                result = request.answer(harness)
             except (BadInput, BrokenEnvironment) as error:
-                reply = Reply(error=error)
-            spent = bench.is_spent or not prepared
-            connection.send((dataclasses.replace(reply, cpu_s=time.process_time()), spent))
+                result = error
+            connection.send(Reply(result, time.process_time(), harness.is_spent or not prepared))
+
+    def receive(self, order: Order[R]) -> Reply[R] | str:
+        """The reply, or the name of a slow import that it wants made."""
+        return cast("Reply[R] | str", self.connection.recv())
 
     def _note(self, *words: str) -> None:
         self.progress[:] = " ".join(words).encode().ljust(_PROGRESS_BYTES)
@@ -93,16 +93,10 @@ class Worker:
         status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         return signal.Signals(-status).name if status < 0 else f"exit status {status}"
 
-    def obituary(self, death: str) -> Reply:
+    def death(self, cause: str) -> Death:
         log = self.log.read_bytes()[-_LOG_TAIL:].decode(errors="replace")
         stage, *rules = self.progress[:].decode().split()
-        return Reply(
-            death=death,
-            stage=cast(Stage, stage),
-            rules=tuple(rules),
-            log=log,
-            was_fresh=not self.served,
-        )
+        return Death(cause, cast(Stage, stage), tuple(rules), log, was_fresh=not self.served)
 
 
 class _AskForSlowImports(MetaPathFinder):
@@ -116,8 +110,8 @@ class _AskForSlowImports(MetaPathFinder):
 
 
 class Server:
-    def __init__(self, owner: Connection, bench: "Bench", workdir: Path) -> None:
-        self.owner, self.bench, self.log = owner, bench, workdir / "worker.log"
+    def __init__(self, owner: Connection, harness: "Harness", workdir: Path) -> None:
+        self.owner, self.harness, self.log = owner, harness, workdir / "worker.log"
         # Fixes and patches cannot be undone, so each combination has a worker of its own.
         self.workers: dict[tuple[bool, tuple[str, ...], tuple[Patch, ...]], Worker] = {}
 
@@ -127,33 +121,33 @@ class Server:
             live = sum(worker.cpu_s for worker in self.workers.values())
             self.owner.send(dataclasses.replace(reply, cpu_s=sum(os.times()[:4]) + live))
 
-    def _answer(self, request: Request) -> Reply:
-        key = request.setup.fixes, request.setup.without_fixes, request.setup.patches
-        if request.fresh and key in self.workers and self.workers[key].served:
+    def _answer(self, order: Order[R]) -> Reply[R]:
+        setup = order.request.setup
+        key = setup.fixes, setup.without_fixes, setup.patches
+        if order.fresh and key in self.workers and self.workers[key].served:
             self.workers.pop(key).end()
         if key not in self.workers:
-            self.workers[key] = Worker(self.bench, request.setup, self.log, self.owner)
+            self.workers[key] = Worker(self.harness, setup, self.log, self.owner)
         worker = self.workers[key]
         try:
-            worker.connection.send(request)
-            ready = wait([worker.connection, self.owner], request.time_limit)
-            answer = worker.connection.recv() if worker.connection in ready else None
+            worker.connection.send(order.request)
+            ready = wait([worker.connection, self.owner], order.time_limit)
+            answer = worker.receive(order) if worker.connection in ready else None
         except (EOFError, OSError):
-            return worker.obituary(self.workers.pop(key).end())
+            return Reply(worker.death(self.workers.pop(key).end()))
         if self.owner in ready:
             raise EOFError
         if answer is None:
             self.workers.pop(key).end()
-            return worker.obituary("timeout")
+            return Reply(worker.death("timeout"))
         if isinstance(answer, str):
             self.end_workers()
             importlib.import_module(answer)
-            return self._answer(request)
-        reply: Reply = answer[0]
-        worker.cpu_s, worker.served = reply.cpu_s, worker.served + 1
-        if answer[1] or worker.served >= REQUESTS_PER_WORKER:
+            return self._answer(order)
+        worker.cpu_s, worker.served = answer.cpu_s, worker.served + 1
+        if answer.is_spent or worker.served >= REQUESTS_PER_WORKER:
             self.workers.pop(key).end()
-        return reply
+        return answer
 
     def end_workers(self) -> None:
         while self.workers:
@@ -174,13 +168,11 @@ def main() -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         try:
-            from fuzz.tvm.loading import load_bench
-
-            server = Server(owner, load_bench(start), workdir)
+            server = Server(owner, start_harness(start), workdir)
         except Exception as error:
-            owner.send(Reply(error=BrokenEnvironment(f"the sandbox cannot start: {error}")))
+            owner.send(BrokenEnvironment(f"the sandbox cannot start: {error}"))
             raise
-        owner.send(Reply())
+        owner.send(None)
         try:
             server.serve()
         finally:

@@ -1,44 +1,56 @@
-"""Loads the device and then TVM, in the order that they need."""
+"""Imports TVM, and tells which one it is."""
 
-import gc
 import importlib
 import inspect
+import re
+import subprocess
 import sys
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from fuzz.devices.device import CudaDevice
-from fuzz.sandbox.messages import Start
-
-if TYPE_CHECKING:
-    from fuzz.sandbox.harness import Bench
+from typing import Any, NamedTuple
 
 # Loaded before forking, so that no worker pays for them.
-_PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu", "generators.families")
+_PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu")
+# Importing these takes many seconds. A worker that needs one asks the server to import it, so that
+# it is paid for once and not after each fork.
+SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin",)
 
 
-def load_bench(start: Start) -> "Bench":
-    workdir = Path(start.workdir)
-    warnings.simplefilter("ignore")
+class LoadedTvm(NamedTuple):
+    version: str
+    commit: str
+    path: str
+    # The release number, with the commit for a build that is not a release.
+    label: str
+
+
+def load_tvm(overlay: str | None) -> LoadedTvm:
+    """`overlay` is a folder that holds the TVM to load in place of the pinned one."""
     _speed_up_inspect()
-    if start.overlay:
-        sys.path.insert(0, start.overlay)
-    device = _load_device(start)
-
+    if overlay:
+        sys.path.insert(0, overlay)
     for name in ("tvm_ffi", "tvm"):
         loaded = importlib.import_module(name).__file__ or ""
-        if start.overlay and not loaded.startswith(start.overlay):
+        if overlay and not loaded.startswith(overlay):
             raise RuntimeError(f"{name} came from {loaded}, not from the TVM that was asked for")
     for name in _PRELOADED:
         importlib.import_module(name)
-    from fuzz.sandbox.harness import Bench
+    import tvm
 
-    bench = Bench(device, workdir)
-    bench.warm_up()
-    # The collector would otherwise touch, and so copy, every page in each fork.
-    gc.freeze()
-    return bench
+    path = Path(tvm.__file__).resolve().parent
+    checkout = _checkout_commit(path)
+    built = getattr(getattr(tvm, "_version", None), "commit_id", None) or ""
+    commit = checkout or built.removeprefix("g")
+    is_release = not checkout and re.fullmatch(r"[\d.]+(post\d+)?", tvm.__version__)
+    label = tvm.__version__ + ("" if is_release else f"@{commit}")
+    return LoadedTvm(tvm.__version__, commit or "commit unknown", str(path), label)
+
+
+def _checkout_commit(package: Path) -> str:
+    """A checkout's version file, if it has one, may be older than its commit."""
+    if package.parent.name != "python" or not (package.parents[1] / ".git").exists():
+        return ""
+    command = ["git", "-C", str(package), "describe", "--always", "--dirty", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
 
 
 def _speed_up_inspect() -> None:
@@ -54,11 +66,3 @@ def _speed_up_inspect() -> None:
         return None if has_no_file else search(thing, filename)
 
     inspect.getmodule = getmodule  # type: ignore[assignment]
-
-
-def _load_device(start: Start) -> CudaDevice:
-    from fuzz.devices import gpu, sim
-
-    if start.device == "sim":
-        return sim.SimDevice(Path(start.workdir))
-    return gpu.GpuDevice(Path(start.workdir), instrumented=start.instrumented)

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from oracles.outcome import is_folder, short_hash
+from generators.frozen import short_hash
+from oracles.setup import is_folder
 from triage.errors import BadInput, BrokenEnvironment
 
 # Each release's own requirement admits ffi versions that it crashes with.

@@ -8,7 +8,7 @@ import tvm
 from tvm.s_tir import dlight
 
 
-class RuleWatcher:
+class RuleTracer:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self.without: Sequence[str] = ()
@@ -20,11 +20,11 @@ class RuleWatcher:
         for rule in rules:
             rules += rule.__subclasses__()
             if ".dlight.gpu." in rule.__module__ and "apply" in vars(rule):
-                rule.apply = self._watched(rule.__name__, rule.apply)
+                rule.apply = self._traced(rule.__name__, rule.apply)
 
-    def _watched(self, name: str, apply: Any) -> Any:
+    def _traced(self, name: str, apply: Any) -> Any:
         @functools.wraps(apply)
-        def watched(*arguments: Any, **options: Any) -> Any:
+        def traced(*arguments: Any, **options: Any) -> Any:
             if name in self.without:
                 return None
             position = len(self.fired)
@@ -36,27 +36,27 @@ class RuleWatcher:
                 self._on_change()
             return schedule
 
-        return watched
+        return traced
 
 
-class PassWatcher:
+class PassTracer:
     """Within its `with`, every new PassContext reports to it."""
 
     def __init__(self) -> None:
         self.ran: list[str] = []
         self.running: list[str] = []
 
-    def __enter__(self) -> "PassWatcher":
-        watcher = self
+    def __enter__(self) -> "PassTracer":
+        tracer = self
 
         @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
         class Instrument:
             def run_before_pass(self, mod: Any, info: Any) -> None:
-                watcher.ran.append(str(info.name))
-                watcher.running.append(str(info.name))
+                tracer.ran.append(str(info.name))
+                tracer.running.append(str(info.name))
 
             def run_after_pass(self, mod: Any, info: Any) -> None:
-                watcher.running.pop()
+                tracer.running.pop()
 
         context = tvm.transform.PassContext
         self._original = context.__init__

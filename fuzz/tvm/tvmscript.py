@@ -6,7 +6,7 @@ import tvm
 from pydantic import ValidationError
 from tvm import relax, tirx
 
-from fuzz.sandbox.trial import case_namespace, execute
+from fuzz.tvm.execution import case_namespace, execute
 from generators import dtypes
 from generators.case import Case
 from generators.inputs import MADE_EXTENT, Fill, Input

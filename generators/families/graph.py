@@ -13,6 +13,7 @@ from generators.families.graph_case import cases, with_build, with_symbol
 from generators.ops import OPS, Op
 from generators.ops.draw import Choices
 from generators.plan import Plan
+from generators.programs.graph import Graph
 
 DTYPE_WEIGHTS = {
     "float32": 18,
@@ -49,7 +50,7 @@ def batch_operators(plan: Plan) -> list[Op]:
 
 def grown(
     choices: Choices, style: Style, ops: Sequence[Op], count: int, first: Sequence[Op] = ()
-) -> Case:
+) -> Case[Graph]:
     """A graph of up to `count` nodes: mostly a chain, with some branches."""
     builder = Builder(choices, style)
     if not (builder.grow(first or ops) or builder.grow(ops)):

@@ -8,14 +8,14 @@ from typing import Literal
 import numpy as np
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.dtypes import Array
 from generators.inputs import Fill, Input, Mode
 from generators.ops import OPS, Op
 from generators.ops.draw import MAX_RANK, Choices, Draw, Range, Shape
-from generators.ops.error_bounds import require
 from generators.ops.op import Attrs
-from generators.programs.graph import Graph, Node
+from generators.programs.graph import Graph
+from generators.programs.graph.nodes import Node
 
 # Small extents, and those on either side of the warp, tile and block sizes.
 EXTENTS = (

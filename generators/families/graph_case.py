@@ -28,8 +28,8 @@ PIPELINE_WEIGHTS: dict[Pipeline, int] = {
 OPSETS = (11, 13, 14, 17, 18, 19, 21, 23)
 # The share of cases sent through the importer, of those that ONNX expresses.
 _IMPORTED = 0.35
-# The share of those whose nodes are not written in the plainest way.
-_RESPELLED = 0.4
+# The share of those whose nodes compute their parameters.
+_COMPUTED = 0.4
 
 
 def cases(make: Callable[[Choices], Case]) -> st.SearchStrategy[Case]:
@@ -45,7 +45,7 @@ def _below(count: int) -> st.SearchStrategy[int]:
     return st.integers(0, count - 1)
 
 
-def with_build(choices: Choices, case: Case, plan: Plan) -> Case:
+def with_build(choices: Choices, case: Case[Graph], plan: Plan) -> Case:
     opsets = choices.shuffled(OPSETS)[:3] if choices.chance(_IMPORTED) else []
     pipeline = choices.weighted(plan.weights("pipeline", PIPELINE_WEIGHTS))
     # Lowering turns a symbol into host functions, which a second lowering is not meant to meet.
@@ -57,26 +57,28 @@ def with_build(choices: Choices, case: Case, plan: Plan) -> Case:
         opset=next((n for n in opsets if case.program.onnx_model(case.inputs, n)), None),
     )
     case = case.but(build=build)
-    return _respelled(choices, case) if build.opset and choices.chance(_RESPELLED) else case
+    return (
+        _with_computed_parameters(choices, case)
+        if build.opset and choices.chance(_COMPUTED)
+        else case
+    )
 
 
-def _respelled(choices: Choices, case: Case) -> Case:
-    assert isinstance(case.program, Graph)
+def _with_computed_parameters(choices: Choices, case: Case[Graph]) -> Case:
     nodes = tuple(
-        node.but(spelling=tuple(choices.shuffled(STEPS)[: choices.between(1, 4)]))
+        node.but(parameter_steps=tuple(choices.shuffled(STEPS)[: choices.between(1, 4)]))
         for node in case.program.nodes
     )
     graph = case.program.but(nodes=nodes)
     return case.but(program=graph) if graph.onnx_model(case.inputs, case.build.opset) else case
 
 
-def with_symbol(case: Case, extent: int, sizes: Sequence[int]) -> Case:
+def with_symbol(case: Case[Graph], extent: int, sizes: Sequence[int]) -> Case[Graph]:
     """The case with a symbol for `extent`, also run at `sizes`; unchanged if that cannot be.
 
     The symbol goes on every axis that has the extent or, failing that, on the first alone.
     """
     graph = case.program
-    assert isinstance(graph, Graph)
     symbol = "m" if case.reruns else "n"
     axes = [
         (tensor.name, axis)

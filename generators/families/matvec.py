@@ -17,6 +17,7 @@ from generators.ops.linear_algebra import draw_out_dtype
 from generators.ops.op import Attrs
 from generators.ops.window import layouts
 from generators.plan import Plan
+from generators.programs.graph import Graph
 
 DTYPE_WEIGHTS = {"float32": 9, "float16": 6, "int32": 2, "int8": 1, "int64": 1, "bfloat16": 1}
 # 1, primes, and either side of the warp and tile sizes.
@@ -86,7 +87,7 @@ def matvec_cases(plan: Plan) -> SearchStrategy[Case]:
     return cases(make)
 
 
-def _case(choices: Choices, plan: Plan) -> Case:
+def _case(choices: Choices, plan: Plan) -> Case[Graph]:
     batch = choices.pick((1, 2, 3, 5)) if choices.chance(0.4) else None
     style = Style(
         choices.weighted(DTYPE_WEIGHTS), draw_mode(choices), 4096 * plan.scale, plan.scale
@@ -101,7 +102,7 @@ def _case(choices: Choices, plan: Plan) -> Case:
         builder.grow(
             usual if choices.chance(0.7) else elementwise.ROWS, builder.nodes[-1].results[0]
         )
-    case = Case(program=builder.graph(), inputs=tuple(builder.inputs))
+    case: Case[Graph] = Case(program=builder.graph(), inputs=tuple(builder.inputs))
     if batch and batch > 1 and choices.chance(0.6):
         return with_symbol(case, batch, choices.shuffled((1, batch + 1, batch + 4))[:2])
     return case

@@ -9,6 +9,7 @@ from generators.families.graph_case import cases, with_build, with_symbol
 from generators.ops import OPS
 from generators.ops.draw import Choices
 from generators.plan import Plan
+from generators.programs.graph import Graph
 
 DTYPE_WEIGHTS = {"float32": 10, "float16": 2, "int32": 2, "int64": 1, "bool": 1}
 NODE_COUNTS = {1: 5, 2: 3, 3: 2, 4: 1}
@@ -21,7 +22,7 @@ def zero_extent_cases(plan: Plan) -> SearchStrategy[Case]:
     return cases(lambda choices: with_build(choices, _case(choices, plan), plan))
 
 
-def _case(choices: Choices, plan: Plan) -> Case:
+def _case(choices: Choices, plan: Plan) -> Case[Graph]:
     ops = batch_operators(plan) + [OPS[name] for name in _FILLING] * 2
     style = Style(
         dtype=choices.weighted(plan.weights("dtype", DTYPE_WEIGHTS)),

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from generators.arithmetic import require
 from generators.inputs import Mode
-from generators.ops.error_bounds import require
 
 T = TypeVar("T")
 Shape = tuple[int, ...]

@@ -8,10 +8,11 @@ from typing import Any, Literal
 from pydantic import PositiveFloat
 
 from generators import dtypes
+from generators.arithmetic import require
 from generators.dtypes import FLOAT8, FLOATS, INTEGERS, NUMERIC, SIGNED, UNSIGNED
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Range
-from generators.ops.error_bounds import Term, require
+from generators.ops.error_bounds import Bounded
 from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, node, normal_axis, unary
 
 POSITIVE = (0.25, 8)
@@ -70,7 +71,7 @@ def bit_count(dtype: str) -> int:
     return dtypes.numpy_dtype(dtype).itemsize * 8
 
 
-def shift(x: Term, y: Term, left: bool) -> Term:
+def shift(x: Bounded, y: Bounded, left: bool) -> Bounded:
     require(((y.array >= 0) & (y.array < bit_count(x.dtype))).all(), "the shift is out of range")
     if not left:
         return x.exactly(x.array >> y.array)
@@ -80,31 +81,31 @@ def shift(x: Term, y: Term, left: bool) -> Term:
     return x.exactly(shifted)
 
 
-def absolute(x: Term) -> Term:
+def absolute(x: Bounded) -> Bounded:
     require(x.dtype not in SIGNED or (x.array > dtypes.limits(x.dtype)[0]).all(), "signed overflow")
     return x.exactly(abs(x.array))
 
 
-def remainder(x: Term, y: Term, floored: bool) -> Term:
+def remainder(x: Bounded, y: Bounded, floored: bool) -> Bounded:
     if x.is_float:
         return x - (x / y).through(x.xp.floor if floored else x.xp.trunc) * y
     return x.exactly(x.array - (x // y if floored else x / y).array * y.array)
 
 
-def clip(x: Term, min: float, max: float) -> Term:
+def clip(x: Bounded, min: float, max: float) -> Bounded:
     require(min <= max, "the limits are the wrong way round")
     low, high = x.lift(min), x.lift(max)
     return f.select(x.array < min, low, f.select(x.array > max, high, x))
 
 
-def prelu(x: Term, slope: Term, axis: int) -> Term:
+def prelu(x: Bounded, slope: Bounded, axis: int) -> Bounded:
     require(slope.shape in ((1,), (x.shape[axis],)), "one slope is needed for each channel")
     trailing = x.rank - 1 - normal_axis(axis, x.rank)
     return f.select(x.array > 0, x, x * slope.reshape(slope.shape + (1,) * trailing))
 
 
 def onnx_leakyrelu(ox: Any, x: Any, alpha: float) -> Any:
-    return ox.PRelu(x, ox.constant(alpha, x.dtype)) if ox.spelling else ox.LeakyRelu(x, alpha=alpha)
+    return ox.PRelu(x, ox.constant(alpha, x.dtype)) if ox.steps else ox.LeakyRelu(x, alpha=alpha)
 
 
 def onnx_prelu(ox: Any, x: Any, slope: Any, axis: int) -> Any:
@@ -114,16 +115,16 @@ def onnx_prelu(ox: Any, x: Any, slope: Any, axis: int) -> Any:
     )
 
 
-def gelu_tanh(x: Term) -> Term:
+def gelu_tanh(x: Bounded) -> Bounded:
     inner = x * math.sqrt(2 / math.pi) * (x * 0.044715 * x + 1)
     return x * 0.5 * (f.tanh(inner) + 1)
 
 
-def selu(x: Term) -> Term:
+def selu(x: Bounded) -> Bounded:
     return f.select(x.array > 0, x, (f.exp(x) - 1) * 1.6732632423543772) * 1.0507009873554805
 
 
-def softplus(x: Term, beta: float, threshold: float) -> Term:
+def softplus(x: Bounded, beta: float, threshold: float) -> Bounded:
     # Rounding decides the side of the threshold, so the product is settled first.
     linear = (x * beta).settled().array > threshold
     return f.select(linear, x, x.lift(1) / beta * f.log(f.exp(x * beta) + 1))
@@ -270,7 +271,7 @@ ROWS = [
         "astype",
         CASTABLE,
         draw_cast,
-        Term.astype,
+        Bounded.astype,
         lambda ox, x, dtype: ox.cast(x, dtype),
         attrs={"dtype": Literal[CASTABLE]},
     ),

@@ -1,6 +1,6 @@
 """Tensors that know how far a GPU's result may lie from theirs.
 
-A meaning written as a formula over `Term`s yields its ideal value and, on request, a bound on the
+A formula over `Bounded` tensors yields its ideal value and, on request, a bound on the
 error of that formula under `--use_fast_math`, carried forward step by step. Over integers the same
 formula is exact, and raises `Undefined` where C leaves it undefined.
 """
@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Value, require
 from generators.dtypes import Array, ArrayModule
 
 Bound = Callable[[], Array]
@@ -29,12 +29,7 @@ class Slack(NamedTuple):
     absolute: Array = 0.0
 
 
-def require(condition: object, reason: str) -> None:
-    if not condition:
-        raise Undefined(reason)
-
-
-class Term:
+class Bounded:
     def __init__(
         self, arithmetic: Arithmetic, array: Array, dtype: str, bound: Bound | None = None
     ) -> None:
@@ -60,33 +55,35 @@ class Term:
         array = self.arithmetic.settle(self.array, self.dtype, lambda: self.error)
         return Value(self.xp.asarray(array), self.dtype)
 
-    def exactly(self, array: Array) -> "Term":
+    def exactly(self, array: Array) -> "Bounded":
         """An errorless tensor: of this one's dtype if it holds floats, else of the array's."""
         array = self.xp.asarray(array)
-        return Term(
+        return Bounded(
             self.arithmetic, array, self.dtype if array.dtype.kind == "f" else array.dtype.name
         )
 
-    def moved(self, move: Callable[[Array], Array]) -> "Term":
+    def moved(self, move: Callable[[Array], Array]) -> "Bounded":
         """After a function that copies elements, picks the greatest, or puts zeros among them."""
         bound = (lambda: move(self.error)) if self._bound else None
-        return Term(self.arithmetic, move(self.array), self.dtype, bound)
+        return Bounded(self.arithmetic, move(self.array), self.dtype, bound)
 
-    def reshape(self, shape: Sequence[int]) -> "Term":
+    def reshape(self, shape: Sequence[int]) -> "Bounded":
         return self.moved(lambda array: array.reshape(shape))
 
-    def lift(self, other: "Term | float") -> "Term":
+    def lift(self, other: "Bounded | float") -> "Bounded":
         """A number as a literal of this dtype. Attributes may pass through float32 on the way."""
-        if isinstance(other, Term):
+        if isinstance(other, Bounded):
             return other
         if not self.is_float:
             least, greatest = dtypes.limits(self.dtype)
             require(other == int(other) and least <= other <= greatest, "the literal does not fit")
             return self.exactly(self.xp.asarray(int(other), self.dtype))
         ideal = self.xp.asarray(float(other))
-        literal = Term(self.arithmetic, ideal, "float32" if self.dtype == "float64" else self.dtype)
+        literal = Bounded(
+            self.arithmetic, ideal, "float32" if self.dtype == "float64" else self.dtype
+        )
         rounded = literal.step(ideal, exact=lambda: literal.holds(ideal))
-        return Term(self.arithmetic, ideal, self.dtype, lambda: rounded.error)
+        return Bounded(self.arithmetic, ideal, self.dtype, lambda: rounded.error)
 
     def holds(self, array: Array) -> Array:
         """Which elements this dtype has exactly. Of float64 we can vouch only for short ones."""
@@ -100,7 +97,7 @@ class Term:
         carried: Bound = lambda: 0.0,
         slack: Callable[[], Slack] = Slack,
         exact: Bound = lambda: False,
-    ) -> "Term":
+    ) -> "Bounded":
         """A rounded step in this dtype, whose operands' errors amount to `carried`."""
         xp, dtype = self.xp, self.dtype
 
@@ -116,11 +113,11 @@ class Term:
             certain = (special | exact()) & (inherited == 0) & (absolute != math.inf)
             return xp.where(certain, 0.0, error)
 
-        return Term(self.arithmetic, ideal, dtype, bound)
+        return Bounded(self.arithmetic, ideal, dtype, bound)
 
     def through(
         self, function: Callable[[Array], Array], slack: Callable[[Array], Slack] | None = None
-    ) -> "Term":
+    ) -> "Bounded":
         """A function that is monotonic within the operand's error; exact if it has no slack."""
         xp, ideal = self.xp, function(self.array)
 
@@ -133,15 +130,15 @@ class Term:
             return xp.where(self.error == 0, 0.0, xp.where(known, spread, math.inf))
 
         if slack is None:
-            return Term(self.arithmetic, ideal, self.dtype, carried if self._bound else None)
+            return Bounded(self.arithmetic, ideal, self.dtype, carried if self._bound else None)
         return self.step(ideal, carried, lambda: slack(self.array))
 
-    def astype(self, dtype: str) -> "Term":
+    def astype(self, dtype: str) -> "Bounded":
         xp = self.xp
         if dtype == self.dtype:
             return self
         if dtypes.is_float(dtype):
-            cast = Term(self.arithmetic, self.array.astype("float64"), dtype)
+            cast = Bounded(self.arithmetic, self.array.astype("float64"), dtype)
             # Conversions to float8 may saturate an infinity.
             saturates = xp.isinf(cast.array) & (dtype in dtypes.FLOAT8)
             return cast.step(
@@ -157,8 +154,8 @@ class Term:
         return self.exactly(self.array.astype(dtype))
 
     def _combine(
-        self, other: "Term", function: Callable[[Array, Array], Array], carried: Bound
-    ) -> "Term":
+        self, other: "Bounded", function: Callable[[Array, Array], Array], carried: Bound
+    ) -> "Bounded":
         a, b = self.array, other.array
         result = self.xp.asarray(function(a, b))
         if self.is_float:
@@ -174,15 +171,15 @@ class Term:
     def _scaled_error(self, factor: Array) -> Array:
         return self.xp.where(self.error == 0, 0.0, self.error * factor) if self._bound else 0.0
 
-    def __add__(self, other: "Term | float") -> "Term":
+    def __add__(self, other: "Bounded | float") -> "Bounded":
         that = self.lift(other)
         return self._combine(that, operator.add, lambda: self.error + that.error)
 
-    def __sub__(self, other: "Term | float") -> "Term":
+    def __sub__(self, other: "Bounded | float") -> "Bounded":
         that = self.lift(other)
         return self._combine(that, operator.sub, lambda: self.error + that.error)
 
-    def __mul__(self, other: "Term | float") -> "Term":
+    def __mul__(self, other: "Bounded | float") -> "Bounded":
         that = self.lift(other)
         return self._combine(
             that,
@@ -193,12 +190,12 @@ class Term:
             ),
         )
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> "Bounded":
         if self.is_float:
-            return Term(self.arithmetic, -self.array, self.dtype, self._bound)
+            return Bounded(self.arithmetic, -self.array, self.dtype, self._bound)
         return self.lift(0) - self
 
-    def __truediv__(self, other: "Term | float") -> "Term":
+    def __truediv__(self, other: "Bounded | float") -> "Bounded":
         xp, that = self.xp, self.lift(other)
         a, b = self.array, that.array
         if not self.is_float:
@@ -221,7 +218,7 @@ class Term:
 
         return self.step(ideal, carried, slack, exact)
 
-    def __floordiv__(self, other: "Term") -> "Term":
+    def __floordiv__(self, other: "Bounded") -> "Bounded":
         if self.is_float:
             return (self / other).through(self.xp.floor)
         require((other.array != 0).all(), "integer division by zero")
@@ -230,14 +227,14 @@ class Term:
             require(((self.array != least) | (other.array != -1)).all(), "signed overflow")
         return self.exactly(self.array // other.array)
 
-    def sum(self, axes: Sequence[int], keepdims: bool = False) -> "Term":
+    def sum(self, axes: Sequence[int], keepdims: bool = False) -> "Bounded":
         return contract(
             lambda x: x.sum(axis=tuple(axes), keepdims=keepdims, dtype=x.dtype),
             [self],
             self.count(axes),
         )
 
-    def mean(self, axes: Sequence[int], keepdims: bool = False) -> "Term":
+    def mean(self, axes: Sequence[int], keepdims: bool = False) -> "Bounded":
         return self.sum(axes, keepdims) / self.count(axes)
 
     def count(self, axes: Sequence[int]) -> int:
@@ -245,8 +242,8 @@ class Term:
 
 
 def contract(
-    function: Callable[..., Array], operands: Sequence[Term], count: int, padded: bool = False
-) -> Term:
+    function: Callable[..., Array], operands: Sequence[Bounded], count: int, padded: bool = False
+) -> Bounded:
     """A function that adds up, in any order, at most `count` products of one element of each.
 
     With `padded`, some are products with zeros of its own, which an implementation may skip.
@@ -280,10 +277,10 @@ def contract(
         # One term that is NaN decides the sum, in any order.
         return xp.where(xp.isnan(total) & (carried == 0) & (not padded), 0.0, error)
 
-    return Term(first.arithmetic, ideal, first.dtype, bound)
+    return Bounded(first.arithmetic, ideal, first.dtype, bound)
 
 
-def product(function: Callable[[Array], Array], x: Term, count: int) -> Term:
+def product(function: Callable[[Array], Array], x: Bounded, count: int) -> Bounded:
     """A function that multiplies, in any order, at most `count` elements of an errorless `x`."""
     xp, ideal = x.xp, x.xp.asarray(function(x.array))
     sizes = xp.abs(x.array.astype("float64"))
@@ -302,7 +299,7 @@ def product(function: Callable[[Array], Array], x: Term, count: int) -> Term:
             error = xp.where(highest * dtypes.unit_roundoff(x.dtype) <= 1, 0.0, error)
         return xp.where(highest * (1 + growth) <= dtypes.limits(x.dtype)[1], error, math.inf)
 
-    return Term(x.arithmetic, ideal, x.dtype, bound)
+    return Bounded(x.arithmetic, ideal, x.dtype, bound)
 
 
 def _roundoff(dtype: str) -> float:

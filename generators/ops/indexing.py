@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
+from generators.arithmetic import require
 from generators.dtypes import NUMERIC, Array, ArrayModule
 from generators.ops import functions as f
-from generators.ops.code import Code
 from generators.ops.draw import Draw, Shape
-from generators.ops.error_bounds import Term, contract, product, require
+from generators.ops.error_bounds import Bounded, contract, product
+from generators.ops.expression import Expression
 from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axis
 
 Reduction = Literal["update", "add", "mul", "min", "max"]
@@ -190,7 +191,7 @@ def gather_nd(xp: ArrayModule, x: Array, indices: Array, batch_dims: int, wrap: 
     return x[(*xp.indices(indices.shape[:-1])[:batch_dims], *xp.moveaxis(indices, -1, 0))]
 
 
-def scatter(x: Term, index: tuple[Array, ...], updates: Term, reduction: str) -> Term:
+def scatter(x: Bounded, index: tuple[Array, ...], updates: Bounded, reduction: str) -> Bounded:
     xp, size, merge = x.xp, x.array.size, _MERGES.get(reduction)
     targets = xp.arange(size).reshape(x.shape)[index]
     require(targets.shape == updates.shape, "the updates do not fit the indices")
@@ -217,12 +218,16 @@ def scatter(x: Term, index: tuple[Array, ...], updates: Term, reduction: str) ->
     return x.exactly(combine(x.arithmetic.compared(both.array) if ordered else both.array))
 
 
-def scatter_elements(x: Term, indices: Term, updates: Term, axis: int, reduction: str) -> Term:
+def scatter_elements(
+    x: Bounded, indices: Bounded, updates: Bounded, axis: int, reduction: str
+) -> Bounded:
     positions = inside(indices.array, [x.shape[axis]], negative=True)
     return scatter(x, along(x.xp, x.shape, positions, axis), updates, reduction)
 
 
-def scatter_nd(x: Term, indices: Term, updates: Term, reduction: str, wrap: Wrap) -> Term:
+def scatter_nd(
+    x: Bounded, indices: Bounded, updates: Bounded, reduction: str, wrap: Wrap
+) -> Bounded:
     require(0 < indices.shape[-1] <= x.rank, "no such index")
     positions = wrapped(indices.array, x.shape[: indices.shape[-1]], wrap)
     return scatter(x, tuple(x.xp.moveaxis(positions, -1, 0)), updates, reduction)
@@ -233,7 +238,7 @@ def index_tensor(xp: ArrayModule, x: Array, *indices: Array) -> Array:
     return x[tuple(inside(index, [x.shape[i]]) for i, index in enumerate(indices))]
 
 
-def index_put(x: Term, values: Term, *indices: Term, accumulate: bool) -> Term:
+def index_put(x: Bounded, values: Bounded, *indices: Bounded, accumulate: bool) -> Bounded:
     require(all(index.rank == 1 and index.shape == values.shape for index in indices), "no fit")
     index = tuple(inside(index.array, [n]) for index, n in zip(indices, x.shape, strict=True))
     return scatter(x, index, values, "add" if accumulate else "update")
@@ -248,7 +253,7 @@ def slice_scatter(
     return result
 
 
-def one_hot(indices: Term, depth: int, axis: int, on: int, off: int, dtype: str) -> Term:
+def one_hot(indices: Bounded, depth: int, axis: int, on: int, off: int, dtype: str) -> Bounded:
     xp, axis = indices.xp, normal_axis(axis, indices.rank + 1)
     hot = xp.moveaxis(inside(indices.array, [depth])[..., None] == xp.arange(depth), -1, axis)
     typed = indices.astype(dtype)
@@ -266,7 +271,7 @@ def reverse_sequence(
     return x[tuple(grid)]
 
 
-def bucketize(x: Term, boundaries: Term, out_int32: bool, right: bool) -> Term:
+def bucketize(x: Bounded, boundaries: Bounded, out_int32: bool, right: bool) -> Bounded:
     xp, edges = x.xp, boundaries.array
     require(x.rank and edges.ndim == 1 and (edges[:-1] <= edges[1:]).all(), "unsorted boundaries")
     found = xp.searchsorted(edges, x.array, side="right" if right else "left")
@@ -285,7 +290,7 @@ def relax_wrapping(name: str) -> Form:
 def relax_one_hot(
     R: Any, indices: Any, depth: int, axis: int, on: int, off: int, dtype: str
 ) -> Any:
-    values = [R.prim_value(Code("tirx").const(value, dtype)) for value in (on, off)]
+    values = [R.prim_value(Expression("tirx").const(value, dtype)) for value in (on, off)]
     return R.one_hot(indices, *values, depth, axis)
 
 

@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from generators.arithmetic import require
 from generators.dtypes import FLOATS, NUMERIC, UNSIGNED, Array, ArrayModule
 from generators.ops import functions as f
 from generators.ops.draw import MAX_RANK, Draw
-from generators.ops.error_bounds import Term, require
+from generators.ops.error_bounds import Bounded
 from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, normal_axes, normal_axis, unary
 
 # Each mode's name in numpy and in ONNX.
@@ -186,7 +187,7 @@ def widest_pad(extent: int, mode: str) -> int:
     return {"reflect": extent - 1, "circular": extent, "replicate": extent and _FAR}.get(mode, _FAR)
 
 
-def pad(x: Term, pad_width: list[int], pad_mode: str, pad_value: float) -> Term:
+def pad(x: Bounded, pad_width: list[int], pad_mode: str, pad_value: float) -> Bounded:
     xp, widths = x.xp, list(zip(pad_width[::2], pad_width[1::2], strict=True))
     for extent, pair in zip(x.shape, widths, strict=True):
         require(max(pair) <= max(widest_pad(extent, pad_mode), 0), "the padding is too wide")

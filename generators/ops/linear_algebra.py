@@ -4,10 +4,11 @@ import math
 import re
 from typing import Any, Literal
 
+from generators.arithmetic import require
 from generators.dtypes import FLOATS, NUMERIC
 from generators.ops import functions as f
 from generators.ops.draw import Draw
-from generators.ops.error_bounds import Term, contract, require
+from generators.ops.error_bounds import Bounded, contract
 from generators.ops.op import Attrs, Op, nn
 
 # The accumulator that a product of narrow operands may ask for.
@@ -22,7 +23,7 @@ def draw_out_dtype(d: Draw) -> str | None:
     return WIDER.get(d.dtype) if d.chance(0.4) else None
 
 
-def widened(operands: list[Term], out_dtype: str | None) -> list[Term]:
+def widened(operands: list[Bounded], out_dtype: str | None) -> list[Bounded]:
     if out_dtype is None:
         return operands
     require(out_dtype == WIDER.get(operands[0].dtype), "the accumulator is not the wider type")
@@ -85,17 +86,17 @@ def draw_attention(d: Draw) -> Attrs:
     return {}
 
 
-def matmul(x: Term, y: Term, out_dtype: str | None) -> Term:
+def matmul(x: Bounded, y: Bounded, out_dtype: str | None) -> Bounded:
     require(x.rank and y.rank, "matmul takes no scalars")
     return contract(x.xp.matmul, widened([x, y], out_dtype), x.shape[-1])
 
 
-def linear(x: Term, weight: Term, out_dtype: str | None) -> Term:
+def linear(x: Bounded, weight: Bounded, out_dtype: str | None) -> Bounded:
     require(weight.rank == 2, "the weight is a matrix")
     return matmul(x, weight.moved(lambda a: a.T), out_dtype)
 
 
-def einsum(*operands: Term, subscripts: str) -> Term:
+def einsum(*operands: Bounded, subscripts: str) -> Bounded:
     match = _SUBSCRIPTS.fullmatch(subscripts)
     require(match, "subscripts are explicit, for one or two operands")
     assert match
@@ -107,12 +108,12 @@ def einsum(*operands: Term, subscripts: str) -> Term:
     return contract(lambda *arrays: operands[0].xp.einsum(subscripts, *arrays), operands, count)
 
 
-def outer(x: Term, y: Term) -> Term:
+def outer(x: Bounded, y: Bounded) -> Bounded:
     require(x.rank == y.rank == 1, "outer takes vectors")
     return x.reshape([*x.shape, 1]) * y
 
 
-def attention(query: Term, key: Term, value: Term) -> Term:
+def attention(query: Bounded, key: Bounded, value: Bounded) -> Bounded:
     require(query.rank == 4 and query.shape[3] and key.shape[1], "there is nothing to attend to")
     scores = einsum(query, key, subscripts="bqhd,bkhd->bhqk")
     weights = f.softmax(scores / f.sqrt(query.lift(query.shape[3])), 3)

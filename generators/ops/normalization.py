@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from generators.arithmetic import require
 from generators.dtypes import FLOATS, unit_roundoff
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Shape
-from generators.ops.error_bounds import Term, require
+from generators.ops.error_bounds import Bounded
 from generators.ops.op import Attrs, Form, Op, nn, normal_axes, normal_axis
 
 EPSILONS = (1e-5, 1e-5, 1e-3, 0.25)
@@ -68,12 +69,12 @@ def draw_batch_norm(d: Draw) -> Attrs:
     }
 
 
-def log_softmax(x: Term, axis: int) -> Term:
+def log_softmax(x: Bounded, axis: int) -> Bounded:
     shifted = f.below_greatest(x, normal_axis(axis, x.rank))
     return shifted - f.log(f.exp(shifted).sum([axis], keepdims=True))
 
 
-def aligned(parameter: Term, x: Term, axes: Sequence[int]) -> Term:
+def aligned(parameter: Bounded, x: Bounded, axes: Sequence[int]) -> Bounded:
     """A parameter with one element for each position on these axes, made to broadcast."""
     require(list(axes) == sorted(axes), "the axes are out of order")
     require(parameter.shape == tuple(x.shape[axis] for axis in axes), "a parameter does not fit")
@@ -82,20 +83,20 @@ def aligned(parameter: Term, x: Term, axes: Sequence[int]) -> Term:
 
 
 def affine(
-    x: Term, gamma: Term, beta: Term, axes: Sequence[int], center: bool, scale: bool
-) -> Term:
+    x: Bounded, gamma: Bounded, beta: Bounded, axes: Sequence[int], center: bool, scale: bool
+) -> Bounded:
     gamma, beta = aligned(gamma, x, axes), aligned(beta, x, axes)
     x = x * gamma if scale else x
     return x + beta if center else x
 
 
-def centered(x: Term, mean: Term) -> Term:
+def centered(x: Bounded, mean: Bounded) -> Bounded:
     """`x - mean`, allowing for a norm that scales the two apart and subtracts last."""
     ideal, ulps = x.array - mean.array, 4 * unit_roundoff(x.dtype)
     return x.step(ideal, lambda: mean.error + ulps * (abs(x.array) + abs(mean.array)))
 
 
-def standardized(x: Term, axes: Sequence[int], epsilon: float, one_pass: bool) -> Term:
+def standardized(x: Bounded, axes: Sequence[int], epsilon: float, one_pass: bool) -> Bounded:
     """The statistics are taken in float32, and the rest in the dtype of `x`."""
     wide = x.astype("float32")
     mean = wide.mean(axes, keepdims=True)
@@ -105,28 +106,34 @@ def standardized(x: Term, axes: Sequence[int], epsilon: float, one_pass: bool) -
         # The same number, with the error of cancelling the mean's square as well.
         other = (wide * wide).mean(axes, keepdims=True) - mean * mean
         first = variance
-        variance = Term(x.arithmetic, first.array, "float32", lambda: first.error + other.error)
+        variance = Bounded(x.arithmetic, first.array, "float32", lambda: first.error + other.error)
     epsilon_term = x.lift(epsilon).astype("float32")
     return (deviation * f.rsqrt(variance + epsilon_term)).astype(x.dtype)
 
 
 def layer_norm(
-    x: Term, gamma: Term, beta: Term, axes: list[int], epsilon: float, center: bool, scale: bool
-) -> Term:
+    x: Bounded,
+    gamma: Bounded,
+    beta: Bounded,
+    axes: list[int],
+    epsilon: float,
+    center: bool,
+    scale: bool,
+) -> Bounded:
     over = normal_axes(axes, x.rank)
     return affine(standardized(x, over, epsilon, False), gamma, beta, over, center, scale)
 
 
 def group_norm(
-    x: Term,
-    gamma: Term,
-    beta: Term,
+    x: Bounded,
+    gamma: Bounded,
+    beta: Bounded,
     channel_axis: int,
     axes: list[int],
     epsilon: float,
     num_groups: int | None = None,
     **switches: bool,
-) -> Term:
+) -> Bounded:
     """With no number of groups each channel is one, which is an instance norm."""
     channel, over = normal_axis(channel_axis, x.rank), normal_axes(axes, x.rank)
     require(channel not in over, "the channels are among the axes")
@@ -138,24 +145,24 @@ def group_norm(
     return affine(normal, gamma, beta, [channel], **switches)
 
 
-def rms_norm(x: Term, weight: Term, axes: list[int], epsilon: float) -> Term:
+def rms_norm(x: Bounded, weight: Bounded, axes: list[int], epsilon: float) -> Bounded:
     over, wide = normal_axes(axes, x.rank), x.astype("float32")
     inverse = f.rsqrt((wide * wide).mean(over, keepdims=True) + epsilon)
     return (wide * inverse).astype(x.dtype) * aligned(weight, x, over)
 
 
 def batch_norm(
-    x: Term,
-    gamma: Term,
-    beta: Term,
-    mean: Term,
-    variance: Term,
+    x: Bounded,
+    gamma: Bounded,
+    beta: Bounded,
+    mean: Bounded,
+    variance: Bounded,
     axis: int,
     epsilon: float,
     momentum: float,
     training: bool,
     **switches: bool,
-) -> Term:
+) -> Bounded:
     channel = [normal_axis(axis, x.rank)]
     require(x.rank > 1, "there is no batch")
     mean, variance = aligned(mean, x, channel), aligned(variance, x, channel)

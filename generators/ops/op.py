@@ -8,9 +8,9 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.ops.draw import Draw, Range
-from generators.ops.error_bounds import Term, require
+from generators.ops.error_bounds import Bounded
 
 Attrs = dict[str, Any]
 Form = Callable[..., Any]
@@ -28,7 +28,7 @@ class Op:
     dtypes: tuple[str, ...]
     # Asks for the operands, and returns the attributes if there are any.
     draw: Callable[[Draw], Attrs | None]
-    # The meaning, from `Term`s to a `Term` or a list of them. It raises where there is none.
+    # The meaning, from `Bounded` tensors to one or a list of them. It raises where there is none.
     compute: Form
     # Takes a stand-in for the ONNX operators first. None if ONNX has no equivalent.
     onnx: Form | None = None
@@ -47,19 +47,21 @@ class Op:
         """The results. Raises `Undefined` unless Relax takes this call and gives it a meaning."""
         self._check_dtypes([operand.dtype for operand in operands])
         require(attrs.keys() == self.attrs.keys(), f"{self.name} takes {list(self.attrs)}")
-        terms = [
-            Term(arithmetic, arithmetic.compared(array), dtype)
+        tensors = [
+            Bounded(arithmetic, arithmetic.compared(array), dtype)
             if self.ordered and dtypes.is_float(dtype)
-            else Term(arithmetic, array, dtype)
+            else Bounded(arithmetic, array, dtype)
             for array, dtype in operands
         ]
         try:
             for name, value in attrs.items():
                 self._validators[name].validate_python(value, strict=True)
-            results = self.compute(*terms, **attrs)
+            results = self.compute(*tensors, **attrs)
         except (ValueError, IndexError, TypeError, ArithmeticError) as error:
             raise Undefined(f"{self.name}: {error}") from error
-        return [term.settled() for term in ([results] if isinstance(results, Term) else results)]
+        return [
+            tensor.settled() for tensor in ([results] if isinstance(results, Bounded) else results)
+        ]
 
     def _check_dtypes(self, found: list[str]) -> None:
         letters = self.operands.rstrip("+")
@@ -79,9 +81,9 @@ class Op:
 def exact(function: Form) -> Form:
     """A meaning that rounds nothing, written over `xp` and plain arrays."""
 
-    def compute(*terms: Term, **attrs: Any) -> Term | list[Term]:
-        data = next((term for term in terms if term.is_float), terms[0])
-        result = function(data.xp, *(term.array for term in terms), **attrs)
+    def compute(*tensors: Bounded, **attrs: Any) -> Bounded | list[Bounded]:
+        data = next((tensor for tensor in tensors if tensor.is_float), tensors[0])
+        result = function(data.xp, *(tensor.array for tensor in tensors), **attrs)
         if isinstance(result, list | tuple):
             return [data.exactly(part) for part in result]
         return data.exactly(result)

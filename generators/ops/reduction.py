@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
+from generators.arithmetic import require
 from generators.dtypes import FLOATS, NUMERIC, Array
 from generators.inputs import Mode
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Range
-from generators.ops.error_bounds import Term, contract, product, require
+from generators.ops.error_bounds import Bounded, contract, product
 from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axes, normal_axis
 
 Axes = list[int] | None
@@ -55,31 +56,31 @@ def draw_collapse(d: Draw) -> Attrs:
     return {"shape": [1 if d.flag() else n for n in shape[d.between(0, len(shape)) :]]}
 
 
-def prod(x: Term, axes: tuple[int, ...], keepdims: bool) -> Term:
+def prod(x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
     return product(lambda a: a.prod(axis=axes, keepdims=keepdims, dtype=a.dtype), x, x.count(axes))
 
 
-def variance(x: Term, axes: tuple[int, ...], keepdims: bool) -> Term:
+def variance(x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
     deviation = x - x.mean(axes, keepdims=True)
     return (deviation * deviation).mean(axes, keepdims)
 
 
 def extreme(name: str) -> Form:
-    def compute(x: Term, axes: tuple[int, ...], keepdims: bool) -> Term:
+    def compute(x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
         require(x.count(axes), f"the {name} of nothing")
         return x.exactly(getattr(x.array, name)(axis=axes, keepdims=keepdims))
 
     return compute
 
 
-def collapse_sum(x: Term, shape: list[int]) -> Term:
+def collapse_sum(x: Bounded, shape: list[int]) -> Bounded:
     require(len(shape) <= x.rank, "the result has more axes than the operand")
     extra = x.rank - len(shape)
     require(all(n in (1, m) for n, m in zip(shape, x.shape[extra:], strict=True)), "no such sum")
     return x.sum([i for i in range(x.rank) if i < extra or shape[i - extra] == 1]).reshape(shape)
 
 
-def sortable(x: Term, axis: int) -> Array:
+def sortable(x: Bounded, axis: int) -> Array:
     """One NaN upsets a comparison sort along its whole line, so all of that line is in doubt."""
     if not x.is_float:
         return x.array
@@ -89,7 +90,7 @@ def sortable(x: Term, axis: int) -> Array:
     return xp.where(xp.isnan(stand_ins), x.array, stand_ins)
 
 
-def order(x: Term, axis: int, descending: bool) -> Array:
+def order(x: Bounded, axis: int, descending: bool) -> Array:
     """The indices that sort. Ties are broken by a noise that only a nudging arithmetic makes."""
     xp, axis = x.xp, normal_axis(axis, x.rank)
     noise = x.arithmetic.settle(xp.zeros(x.shape), "float64", lambda: xp.ones(x.shape))
@@ -100,12 +101,12 @@ def order(x: Term, axis: int, descending: bool) -> Array:
     return xp.take_along_axis(shuffle, xp.argsort(keys, axis=axis, kind="stable"), axis)
 
 
-def sort(x: Term, axis: int, descending: bool) -> Term:
+def sort(x: Bounded, axis: int, descending: bool) -> Bounded:
     ascending = x.xp.sort(sortable(x, axis), axis=normal_axis(axis, x.rank))
     return x.exactly(x.xp.flip(ascending, axis) if descending else ascending)
 
 
-def topk(x: Term, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> list[Term]:
+def topk(x: Bounded, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> list[Bounded]:
     require(k <= x.shape[axis], "k exceeds the axis")
     results = [sort(x, axis, largest).array] if ret_type != "indices" else []
     results += [order(x, axis, largest).astype(dtype)] if ret_type != "values" else []
@@ -170,7 +171,7 @@ def arg_reduction(name: str, op_type: str) -> Op:
 
 
 def scan(name: str, identity: int, onnx: Form | None, within: Range | None = None) -> Op:
-    def compute(x: Term, axis: int | None, exclusive: bool) -> Term:
+    def compute(x: Bounded, axis: int | None, exclusive: bool) -> Bounded:
         x = x.reshape([x.array.size]) if axis is None else x
         xp, along = x.xp, normal_axis(axis or 0, x.rank)
         count = x.shape[along]
@@ -194,9 +195,9 @@ def scan(name: str, identity: int, onnx: Form | None, within: Range | None = Non
 
 
 ROWS = [
-    reduction("sum", NUMERIC, Term.sum, "ReduceSum"),
+    reduction("sum", NUMERIC, Bounded.sum, "ReduceSum"),
     reduction("prod", NUMERIC, prod, "ReduceProd", FACTORS),
-    reduction("mean", FLOATS, Term.mean, "ReduceMean"),
+    reduction("mean", FLOATS, Bounded.mean, "ReduceMean"),
     reduction("variance", FLOATS, variance),
     reduction("std", FLOATS, lambda *arguments: f.sqrt(variance(*arguments))),
     reduction("max", ANY, extreme("max"), "ReduceMax", ordered=True),

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
+from generators.arithmetic import require
 from generators.dtypes import FLOATS, Array, ArrayModule
 from generators.ops.draw import Draw
-from generators.ops.error_bounds import ULP, Term, require
+from generators.ops.error_bounds import ULP, Bounded
 from generators.ops.op import Attrs, Op
 from generators.ops.window import draw_image, in_layout, layouts
 
@@ -30,7 +31,7 @@ ROUNDINGS: dict[str, Callable[[ArrayModule, Array], Array]] = {
 METHODS = {"nearest_neighbor": "nearest", "linear": "linear", "cubic": "cubic"}
 
 
-def nearest(x: Term, axis: int, size: int, mode: str, rounding: str) -> Term:
+def nearest(x: Bounded, axis: int, size: int, mode: str, rounding: str) -> Bounded:
     xp, extent = x.xp, x.shape[axis]
     numerator, denominator = COORDINATES[mode](xp.arange(size), extent, size)
     # Coordinates are computed in float32, so one that lies on a boundary may fall either way.
@@ -56,14 +57,14 @@ def weights(xp: ArrayModule, extent: int, size: int, mode: str, cubic: Attrs | N
 
 
 def resize(
-    x: Term,
+    x: Bounded,
     size: list[int],
     method: str,
     coordinate_transformation_mode: str,
     rounding_method: str,
     cubic_alpha: float,
     cubic_exclude: int,
-) -> Term:
+) -> Bounded:
     xp, mode, axes = x.xp, coordinate_transformation_mode, tuple(range(2, x.rank))
     require(min(x.shape[2:]) and len(size) == len(axes), "the image or the size is missing an axis")
     require(mode != "align_corners" or min(size) > 1, "one element has no two corners")

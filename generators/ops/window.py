@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from generators.arithmetic import require
 from generators.dtypes import FLOATS, Array, ArrayModule, limits
 from generators.ops.draw import Draw, Shape
-from generators.ops.error_bounds import Term, contract, require
+from generators.ops.error_bounds import Bounded, contract
 from generators.ops.linear_algebra import OutType, draw_out_dtype, widened
 from generators.ops.op import Attrs, Form, Op, nn
 
@@ -65,11 +66,11 @@ def draw_groups(d: Draw, channels: int) -> int:
 
 
 def in_layout(rank: int, compute: Form) -> Form:
-    def moved(x: Term, *others: Term, layout: str, **attrs: Any) -> Term:
+    def moved(x: Bounded, *others: Bounded, layout: str, **attrs: Any) -> Bounded:
         require(x.rank == rank + 2, f"the operand needs {rank} image axes")
         if layout[1] == "C":
             return compute(x, *others, **attrs)  # type: ignore[no-any-return]
-        result: Term = compute(x.moved(lambda a: x.xp.moveaxis(a, -1, 1)), *others, **attrs)
+        result: Bounded = compute(x.moved(lambda a: x.xp.moveaxis(a, -1, 1)), *others, **attrs)
         return result.moved(lambda a: x.xp.moveaxis(a, 1, -1))
 
     return moved
@@ -108,14 +109,14 @@ def spread(xp: ArrayModule, x: Array, steps: Sequence[int]) -> Array:
 
 
 def conv(
-    x: Term,
-    weight: Term,
+    x: Bounded,
+    weight: Bounded,
     strides: list[int],
     padding: list[int],
     dilation: list[int],
     groups: int,
     out_dtype: str | None,
-) -> Term:
+) -> Bounded:
     xp, (filters, depth, *kernel) = x.xp, weight.shape
     require(x.shape[1] == depth * groups and filters % groups == 0, "the groups do not divide")
 
@@ -132,15 +133,15 @@ def conv(
 
 
 def conv_transpose(
-    x: Term,
-    weight: Term,
+    x: Bounded,
+    weight: Bounded,
     strides: list[int],
     padding: list[int],
     output_padding: list[int],
     dilation: list[int],
     groups: int,
     out_dtype: str | None,
-) -> Term:
+) -> Bounded:
     """The convolution of the spread image with the spread kernel, reversed."""
     xp, rank, (channels, filters, *_) = x.xp, x.rank - 2, weight.shape
     require(all(a < b for a, b in zip(output_padding, strides, strict=True)), "too much padding")
@@ -172,14 +173,14 @@ def overhang(
 
 
 def pool(
-    x: Term,
+    x: Bounded,
     pool_size: list[int],
     strides: list[int],
     padding: list[int],
     dilation: list[int],
     ceil_mode: bool,
     count_include_pad: bool | None = None,
-) -> Term:
+) -> Bounded:
     """The average if told how to count, else the greatest."""
     xp, rank = x.xp, x.rank - 2
     require(all(p < k for p, k in zip(padding, pool_size * 2, strict=True)), "too much padding")
@@ -199,12 +200,12 @@ def pool(
     return total / counted(x, windows(ones, int(count_include_pad), 0).sum(0))
 
 
-def counted(x: Term, counts: Array) -> Term:
+def counted(x: Bounded, counts: Array) -> Bounded:
     """Whole numbers, converted to the dtype of `x`."""
     return x.exactly(counts.astype("int64")).astype(x.dtype)
 
 
-def adaptive_pool(x: Term, output_size: list[int]) -> Term:
+def adaptive_pool(x: Bounded, output_size: list[int]) -> Bounded:
     xp = x.xp
     require(min(x.shape[2:]), "the average of nothing")
     bins = [
@@ -253,7 +254,7 @@ def convolution(rank: int, transposed: bool) -> Op:
             d.operand([*kernel, channels // groups, filters * groups])
         return {**attrs, "groups": groups, "layout": layout, "out_dtype": draw_out_dtype(d)}
 
-    def compute(x: Term, weight: Term, layout: str, **attrs: Any) -> Any:
+    def compute(x: Bounded, weight: Bounded, layout: str, **attrs: Any) -> Any:
         require(weight.rank == rank + 2, f"the kernel needs {rank} image axes")
         if layout[1] != "C":
             weight = weight.moved(lambda w: x.xp.moveaxis(w, (-1, -2), (0, 1)))

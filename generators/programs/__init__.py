@@ -1,1 +1,16 @@
-"""x"""
+"""The kinds of program. Each is one module or folder here, and one row below."""
+
+from generators.case import KINDS
+from generators.programs.graph import Graph
+from generators.programs.kernel.mixed import Mixed
+from generators.programs.kernel.scheduled import Scheduled
+from generators.programs.kernel.staging import Staging
+from generators.programs.onnx import OnnxModel
+from generators.programs.script import Script
+
+KINDS["graph"] = Graph
+KINDS["staging"] = Staging
+KINDS["mixed"] = Mixed
+KINDS["scheduled"] = Scheduled
+KINDS["onnx"] = OnnxModel
+KINDS["script"] = Script

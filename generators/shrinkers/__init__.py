@@ -1,59 +1,25 @@
-"""Reduction passes. Each yields simpler candidates, boldest first, and never runs TVM."""
+"""The shrinkers that serve several kinds of program. `triage/reduce` runs them."""
 
-from collections.abc import Callable, Container, Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from generators.case import Case
-from generators.programs.graph import Graph
-from generators.programs.graph import shrinkers as graphs
-from generators.programs.kernel import shrinkers as kernels
-from generators.programs.onnx import shrinkers as onnx_models
-from generators.programs.script import OnnxModel, Script
+from generators.arithmetic import Undefined
+from generators.case import Case, Shrinker, Shrinkers
 from generators.shrinkers import builds, tensors
 
-Pass = Callable[[Case], Iterator[Case]]
+
+def usual(structure: Sequence[Shrinker], details: Sequence[Shrinker] = ()) -> Shrinkers:
+    """A kind's own shrinkers, then those for the build and the inputs."""
+    return Shrinkers(
+        (*structure, *builds.OPTIONS), (*details, *tensors.TYPES, *tensors.DATA), is_defined
+    )
 
 
-class Passes(NamedTuple):
-    # They settle all that a signature is made of, so a known bug needs no others.
-    structure: tuple[Pass, ...]
-    details: tuple[Pass, ...]
-
-
-# A bug that shows under the plainest schedule is not that of a cleverer one.
-PLAINEST_PIPELINE = builds.use_pipeline("fallback", "default")
-# A report is best made on what users run.
-USUAL_PIPELINE = builds.use_pipeline("default")
-
-
-def passes_for(case: Case, primitives: Callable[[], Container[str]]) -> Passes:
-    """`primitives` gives those in the kernels of the best case so far."""
-    program = type(case.program)
-    if program is Graph:
-        return Passes(
-            (
-                *graphs.STRUCTURE,
-                *builds.PASSES,
-                lambda best: graphs.use_a_primitive(best, primitives()),
-                *tensors.STRUCTURE,
-            ),
-            (*tensors.TYPES, *graphs.DETAILS, *tensors.DATA),
-        )
-    return _BY_PROGRAM[program]
-
-
-_BY_PROGRAM: dict[type, Passes] = {
-    OnnxModel: Passes(
-        (*onnx_models.STRUCTURE, *builds.PASSES, *map(onnx_models.retyping, tensors.STRUCTURE)),
-        (*onnx_models.DETAILS, *map(onnx_models.retyping, tensors.TYPES), *tensors.DATA),
-    ),
-    # A script's signature is in its text, which is not ours to edit.
-    Script: Passes(builds.PASSES, tensors.DATA),
-    **{
-        program: Passes(
-            (*structure, *builds.PASSES),
-            (*kernels.DETAILS.get(program, ()), *tensors.TYPES, *tensors.DATA),
-        )
-        for program, structure in kernels.STRUCTURE.items()
-    },
-}
+def is_defined(case: Case) -> bool:
+    # A symbol that fits only because it is 1 makes a program that Relax cannot type.
+    sizes = {s: n + 2 for t in case.inputs for s, n in zip(t.symbols, t.shape, strict=False) if s}
+    try:
+        case.but(reruns=(*case.reruns, *({s: size} for s, size in sizes.items()))).output_types()
+    except Undefined:
+        return False
+    opset = case.build.opset
+    return opset is None or case.program.onnx_model(case.inputs, opset) is not None

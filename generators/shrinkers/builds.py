@@ -1,10 +1,10 @@
 """Candidates that are built and run in a plainer way."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from generators.build import Build, Pipeline
-from generators.case import Case
+from generators.case import Case, Shrinker
 from generators.inputs import Input
 
 
@@ -32,7 +32,7 @@ def use_default_options(case: Case) -> Iterator[Case]:
         yield case.built_with(attributes=attributes)
 
 
-def use_pipeline(*preferred: Pipeline) -> Callable[[Case], Iterator[Case]]:
+def use_pipeline(*preferred: Pipeline) -> Shrinker:
     def use_a_preferred_pipeline(case: Case) -> Iterator[Case]:
         for pipeline in itertools.takewhile(case.build.pipeline.__ne__, preferred):
             yield case.built_with(pipeline=pipeline)
@@ -40,4 +40,4 @@ def use_pipeline(*preferred: Pipeline) -> Callable[[Case], Iterator[Case]]:
     return use_a_preferred_pipeline
 
 
-PASSES = (run_once, use_default_options)
+OPTIONS = (run_once, use_default_options)

@@ -22,8 +22,8 @@ def _edited(case: Case, which: Collection[int], edit: Callable[[Input], Input]) 
     return case.but(inputs=tuple(edit(t) if n in which else t for n, t in enumerate(case.inputs)))
 
 
-def _holding(tensor: Input, array: np.ndarray) -> Input:
-    return tensor.but(shape=array.shape, dtype=array.dtype.name, data=spell_out(array))
+def _holding(tensor: Input, array: np.ndarray, **changes: object) -> Input:
+    return tensor.but(shape=array.shape, dtype=array.dtype.name, data=spell_out(array), **changes)
 
 
 def _all_then_each(positions: Iterable[int]) -> list[list[int]]:
@@ -93,7 +93,7 @@ def drop_unit_axes(case: Case) -> Iterator[Case]:
         symbols = list(tensor.symbols)
         if symbols:
             del symbols[axis]
-        return _holding(tensor, tensor.array().squeeze(axis)).but(symbols=tuple(symbols))
+        return _holding(tensor, tensor.array().squeeze(axis), symbols=symbols)
 
     rank = max((len(tensor.shape) for tensor in case.inputs), default=0)
     for axis in range(-rank, 0):

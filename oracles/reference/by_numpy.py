@@ -1,7 +1,6 @@
-"""From the outputs of one run to a judgement of them."""
+"""Judges a program by its meaning in numpy, with onnxruntime and cupy as second opinions."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,60 +8,42 @@ from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.case import Case, Feed
 from generators.dtypes import ArrayModule
 from generators.programs.onnx.runners import run_onnxruntime
-from oracles.compare import Expected, Mismatch, compare, mostly_left_out
+from oracles.compare import Expected, compare, mostly_left_out
+from oracles.reference.oracle import Aids, Judgement, conclude
 from oracles.reference.tolerance import NOMINAL, QUICK, THOROUGH, expect
 
-NAN_MATTER = "an ordering operator drops NaN"
+
+def accepts(case: Case) -> bool:
+    """A case with no meaning is never run."""
+    return True
 
 
-class Judgement(NamedTuple):
-    """A pass, unless there is a mismatch or a doubt."""
-
-    mismatch: Mismatch | None = None
-    # The mismatch is only in elements that depend on how a NaN is ordered.
-    nan_matter: bool = False
-    doubt: str = ""
+def bounds(case: Case, feed: Feed, forgive_nan: bool) -> Sequence[Expected]:
+    return expect(case.program, feed, THOROUGH, forgive_nan=forgive_nan)
 
 
-def conclude(
-    expected: Sequence[Expected],
-    outputs: Sequence[np.ndarray],
-    forgiving_nan: Callable[[], Sequence[Expected]],
-) -> Judgement:
-    """Differences that the NaN matter does not explain come first, so that it hides none."""
-    mismatch = compare(expected, outputs)
-    if mismatch is None:
-        vague = mostly_left_out(expected)
-        return Judgement(doubt="most elements hang on rounding or on a disputed reference" * vague)
-    if other := compare(forgiving_nan(), outputs):
-        return Judgement(other)
-    return Judgement(mismatch, nan_matter=True)
-
-
-def judge_by_meaning(
-    case: Case, feed: Feed, outputs: Sequence[np.ndarray], cupy: ArrayModule | None = None
-) -> Judgement:
-    """Against numpy, with onnxruntime and cupy as second opinions."""
-    program = case.program
+def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
+    program, cupy = case.program, aids.cupy
     opinions: dict[str, list[np.ndarray]] = {}
     model = program.onnx_model(case.inputs, case.build.opset)
     if model is not None and (second := run_onnxruntime(model, feed)) is not None:
         opinions["onnxruntime"] = second
     if cupy is not None and (third := _run_cupy(case, feed, cupy)) is not None:
         opinions["cupy"] = third
+    by = ["numpy", *opinions]
 
     try:
         for effort in (NOMINAL, QUICK, THOROUGH):
             expected = expect(program, feed, effort)
             agreed = not any(any(map(_disputes, expected, other)) for other in opinions.values())
             if agreed and compare(expected, outputs) is None and not mostly_left_out(expected):
-                return Judgement()
+                return conclude(by, expected, outputs, lambda: ())
     except Undefined as error:
         return Judgement(doubt=f"within rounding of undefined behaviour: {error}")
 
     try:
         has_nan = _meets_nan(case, feed)
-        forgiving = expect(program, feed, THOROUGH, forgive_nan=True) if has_nan else expected
+        forgiving = bounds(case, feed, forgive_nan=True) if has_nan else expected
     except Undefined as error:
         return Judgement(doubt=f"undefined, depending on how NaN is ordered: {error}")
     for name, other in opinions.items():
@@ -74,7 +55,7 @@ def judge_by_meaning(
             return Judgement(doubt="numpy and cupy disagree")
         expected = list(map(Expected.without, expected, disputed))
         forgiving = list(map(Expected.without, forgiving, disputed))
-    return conclude(expected, outputs, lambda: forgiving)
+    return conclude(by, expected, outputs, lambda: forgiving)
 
 
 def _run_cupy(case: Case, feed: Feed, cupy: ArrayModule) -> list[np.ndarray] | None:

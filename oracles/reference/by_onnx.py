@@ -1,4 +1,4 @@
-"""Judging programs that have no meaning in our tables, by other implementations' outputs."""
+"""Judges an ONNX model by onnxruntime and onnx.reference."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,63 +6,58 @@ import numpy as np
 import onnx
 
 from generators import dtypes
-from generators.case import Feed
+from generators.case import Case, Feed
+from generators.programs.onnx import OnnxModel
+from generators.programs.onnx.model import every_node
 from generators.programs.onnx.runners import Runner, run_onnx_reference, run_onnxruntime
-from generators.programs.script import every_node
 from oracles.compare import Expected, compare
-from oracles.reference.by_numpy import Judgement, conclude
-
-# Each element may be off by this part of itself, plus a tenth of this part of the output's
-# largest element (or of 1), since a sum that cancels keeps the error of its terms.
-TOLERANCE = {"float64": 1e-6, "float32": 5e-4, "float16": 2e-2, "bfloat16": 8e-2}
+from oracles.reference.fixed_tolerance import TOLERANCE, within_tolerance
+from oracles.reference.oracle import Aids, Judgement, conclude
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
 _RANDOM |= {"RandomUniformLike"}
 _ORDERING = {"ArgMax", "ArgMin", "Clip", "GlobalMaxPool", "Hardmax", "Max", "MaxPool", "Min"}
 _ORDERING |= {"ReduceMax", "ReduceMin", "Relu", "TopK"}
 _PERTURBED_RUNS = 8
+_RUNNERS = {"onnxruntime": run_onnxruntime, "onnx.reference": run_onnx_reference}
 _DISAGREEMENT = Judgement(doubt="onnxruntime and onnx.reference disagree")
 
 
-def within_tolerance(reference: np.ndarray, least: float = 0) -> Expected:
-    dtype = reference.dtype.name
-    nominal = reference.astype(dtypes.working_dtype(dtype))
-    dtype = dtypes.unpacked_dtype(dtype)
-    if dtype not in TOLERANCE:
-        return Expected.exactly(nominal, dtype)
-    size = np.where(np.isfinite(nominal), np.abs(nominal), 0)
-    slack = max(TOLERANCE[dtype], least) * (size + size.max(initial=1) / 10)
-    return Expected(dtype, nominal, nominal - slack, nominal + slack, np.zeros(size.shape, bool))
+def accepts(case: Case[OnnxModel]) -> bool:
+    return bool(_opinions(case.program.proto(), case.feeds()[0]))
 
 
-def has_reference(model: onnx.ModelProto, feed: Feed) -> bool:
-    return bool(_opinions(model, feed))
-
-
-def judge_by_onnx(model: onnx.ModelProto, feed: Feed, outputs: Sequence[np.ndarray]) -> Judgement:
+def judge(
+    case: Case[OnnxModel], feed: Feed, outputs: Sequence[np.ndarray], aids: Aids
+) -> Judgement:
+    model = case.program.proto()
     operators = [node.op_type for node in every_node(model.graph)]
     if _RANDOM.intersection(operators) or _trains_dropout(model, feed):
         return Judgement(doubt="the model is random")
     opinions = _opinions(model, feed)
     if not opinions:
         return Judgement(doubt="neither onnxruntime nor onnx.reference runs the model")
-    (runner, first), *others = opinions
-    expected = _tolerated(model, first)
+    (name, first), *others = opinions
+    runner, expected = _RUNNERS[name], _tolerated(model, first)
     if disputed := any(compare(expected, other) for _, other in others):
         # They may differ only in how they order NaN, which leaves the other elements to judge.
         expected = _forgiving_nan(runner, model, feed, expected)
         if any(compare(expected, other) for _, other in others):
             return _DISAGREEMENT
-    if len(operators) > 1 and compare(expected, outputs):
-        # One operator's rounding can tip the next over a boundary.
-        expected = _steady_under(runner, model, expected, _perturbed(feed))
-    judgement = conclude(expected, outputs, lambda: _forgiving_nan(runner, model, feed, expected))
+    if compare(expected, outputs):
+        expected = _forgiving_rounding(runner, model, feed, expected)
+    by = [name for name, _ in opinions]
+    judgement = conclude(
+        by, expected, outputs, lambda: _forgiving_nan(runner, model, feed, expected)
+    )
     return _DISAGREEMENT if disputed and not judgement.mismatch else judgement
 
 
-def expect_of_onnx(model: onnx.ModelProto, feed: Feed, *, forgive_nan: bool) -> Sequence[Expected]:
-    runner, arrays = _opinions(model, feed)[0]
-    expected = _tolerated(model, arrays)
+def bounds(case: Case[OnnxModel], feed: Feed, forgive_nan: bool) -> Sequence[Expected]:
+    model = case.program.proto()
+    name, arrays = _opinions(model, feed)[0]
+    runner = _RUNNERS[name]
+    expected = _forgiving_rounding(runner, model, feed, _tolerated(model, arrays))
     return _forgiving_nan(runner, model, feed, expected) if forgive_nan else expected
 
 
@@ -72,9 +67,17 @@ def _tolerated(model: onnx.ModelProto, arrays: Sequence[np.ndarray]) -> Sequence
     return [within_tolerance(array, TOLERANCE["float32"] * resizes) for array in arrays]
 
 
-def _opinions(model: onnx.ModelProto, feed: Feed) -> list[tuple[Runner, list[np.ndarray]]]:
-    results = [(runner, runner(model, feed)) for runner in (run_onnxruntime, run_onnx_reference)]
-    return [(runner, arrays) for runner, arrays in results if arrays is not None]
+def _opinions(model: onnx.ModelProto, feed: Feed) -> list[tuple[str, list[np.ndarray]]]:
+    results = [(name, runner(model, feed)) for name, runner in _RUNNERS.items()]
+    return [(name, arrays) for name, arrays in results if arrays is not None]
+
+
+def _forgiving_rounding(
+    runner: Runner, model: onnx.ModelProto, feed: Feed, expected: Sequence[Expected]
+) -> Sequence[Expected]:
+    """One operator's rounding can tip the next over a boundary."""
+    has_several = len(list(every_node(model.graph))) > 1
+    return _steady_under(runner, model, expected, _perturbed(feed)) if has_several else expected
 
 
 def _forgiving_nan(

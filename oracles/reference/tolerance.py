@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Program, Value
-from generators.case import Case
+from generators.arithmetic import Arithmetic, Value
+from generators.case import Program
 from generators.dtypes import Array, ArrayModule
-from generators.programs.script import Imported
 from oracles.compare import Expected
 
 
@@ -119,12 +118,6 @@ def expect(
         extreme = _cover(nominal, samples(range(effort.extreme), interior=False))
         every = _cover(extreme, samples(range(effort.extreme, sum(effort)), interior=True))
         return [_with_margin(*pair) for pair in zip(extreme, every, strict=True)]
-
-
-def require_meaning(case: Case) -> None:
-    """Raises `Undefined`. An imported program has no meaning of ours to evaluate."""
-    for feed in () if isinstance(case.program, Imported) else case.feeds():
-        expect(case.program, feed, NOMINAL)
 
 
 def _on_host(array: Array) -> np.ndarray:

@@ -17,7 +17,7 @@ from oracles.simulator.values import PRED, S64, SIGNED, Partial, Value, put, spo
 _SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
 
 
-class Code(NamedTuple):
+class DecodedBlock(NamedTuple):
     steps: tuple[Step, ...]
     cost: int
     opcodes: frozenset[str]
@@ -30,13 +30,13 @@ class Program:
         self.kernel = kernel
         self.flow = Flow(kernel.body)
         self.operands = Operands(kernel)
-        self._code: dict[Block, Code] = {}
+        self._code: dict[Block, DecodedBlock] = {}
 
-    def code(self, block: Block) -> Code:
+    def code(self, block: Block) -> DecodedBlock:
         if block not in self._code:
             decoded = [decode(at, self.operands) for at in block.instructions]
             everything = [*block.instructions, *filter(None, [block.barrier])]
-            self._code[block] = Code(
+            self._code[block] = DecodedBlock(
                 tuple(step for step, _ in decoded),
                 2 + sum(cost for _, cost in decoded),
                 frozenset(at.opcode for at in everything),
@@ -55,7 +55,7 @@ class Scheduler:
         # By join: the threads that undefined data steered, and the registers it had a say in.
         self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
         self.rejoins: dict[Block, tuple[Block, set[str]]] = {}
-        self.reached: dict[Block, Code] = {}
+        self.reached: dict[Block, DecodedBlock] = {}
 
     def run(self) -> None:
         self._leave_unwritten_registers_undefined()

@@ -7,11 +7,9 @@ from pydantic import Field
 
 from generators.build import PIPELINES
 from generators.case import Case
-from generators.emit import uses_importer
 from generators.frozen import Frozen
-from generators.programs.graph import Graph
-from generators.programs.script import OnnxModel, Script
-from oracles.outcome import Judge, Outcome, Setup
+from oracles.outcome import Judge, Outcome
+from oracles.setup import Setup
 
 IMPORTER = "importer"
 LEGALISATION = "legalisation"
@@ -75,7 +73,7 @@ def blame(case: Case, traced: Outcome, culprit: str, setup: Setup, judge: Judge)
                 )
                 for level in (0, 3)
             }
-            for pipeline in (PIPELINES if _is_relax_graph(case) else [case.build.pipeline])
+            for pipeline in (PIPELINES if case.program.is_portable else [case.build.pipeline])
         },
     )
 
@@ -121,9 +119,7 @@ def find_culprit(case: Case, traced: Outcome, setup: Setup, judge: Judge) -> str
         if judge(experiment.case, experiment.setup).verdict == "pass":
             return experiment.culprit
     if is_shared and symptom.stage != "compile":
-        return (
-            f"{IMPORTER} or {LEGALISATION}" if isinstance(case.program, OnnxModel) else LEGALISATION
-        )
+        return f"{IMPORTER} or {LEGALISATION}" if case.program.is_onnx else LEGALISATION
     is_runtime = symptom.stage == "run" and symptom.kind in ("crash", "launch")
     return RUNTIME if is_runtime or "null" in symptom.message else CODE_GENERATION
 
@@ -138,7 +134,7 @@ def _where_it_raised(case: Case, traced: Outcome) -> str | None:
     if name and name not in ("sequential", "_pipeline"):
         return f"pass {name}"
     if traced.symptom.stage == "build":
-        return IMPORTER if uses_importer(case) else "IR construction"
+        return IMPORTER if case.uses_importer else "IR construction"
     # A signal leaves no record of the pass that was running.
     return (
         CODE_GENERATION if traced.symptom.stage == "compile" and not traced.symptom.silent else None
@@ -176,13 +172,5 @@ def _experiments(
     yield from without_each(_OPTIONAL_RELAX_PASSES)
 
 
-def _is_relax_graph(case: Case) -> bool:
-    program = case.program
-    return isinstance(program, Graph | OnnxModel) or (
-        isinstance(program, Script) and not program.in_place
-    )
-
-
 def _on_llvm(case: Case, setup: Setup, judge: Judge) -> Outcome | None:
-    """The other programs bind threads or name their devices."""
-    return judge(case, setup.but(llvm=True)) if _is_relax_graph(case) else None
+    return judge(case, setup.but(llvm=True)) if case.program.is_portable else None

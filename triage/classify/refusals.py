@@ -3,15 +3,16 @@
 import re
 from typing import NamedTuple
 
-from oracles.outcome import Stage
-from triage.classify.tracebacks import Owner, Raised
+from oracles.verdicts import Stage
+from triage.classify.tracebacks import Raised
 
 
 class Refusal(NamedTuple):
     types: str
     message: str = ""
     stage: Stage | None = None
-    raised_by: Owner | None = None
+    # Raised by the case's own lines. Otherwise it must be TVM's own word.
+    in_case: bool = False
     # The innermost frame's file, where that matters.
     file: str = ""
 
@@ -24,16 +25,14 @@ _SAYS_SO = (
 
 _RULES = (
     # The classes that exist for declining.
-    Refusal("OpNotImplemented|OpAttributeUnImplemented|NotImplementedError", raised_by="tvm"),
+    Refusal("OpNotImplemented|OpAttributeUnImplemented|NotImplementedError"),
     # A primitive that the case itself applies has checked its preconditions. Inside dlight the
     # same error is a bug, because the rule chose the schedule.
     Refusal("ScheduleError", stage="build"),
     # A release that lacks an operator. Any other missing name is an API that has moved.
-    Refusal("AttributeError", r"module 'tvm\.relax\.(script|op)", "build", "case"),
+    Refusal("AttributeError", r"module 'tvm\.relax\.(script|op)", "build", in_case=True),
     # The importer, an operator's type rule or a legalisation names what it does not support.
-    Refusal(
-        ".*", _SAYS_SO, raised_by="tvm", file=r"relax/(frontend|op|transform/legalize_ops)|topi/"
-    ),
+    Refusal(".*", _SAYS_SO, file=r"relax/(frontend|op|transform/legalize_ops)|topi/"),
 )
 
 
@@ -43,7 +42,16 @@ def is_refusal(raised: Raised, stage: Stage) -> bool:
         re.fullmatch(rule.types, raised.type)
         and re.search(rule.message, raised.message)
         and rule.stage in (None, stage)
-        and rule.raised_by in (None, raised.raised_by)
+        and (raised.raised_by == "case" if rule.in_case else _is_deliberate(raised))
         and re.search(rule.file, innermost)
         for rule in _RULES
     )
+
+
+def _is_deliberate(raised: Raised) -> bool:
+    """Python and numpy say "unsupported" too, where a line of TVM's has gone wrong by accident."""
+    last = next((frame for frame in reversed(raised.frames) if frame.owner != "ffi"), None)
+    if last is None or last.owner != "tvm":
+        return False
+    is_raise = last.code.startswith("raise ") and raised.type in last.code
+    return last.is_native or is_raise or raised.type == "AssertionError"

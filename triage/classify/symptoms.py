@@ -4,8 +4,8 @@ import re
 import textwrap
 from pathlib import PurePosixPath
 
-from oracles.outcome import Outcome, Stage, Symptom
-from oracles.verdicts import Kind
+from oracles.outcome import Outcome, Symptom
+from oracles.verdicts import Kind, Stage
 from triage.classify.refusals import is_refusal
 from triage.classify.tracebacks import Frame, Raised, scrub
 

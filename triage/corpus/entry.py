@@ -2,13 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from generators.case import Case
 from generators.frozen import Frozen
-from oracles.outcome import Device, Environment, Outcome, Setup, Symptom, Verdict
-from oracles.verdicts import Kind, Status
+from oracles.outcome import Outcome, Symptom
+from oracles.setup import DeviceName, Environment, Setup
+from oracles.verdicts import Kind, Verdict
 from triage.blame.culprit import Blame
+from triage.corpus.folders import FORMAT
+from triage.corpus.status import Status
+
+# Format 2 only adds fields that have defaults, so a file of format 1 is read as one of format 2.
+Format = Annotated[Literal[1, 2], AfterValidator(lambda _: FORMAT)]
 
 
 class Seen(Frozen):
@@ -17,7 +23,7 @@ class Seen(Frozen):
     tvm: str
     fixes: bool
     patches: tuple[str, ...] = ()
-    device: Device
+    device: DeviceName
     verdict: Verdict
     symptom: str = ""
 
@@ -37,12 +43,12 @@ class Seen(Frozen):
         return not self.fixes and not self.patches
 
     @property
-    def setup(self) -> tuple[str, bool, tuple[str, ...], Device]:
+    def setup(self) -> tuple[str, bool, tuple[str, ...], DeviceName]:
         return self.tvm, self.fixes, self.patches, self.device
 
 
 class Entry(Frozen):
-    format: Literal[1] = 1
+    format: Format = 2
     id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
     title: str
     status: Status = "new"

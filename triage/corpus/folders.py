@@ -7,7 +7,7 @@ from typing import Any
 from triage import files
 from triage.errors import BadInput
 
-FORMAT = 1
+FORMAT = 2
 ENTRY_FILE = "entry.json"
 _IN_WHEEL = Path(__file__).parents[1] / "known"
 SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "corpus"

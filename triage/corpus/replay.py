@@ -1,9 +1,11 @@
 """Holds an entry to what is known of it."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from generators.frozen import Frozen
-from oracles.outcome import Outcome, Setup, Verdict
+from oracles.outcome import Outcome
+from oracles.setup import DeviceName, Setup
+from oracles.verdicts import Verdict
 from triage.corpus.entry import Entry, Seen
 
 Change = Literal["none", "now-passes", "changed", "regression", "other-finding"]
@@ -41,7 +43,8 @@ def expectation(entry: Entry, now: Seen) -> Expectation:
     tvm, fixes, _, device = now.setup
     recorded = {seen.setup: seen for seen in entry.outcomes}
     # Our fixes should break nothing that stock TVM passes. The reverse does not hold.
-    nearest = [(tvm, path, (), on) for path in (fixes, False) for on in (device, "sim", "gpu")]
+    devices = device, *get_args(DeviceName)
+    nearest = [(tvm, path, (), on) for path in (fixes, False) for on in devices]
     for setup in (now.setup, *nearest):
         if seen := recorded.get(setup):
             return Expectation(verdict=seen.verdict, symptom=seen.symptom)

@@ -1,19 +1,19 @@
 """A run as its folder stores it: settings, journal records and summary."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from generators.frozen import Frozen
 from generators.plan import Emphasis
-from oracles.outcome import Device, Environment, Setup, Verdict
-from oracles.verdicts import Kind, Status
+from oracles.setup import SIMULATOR, DeviceName, Environment, Setup
+from oracles.verdicts import Kind, Verdict
+from triage.corpus.entry import Format
+from triage.corpus.status import Status
 
 
 class Settings(Frozen):
     """`run.json`. With the journal, it is all that resuming needs."""
 
-    format: Literal[1] = 1
+    format: Format = 2
     tvm_fuzz: str
     started: str
     seed: int
@@ -58,7 +58,7 @@ class CaseRecord(Record):
     # On the first case of an epoch: the weights that steering set for it.
     plan: Emphasis = ()
     # On a cluster, each worker has its own.
-    device: Device = "sim"
+    device: DeviceName = SIMULATOR
     # Chosen for reduction.
     chosen: bool = False
 

@@ -1,65 +1,50 @@
-"""The simple operators that others are made of. Where one is broken, so is all that contains it."""
+"""Where a basic operator such as `exp` is broken, so is every kernel that contains it."""
 
-import re
-from collections.abc import Container, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
 
-from generators.build import Build, Pipeline
+from generators.build import Build
 from generators.case import Case
 from generators.inputs import Fill, Input
 from generators.ops import OPS
-from generators.ops.op import Attrs
-from generators.programs.graph import Graph, Node
-
-
-class Primitive(NamedTuple):
-    # What its code looks like in CUDA. Every kernel has indices, guards and stores.
-    pattern: str = ""
-    attrs: Attrs = {}  # noqa: RUF012
-    # Enough for two blocks, the second not full.
-    shapes: dict[Pipeline, tuple[int, ...]] = {"fallback": (3, 345)}  # noqa: RUF012
-
-
-# The plainest first.
-PRIMITIVES = {
-    "negative": Primitive(),
-    "add": Primitive(),
-    "less": Primitive(r" \? |\bif \("),
-    "exp": Primitive(r"\b(__)?h?expf?\("),
-    "log": Primitive(r"\b(__)?h?logf?\("),
-    "sqrt": Primitive(r"\bh?sqrtf?\("),
-    **dict.fromkeys(("minimum", "maximum"), Primitive(r"\b(__h)?(min|max)\(")),
-    "sum": Primitive(
-        # A loop, threads that work together, or an element that is added to.
-        r"\bfor \(|__shared__|__shfl|\b(\w+)\[[^;]*\] = \(+\1\[",
-        {"axis": [-1], "keepdims": False},
-        # By one thread, and by several warps.
-        {"fallback": (2, 5), "default": (2, 129)},
-    ),
-}
-
-
-def primitives_in(sources: Iterable[str]) -> tuple[str, ...]:
-    """Those whose code is a part of these CUDA sources' kernels."""
-    kernels = "".join(source.partition('extern "C" __global__')[2] for source in sources)
-    return tuple(
-        op for op, each in PRIMITIVES.items() if kernels and re.search(each.pattern, kernels)
-    )
+from generators.programs.graph import Graph
+from generators.programs.graph.basic_operators import BASIC_OPERATORS
+from generators.programs.graph.nodes import Node
+from oracles.outcome import Judge, Outcome
+from oracles.setup import Setup
 
 
 def plain_cases(present: Container[str], arch: str) -> Iterator[Case]:
-    """Each of these primitives alone, on ordinary numbers."""
-    for op, primitive in PRIMITIVES.items():
-        for pipeline, shape in primitive.shapes.items() if op in present else ():
+    """Each of these basic operators alone, on ordinary numbers."""
+    for op, basic in BASIC_OPERATORS.items():
+        for pipeline, shape in basic.shapes.items() if op in present else ():
             inputs = tuple(
                 Input(name=f"x{n}", shape=shape, dtype="float32", data=_ordinary(seed=n))
                 for n in range(len(OPS[op].operands))
             )
             operands = tuple(tensor.name for tensor in inputs)
-            node = Node(op=op, operands=operands, results=("y",), attrs=primitive.attrs)
+            node = Node(op=op, operands=operands, results=("y",), attrs=basic.attrs)
             program = Graph(nodes=(node,), outputs=node.results)
             yield Case(program=program, inputs=inputs, build=Build(arch=arch, pipeline=pipeline))
 
 
 def _ordinary(seed: int) -> Fill:
     return Fill(mode="real", seed=seed, low=1, high=4)
+
+
+# Those that have passed, so that they are tried once in a night and not for every failure.
+_SOUND: set[tuple[Setup, str]] = set()
+
+
+def broken_basic_operator(
+    case: Case, failure: Outcome, setup: Setup, judge: Judge
+) -> tuple[Case, Outcome] | None:
+    """A part of the failing kernels that fails by itself, in whatever silent way."""
+    for plain in plain_cases(failure.basic_operators, case.build.arch):
+        key = setup, plain.model_dump_json()
+        if key not in _SOUND:
+            outcome = judge(plain, setup)
+            if outcome.symptom and outcome.symptom.silent:
+                return plain, outcome
+            if outcome.verdict == "pass":
+                _SOUND.add(key)
+    return None

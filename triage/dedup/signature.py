@@ -5,24 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from generators.case import Case
+from generators.frozen import short_hash
 from generators.ops import elementwise
-from generators.programs.graph import Graph
-from generators.programs.kernel.staging import MAX_THREADS, Staging
-from generators.programs.script import Imported, OnnxModel
-from oracles.outcome import Symptom, fault_class, short_hash
+from generators.programs.kernel.staging import MAX_THREADS
+from oracles.outcome import Symptom, fault_class
 
 # A second signature, for the many ways to fail on such a tensor.
 UNKNOWN_SHAPE = "an operator is given a tensor whose shape is computed at run time"
 
 _SLUG_WORDS = 7
 _TITLE_PROGRAM_LIMIT = 100
-# These only shape the loops that other schedule steps go wrong on, in any number of ways.
-_LOOP_STEPS = {"split", "fuse", "reorder", "bind", "vectorize", "unroll"}
-# These mostly move an error of another step to where it shows.
-_INLINING_STEPS = {"compute_inline", "fuse_epilogue"}
 # Fusion only changes what the others are given, and Fallback takes whatever they leave.
 _SAY_LITTLE = ("pass FuseOps", "dlight Fallback")
-# After the spelling is levelled: the importer's name for an operator, and ours.
+# In lower case and without underscores: the importer's name for an operator, and ours.
 _SAME_OPERATOR = {
     "cast": "astype",
     "div": "divide",
@@ -82,7 +77,7 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
     if culprit.startswith(("dlight ", "pass ")) and culprit not in _SAY_LITTLE:
         return culprit
     program = reduced.program
-    if isinstance(program, Graph | OnnxModel):
+    if program.is_operator_graph:
         operators = set(map(_levelled, program.operators()))
         # Where it takes a fused elementwise operator, any of many will do.
         if operators & _ELEMENTWISE and (anchors := operators - _ELEMENTWISE):
@@ -90,14 +85,7 @@ def _subject(symptom: Symptom, reduced: Case, culprit: str) -> str:
         # Reduction has tried smaller tensors, and an elementwise operator takes any.
         is_large = operators <= _ELEMENTWISE and any(t.size > MAX_THREADS for t in reduced.inputs)
         return ", ".join(sorted(operators)) + " over several blocks" * is_large
-    if isinstance(program, Imported):
-        return f"script {short_hash(program.model_dump_json())}"
-    # Wrong values that need a permutation come from indexing, which all scopes and orders share.
-    is_permuted = isinstance(program, Staging) and any(b.order != "same" for b in program.buffers)
-    if is_permuted and symptom.kind == "wrong-result":
-        return "a permuted read"
-    steps = set(program.operators()) - _LOOP_STEPS
-    return ", ".join(sorted(steps - _INLINING_STEPS or steps)) or program.type
+    return program.subject(symptom.kind == "wrong-result") or program.type
 
 
 def _levelled(operator: str) -> str:

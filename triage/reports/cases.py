@@ -7,7 +7,6 @@ import numpy as np
 from generators import emit
 from generators.case import Case
 from generators.inputs import Input
-from generators.programs.script import Script
 from triage.reports.document import Block, Code, Listing, Table, paragraph
 
 _VALUES_SHOWN = 8
@@ -18,10 +17,10 @@ _LONGEST_LINE = 400
 def program_text(case: Case) -> str:
     """The program and how it is compiled. To read: `repro.py` is the one to run."""
     stages = emit.stages(case)
-    if isinstance(case.program, Script):
-        return f"{case.program.text.strip()}\n\n# target: {case.build.target}\n{stages.compile}"
+    if text := case.program.original_text():
+        return f"{text.strip()}\n\n# target: {case.build.target}\n{stages.compile}"
     model = ""
-    if emit.uses_importer(case):
+    if case.uses_importer:
         import onnx
 
         proto = case.program.onnx_model(case.inputs, case.build.opset)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from oracles.setup import DEVICE_LABELS, DEVICE_WORDS
 from triage.corpus.entry import Entry
 from triage.reports.blamed import blame_blocks
 from triage.reports.cases import abridged, difference_blocks, program_blocks
@@ -16,8 +17,6 @@ from triage.reports.document import (
     section,
 )
 
-DEVICES = {"gpu": "a real GPU", "sim": "the tvm-fuzz PTX simulator"}
-
 
 def entry_blocks(entry: Entry) -> list[Block]:
     return [
@@ -27,7 +26,7 @@ def entry_blocks(entry: Entry) -> list[Block]:
                 "Status": entry.status,
                 "Note": entry.note,
                 "Upstream": link(entry.upstream),
-                "Seen": f"with TVM {entry.evidence.tvm} on {DEVICES[entry.found_with.device]}",
+                "Seen": f"with TVM {entry.evidence.tvm} on {DEVICE_WORDS[entry.found_with.device]}",
                 "Needs": None if entry.shows_on_stock else f"{additions(entry)}, not stock TVM",
                 "Flaky": flakiness(entry),
                 "Signature": Code("; ".join(entry.signatures)),
@@ -88,14 +87,14 @@ def outcomes_section(entry: Entry) -> list[Block]:
         [
             seen.tvm,
             ", ".join(["fixes"] * seen.fixes + [*seen.patches]) or "stock",
-            "GPU" if seen.device == "gpu" else "simulator",
+            DEVICE_LABELS[seen.device],
             "this bug"
             if entry.symptom.is_like(seen.symptom)
             else Code(seen.symptom) or seen.verdict,
         ]
         for seen in entry.outcomes
     ]
-    return section("Recorded outcomes", Table(["TVM", "With", "Device", "Outcome"], rows))
+    return section("Recorded outcomes", Table(["TVM", "With", "DeviceName", "Outcome"], rows))
 
 
 def traceback_section(entry: Entry) -> list[Block]:

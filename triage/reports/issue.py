@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from oracles.setup import DEVICE_WORDS, SIMULATOR
 from oracles.verdicts import Kind
 from triage import files
 from triage.corpus.entry import Entry
@@ -62,10 +63,10 @@ def _where_seen(entry: Entry) -> list[Block]:
     devices = {entry.found_with.device} | {
         seen.device for seen in entry.outcomes if seen.symptom == str(entry.symptom)
     }
-    seen = f"Seen on {' and on '.join(entries.DEVICES[device] for device in sorted(devices))}"
+    seen = f"Seen on {' and on '.join(DEVICE_WORDS[device] for device in sorted(devices))}"
     if entry.symptom.stage not in ("run", "compare"):
         return [paragraph(f"{seen}. It fails before any kernel runs.")]
-    if "gpu" not in devices:
+    if devices == {SIMULATOR}:
         seen += ", which runs the PTX of TVM's own CUDA source. It has not been seen on a real GPU"
     blocks: list[Block] = [paragraph(f"{seen}.")]
     if tool := sanitizer_tool(entry):
@@ -86,7 +87,7 @@ def _environment(entry: Entry) -> Block:
             "NVRTC": Code(found.nvrtc) if found else None,
             "Changes to TVM": "none needed" if entry.shows_on_stock else entries.additions(entry),
             "Target": Code(build.target),
-            "Device": entries.DEVICES[entry.found_with.device],
+            "DeviceName": DEVICE_WORDS[entry.found_with.device],
             "Card": Code(found.device) if found and found.card_arch else None,
             "Flaky": entries.flakiness(entry),
             "See also": link(entry.upstream),

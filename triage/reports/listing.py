@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self, get_args
 
-from oracles.verdicts import Kind, Status
+from oracles.verdicts import Kind
+from triage.corpus.status import Status
 from triage.reports.document import Code, Table
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from oracles.outcome import VERDICTS
+from oracles.verdicts import VERDICTS
 from triage.corpus.entry import Entry
 from triage.corpus.runs import FindingRow, Summary
 from triage.corpus.store import Corpus

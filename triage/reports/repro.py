@@ -1,9 +1,10 @@
 """An entry as a script that needs nothing but TVM."""
 
+import inspect
 import io
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
@@ -13,13 +14,12 @@ import onnx
 from generators import dtypes, emit
 from generators.case import Case, Feed
 from generators.inputs import MAX_LISTED
-from generators.programs.graph.inferred_types import type_checks
-from generators.programs.script import OnnxModel, Script
 from oracles.compare import Expected
 from oracles.outcome import Outcome
-from oracles.reference.by_numpy import NAN_MATTER
-from oracles.reference.by_onnx import expect_of_onnx
-from oracles.reference.tolerance import NOMINAL, THOROUGH, expect
+from oracles.reference import ORACLES
+from oracles.reference.fixed_tolerance import TOLERANCE, slack
+from oracles.reference.oracle import DROPS_NAN
+from oracles.setup import DEVICE_WORDS
 from triage.corpus.entry import Entry
 
 ARRAYS_FILE, MODEL_FILE = "arrays.npz", "model.onnx"
@@ -41,6 +41,18 @@ def check(outputs, expected):
         assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
 
 """
+_CHECK_BY_LLVM = """
+target, mod = tvm.target.Target("llvm"), unscheduled
+{0.compile}
+{0.run}
+
+{1}
+
+TOLERANCE = {2}
+wanted = run(inputs, [])
+slacks = [slack(a.astype("float64"), TOLERANCE.get(a.dtype.name, 0)) for a in wanted]
+check(outputs, list(zip(wanted, slacks, slacks)))
+"""
 
 
 class Reproducer:
@@ -58,14 +70,16 @@ class Reproducer:
         if constants := [tensor.name for tensor in case.inputs if tensor.constant]:
             pairs = ", ".join(f"{name!r}: {self._array(feeds[0][name])}" for name in constants)
             lines.append(f"constants = {{{pairs}}}")
-        if emit.uses_importer(case):
+        if case.uses_importer:
             lines.append(f"import onnx\n\nmodel = {self._model(case)}")
-        last = type_checks(case) if entry.symptom.is_of_an_inferred_type else stages.compile
-        define = "\n".join([*lines, stages.define, last])
+        last = emit.type_checks(case) if entry.symptom.is_of_an_inferred_type else stages.compile
         self.check = ""
         if entry.symptom.stage in ("run", "compare"):
-            runs = "".join(map(self._run, feeds))
+            runs = "".join(map(self._run, feeds, case.output_types()))
             self.check = f"{stages.run}\n{_CHECK * ('check(' in runs)}{runs}"
+        # Compiling changes the module.
+        kept = ["unscheduled = mod.clone()"] * ("unscheduled" in self.check)
+        define = "\n".join([*lines, stages.define, *kept, last])
         if self._arrays:
             self.files[ARRAYS_FILE] = _npz(self._arrays)
             define = f"stored = np.load(HERE / {ARRAYS_FILE!r})\n{define}"
@@ -83,6 +97,7 @@ class Reproducer:
         text = _TEMPLATES.get_template("repro.py.jinja").render(
             entry=entry,
             title=entry.title,
+            device=DEVICE_WORDS[entry.found_with.device],
             build=self.build.strip(),
             check=self.check.strip(),
             signal="SIGALRM" if symptom.kind == "hang" else died and died[0],
@@ -121,31 +136,20 @@ class Reproducer:
         self.files[MODEL_FILE] = model.SerializeToString()
         return f"onnx.load(HERE / {MODEL_FILE!r})"
 
-    def _run(self, feed: Feed) -> str:
-        case, program = self.entry.case, self.entry.case.program
+    def _run(self, feed: Feed, results: object) -> str:
+        case = self.entry.case
         inputs = "".join(
             f"    {self._array(feed[t.name])},\n" for t in case.inputs if not t.constant
         )
-        outputs = expect(program, feed, NOMINAL) if program.is_kernel() else []
-        results = [(output.nominal.shape, output.dtype) for output in outputs]
+        results = results if case.program.calling == "kernel" else []
         text = f"\ninputs = [\n{inputs}]\noutputs = run(inputs, {results!r})\n"
         if self.entry.kind != "wrong-result":
             return text
-        if isinstance(program, Script):
-            llvm = "\n".join(emit.stages(case, llvm=True)[1:])
-            return (
-                f"{text}\ntarget = tvm.target.Target('llvm')\n"
-                f"{program.load_source()}"
-                f"{llvm}\n\n"
-                "check(outputs, [(a, *[1e-3 * (1 + abs(a))] * 2) for a in run(inputs, [])])\n"
-            )
-        forgive_nan = self.entry.symptom.message != NAN_MATTER
-        if isinstance(program, OnnxModel):
-            expected: Sequence[Expected] = expect_of_onnx(
-                program.proto(), feed, forgive_nan=forgive_nan
-            )
-        else:
-            expected = expect(program, feed, THOROUGH, forgive_nan=forgive_nan)
+        forgive_nan = self.entry.symptom.message != DROPS_NAN
+        expected = ORACLES[case.program.oracle].bounds(case, feed, forgive_nan)
+        if expected is None:
+            on_llvm = emit.stages(case, llvm=True)
+            return text + _CHECK_BY_LLVM.format(on_llvm, inspect.getsource(slack), TOLERANCE)
         pairs = "".join(f"    ({self._expected(output)}),\n" for output in expected)
         comment = "# Each output, and how far each element may lie below it and above it."
         return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.messages import ReadScript
 from generators.arithmetic import Undefined
 from generators.case import Case
-from oracles.outcome import Setup
-from oracles.reference.tolerance import require_meaning
+from oracles.setup import Setup
 from triage import files
 from triage.corpus.entry import Entry
 from triage.corpus.folders import ENTRY_FILE
@@ -43,13 +43,13 @@ def read_case(name: str, feed: Path | None, corpus: Corpus) -> Case | Path:
 
 
 def read_script(sandbox: Sandbox, path: Path, feed: Path | None, setup: Setup) -> Case:
-    case: Case = sandbox.call(setup, "read_script", str(path), files.read_text(path))
+    case = sandbox.call(ReadScript(setup, str(path), files.read_text(path)))
     return feeds.fed(case, feed) if feed else case
 
 
 def _defined(case: Case, name: str) -> Case:
     try:
-        require_meaning(case)
+        case.output_types()
     except Undefined as error:
         raise BadInput(f"{name} is not a valid case: {error}.") from None
     return case

@@ -14,8 +14,9 @@ from fuzz.cli.readers import feeds
 from generators import dtypes
 from generators.case import Case
 from generators.inputs import MADE_EXTENT, Fill, Input
+from generators.programs.onnx import OnnxModel
+from generators.programs.onnx.model import every_node
 from generators.programs.onnx.runners import run_onnx_reference
-from generators.programs.script import OnnxModel, every_node
 from triage import files
 from triage.errors import BadInput, first_problem
 

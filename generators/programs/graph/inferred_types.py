@@ -3,12 +3,10 @@
 A wrong one does no harm until another operator reads it, and each of those fails in its own way.
 """
 
-import numpy as np
+from collections.abc import Sequence
 
-from generators.arithmetic import Arithmetic, Value
-from generators.case import Case
-from generators.emit import uses_importer
-from generators.programs.graph import Graph
+from generators.inputs import Input
+from generators.programs.graph.nodes import Dataflow
 from generators.programs.graph.relax_source import variables
 
 _CHECK = """
@@ -25,14 +23,8 @@ def check_type(operator, name, shape, dtype):
 """
 
 
-def type_checks(case: Case) -> str:
-    """To run after the case's source, even where that has failed half way."""
-    graph = case.program
-    if not isinstance(graph, Graph) or uses_importer(case):
-        return ""
-    with np.errstate(all="ignore"):
-        values = graph.values({t.name: Value.of(t.array()) for t in case.inputs}, Arithmetic())
-    named = variables(graph, case.inputs)
+def inferred_type_checks(graph: Dataflow, inputs: Sequence[Input]) -> str:
+    values, named = graph.values_on(inputs), variables(graph, inputs)
     return _CHECK + "".join(
         f"check_type({node.op!r}, '{named[name]}', {values[name].array.shape}, "
         f"{values[name].dtype!r})\n"

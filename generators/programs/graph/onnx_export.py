@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -14,9 +14,7 @@ from generators.arithmetic import Value
 from generators.inputs import Input
 from generators.ops import OPS
 from generators.programs.graph.computed_parameters import STEPS
-
-if TYPE_CHECKING:
-    from generators.programs.graph import Graph
+from generators.programs.graph.nodes import Dataflow
 
 # Before 11 most operators take no negative axes, which the rows rely on.
 OLDEST_OPSET = 11
@@ -79,8 +77,8 @@ class Writer:
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
-        # What is left of that of the node being written.
-        self.spelling: list[str] = []
+        # The steps that are left to compute the parameters of the node being written.
+        self.steps: list[str] = []
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: list[onnx.TensorProto] = []
 
@@ -99,10 +97,10 @@ class Writer:
         return Tensor(name, dtype)
 
     def parameter(self, value: Any) -> Tensor:
-        """An int64 input, computed by the next step of the spelling if there is one."""
-        if not self.spelling or np.ndim(value) != 1 or not len(value):
+        """An int64 input, computed by the next of the node's steps if there is one."""
+        if not self.steps or np.ndim(value) != 1 or not len(value):
             return self.constant(value, "int64")
-        computed: Tensor = STEPS[self.spelling.pop(0)](self, list(value))
+        computed: Tensor = STEPS[self.steps.pop(0)](self, list(value))
         return Tensor(computed.name, "int64")
 
     def cast(self, x: Tensor, dtype: str) -> Tensor:
@@ -139,7 +137,7 @@ class Writer:
 
 
 def onnx_model(
-    graph: "Graph", inputs: Sequence[Input], values: dict[str, Value], opset: int | None
+    graph: Dataflow, inputs: Sequence[Input], values: dict[str, Value], opset: int | None
 ) -> onnx.ModelProto | None:
     for version in _FITTING_OPSETS if opset is None else [opset]:
         try:
@@ -150,7 +148,7 @@ def onnx_model(
 
 
 def _model(
-    graph: "Graph", inputs: Sequence[Input], values: dict[str, Value], ox: Writer
+    graph: Dataflow, inputs: Sequence[Input], values: dict[str, Value], ox: Writer
 ) -> onnx.ModelProto:
     ox.require(OLDEST_OPSET <= ox.opset <= _NEWEST_OPSET)
     tensors = {
@@ -162,7 +160,7 @@ def _model(
         if form is None:
             raise Inexpressible
         operands = [tensors[name] for name in node.operands]
-        ox.spelling = list(node.spelling)
+        ox.steps = list(node.parameter_steps)
         made = form(ox, *operands, **node.attrs)
         varies = any(operand.varies for operand in operands)
         for name, result in zip(
@@ -207,15 +205,13 @@ def _schema(op_type: str, opset: int) -> _Schema:
         schema = onnx.defs.get_schema(op_type, opset)
     except onnx.defs.SchemaError:
         raise Inexpressible from None
-    spellings = {
+    names = {
         f"tensor({onnx.TensorProto.DataType.Name(_element_type(dtype)).lower()})": dtype
         for dtype in dtypes.ALL
         if dtype not in dtypes.SUB_BYTE_BITS
     }
     allowed = {
-        formal.type_str: [
-            dtype for spelling, dtype in spellings.items() if spelling in formal.types
-        ]
+        formal.type_str: [dtype for name, dtype in names.items() if name in formal.types]
         for formal in (*schema.inputs, *schema.outputs)
     }
     return _Schema(

@@ -2,32 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from generators.inputs import Input
 from generators.ops import OPS
-from generators.ops.code import Code
-
-if TYPE_CHECKING:
-    from generators.programs.graph import Graph, Node
+from generators.ops.expression import Expression
+from generators.programs.graph.nodes import Dataflow, Node
 
 # Names that can shadow neither a keyword nor anything that the script needs.
 _HARMLESS = re.compile(r"[a-z]\d*")
 
 
-def variables(graph: "Graph", inputs: Sequence[Input]) -> dict[str, Code]:
+def variables(graph: Dataflow, inputs: Sequence[Input]) -> dict[str, Expression]:
     names = [*(t.name for t in inputs), *(name for node in graph.nodes for name in node.results)]
     return {
-        name: Code(name if _HARMLESS.fullmatch(name) else f"tensor_{i}")
+        name: Expression(name if _HARMLESS.fullmatch(name) else f"tensor_{i}")
         for i, name in enumerate(names)
     }
 
 
-def relax_source(graph: "Graph", inputs: Sequence[Input]) -> str:
+def relax_source(graph: Dataflow, inputs: Sequence[Input]) -> str:
     symbols = dict.fromkeys(s for t in inputs if not t.constant for s in t.symbols if s)
     tensors = variables(graph, inputs)
     extents = {
-        name: Code(name if _HARMLESS.fullmatch(name) and name not in tensors else f"extent_{i}")
+        name: Expression(
+            name if _HARMLESS.fullmatch(name) and name not in tensors else f"extent_{i}"
+        )
         for i, name in enumerate(symbols)
     }
 
@@ -54,8 +53,8 @@ def relax_source(graph: "Graph", inputs: Sequence[Input]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _bindings(node: "Node", tensors: dict[str, Code]) -> list[str]:
-    form, R = OPS[node.op].relax, Code("R")
+def _bindings(node: Node, tensors: dict[str, Expression]) -> list[str]:
+    form, R = OPS[node.op].relax, Expression("R")
     operands = [tensors[name] for name in node.operands]
     call = (
         form(R, *operands, **node.attrs) if form else getattr(R, node.op)(*operands, **node.attrs)

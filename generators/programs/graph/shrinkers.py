@@ -3,38 +3,26 @@
 import itertools
 from collections.abc import Container, Iterator
 
-import numpy as np
 from pydantic import JsonValue
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Value
-from generators.case import Case
+from generators.case import Case, InKernels, Shrinkers
 from generators.inputs import Input
 from generators.ops import OPS
-from generators.programs.graph import Graph, Node
+from generators.programs.graph.basic_operators import BASIC_OPERATORS
+from generators.programs.graph.nodes import Dataflow, Node
+from generators.shrinkers import builds, is_defined, tensors
 from generators.shrinkers.dataflow import Wiring, smaller_parts
-from triage.dedup.basic_operators import PRIMITIVES
 
 
-def _graph(case: Case) -> Graph:
-    assert isinstance(case.program, Graph)
-    return case.program
-
-
-def _values(case: Case) -> dict[str, Value]:
-    feed = {tensor.name: Value.of(tensor.array()) for tensor in case.inputs}
-    with np.errstate(all="ignore"):
-        return _graph(case).values(feed, Arithmetic())
-
-
-def _with_nodes(case: Case, nodes: list[Node], outputs: tuple[str, ...]) -> Case:
+def _with_nodes(case: Case[Dataflow], nodes: list[Node], outputs: tuple[str, ...]) -> Case:
     used = {name for node in nodes for name in node.operands}.union(outputs)
     inputs = tuple(tensor for tensor in case.inputs if tensor.name in used)
-    return case.but(program=Graph(nodes=tuple(nodes), outputs=outputs), inputs=inputs)
+    return case.but(program=case.program.but(nodes=nodes, outputs=outputs), inputs=inputs)
 
 
-def keep_a_part(case: Case) -> Iterator[Case]:
-    graph, values = _graph(case), _values(case)
+def keep_a_part(case: Case[Dataflow]) -> Iterator[Case]:
+    graph, values = case.program, case.program.values_on(case.inputs)
     given = {tensor.name: tensor for tensor in case.inputs}
     symbols = {
         extent: symbol
@@ -51,13 +39,13 @@ def keep_a_part(case: Case) -> Iterator[Case]:
     wiring = [Wiring(node.operands, node.results) for node in graph.nodes]
     for part in smaller_parts(wiring, graph.outputs):
         yield case.but(
-            program=Graph(nodes=tuple(graph.nodes[n] for n in part.nodes), outputs=part.outputs),
+            program=graph.but(nodes=[graph.nodes[n] for n in part.nodes], outputs=part.outputs),
             inputs=tuple(given.get(name) or as_input(name) for name in part.inputs),
         )
 
 
-def bypass_a_node(case: Case) -> Iterator[Case]:
-    graph = _graph(case)
+def bypass_a_node(case: Case[Dataflow]) -> Iterator[Case]:
+    graph = case.program
     for dropped in graph.nodes if len(graph.nodes) > 1 else ():
         for operand in dict.fromkeys(dropped.operands):
             swap = dict.fromkeys(dropped.results, operand)
@@ -70,19 +58,19 @@ def bypass_a_node(case: Case) -> Iterator[Case]:
             yield _with_nodes(case, nodes, outputs)
 
 
-def use_a_primitive(case: Case, present: Container[str]) -> Iterator[Case]:
+def use_a_basic_operator(case: Case[Dataflow], present: Container[str]) -> Iterator[Case]:
     """An operator that stays is one that the failure needs.
 
     Only what is `present` in the failing kernels is tried: new code could bring a new bug.
     """
-    graph = _graph(case)
+    graph = case.program
     for n, node in enumerate(graph.nodes):
         outputs = tuple(name for name in graph.outputs if name not in node.results[1:])
-        for op in itertools.takewhile(node.op.__ne__, PRIMITIVES):
-            count, primitive = len(OPS[op].operands), PRIMITIVES[op]
-            if count <= len(node.operands) and (op in present or not primitive.pattern):
+        for op in itertools.takewhile(node.op.__ne__, BASIC_OPERATORS):
+            count, basic = len(OPS[op].operands), BASIC_OPERATORS[op]
+            if count <= len(node.operands) and (op in present or not basic.pattern):
                 operands, results = node.operands[:count], node.results[:1]
-                plain = Node(op=op, operands=operands, results=results, attrs=primitive.attrs)
+                plain = Node(op=op, operands=operands, results=results, attrs=basic.attrs)
                 yield _with_nodes(case, [*graph.nodes[:n], plain, *graph.nodes[n + 1 :]], outputs)
 
 
@@ -102,8 +90,8 @@ def _one_fewer(names: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [names[:n] + names[n + 1 :] for n in range(len(names))]
 
 
-def simplify_nodes(case: Case) -> Iterator[Case]:
-    graph = _graph(case)
+def simplify_nodes(case: Case[Dataflow]) -> Iterator[Case]:
+    graph = case.program
     for n, node in enumerate(graph.nodes):
         plainer = [
             node.but(attrs=node.attrs | {key: value})
@@ -111,12 +99,22 @@ def simplify_nodes(case: Case) -> Iterator[Case]:
             for value in _plainer(node.attrs[key])
         ]
         plainer += [node.but(operands=fewer) for fewer in _one_fewer(node.operands)]
-        plainer += [node.but(spelling=fewer) for fewer in _one_fewer(node.spelling)]
+        plainer += [node.but(parameter_steps=fewer) for fewer in _one_fewer(node.parameter_steps)]
         for edited in plainer:
             yield _with_nodes(
                 case, [*graph.nodes[:n], edited, *graph.nodes[n + 1 :]], graph.outputs
             )
 
 
-STRUCTURE = (keep_a_part, bypass_a_node)
-DETAILS = (simplify_nodes,)
+def shrinkers_for(in_kernels: InKernels) -> Shrinkers:
+    return Shrinkers(
+        (
+            keep_a_part,
+            bypass_a_node,
+            *builds.OPTIONS,
+            lambda case: use_a_basic_operator(case, in_kernels()),
+            *tensors.STRUCTURE,
+        ),
+        (*tensors.TYPES, simplify_nodes, *tensors.DATA),
+        is_defined,
+    )

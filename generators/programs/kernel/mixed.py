@@ -5,12 +5,20 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from generators.arithmetic import Arithmetic, Program, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.build import Build
+from generators.case import Case, InKernels, Program, Shrinkers
 from generators.dtypes import Array
 from generators.frozen import Frozen
 from generators.inputs import Input
 from generators.programs.kernel import numerics
+from generators.programs.kernel.shrinkers import (
+    replaced,
+    restore_defaults,
+    restore_defaults_in,
+    without,
+)
+from generators.shrinkers import usual
 
 Operation = Literal["negative", "twice", "transpose", "flatten", "repeat", "sum", "max", "gram"]
 # Repeating and multiplying out grow a tensor, and a case file may ask for many of them.
@@ -82,6 +90,10 @@ class Mixed(Program):
     def operators(self) -> tuple[str, ...]:
         return tuple(map(str, self.functions))
 
+    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+        in_functions = restore_defaults_in("functions")
+        return usual((drop_functions, restore_defaults, in_functions, simplify_functions))
+
     def describe(self, inputs: Sequence[Input]) -> str:
         text = ", ".join(map(str, inputs))
         for function in self.functions:
@@ -148,3 +160,17 @@ def _own_target(function: Function, build: Build) -> object:
         return "llvm"
     limit = {"max_num_threads": function.max_num_threads} if function.max_num_threads else {}
     return {"kind": "cuda", "arch": build.arch, **limit}
+
+
+def drop_functions(case: Case[Mixed]) -> Iterator[Case]:
+    functions = case.program.functions
+    for n in range(len(functions)) if len(functions) > 1 else ():
+        yield case.edited(functions=without(functions, n))
+
+
+def simplify_functions(case: Case[Mixed]) -> Iterator[Case]:
+    functions = case.program.functions
+    for n, function in enumerate(functions):
+        if function.operation != "negative":
+            simpler = function.but(operation="negative")
+            yield case.edited(functions=replaced(functions, n, simpler))

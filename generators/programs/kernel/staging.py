@@ -7,15 +7,27 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Program, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.build import Build
+from generators.case import Calling, Case, InKernels, Program, Shrinkers
 from generators.dtypes import Array, ArrayModule
 from generators.frozen import Frozen
 from generators.inputs import Input
+from generators.programs.kernel.shrinkers import (
+    replaced,
+    reshaped,
+    restore_defaults,
+    restore_defaults_in,
+    without,
+)
+from generators.shrinkers import usual
 
 MAX_THREADS = 1024
 # Well within the 48 KiB that every card gives a block, however TVM aligns the buffers.
 MAX_SHARED_BYTES = 32 * 1024
+# Whether a buffer fails hangs on its size modulo a word, so halving skips the smallest that do.
+# Two words of int1 and one element more cover every remainder.
+_SIZES_TRIED = 65
 
 Order = Literal["same", "reversed", "rotated"]
 
@@ -49,14 +61,25 @@ class Staging(Program):
     # Otherwise the barriers are left to TVM's ThreadSync pass.
     writes_barriers: bool = True
 
-    def is_kernel(self) -> bool:
-        return True
+    @property
+    def calling(self) -> Calling:
+        return "kernel"
 
     def operators(self) -> tuple[str, ...]:
         return tuple(
             buffer.scope if buffer.order == "same" else f"{buffer.order} {buffer.scope}"
             for buffer in self.buffers
         )
+
+    def subject(self, is_wrong_result: bool) -> str:
+        # Wrong values that need a permutation come from indexing, whatever the scope and order.
+        if is_wrong_result and any(buffer.order != "same" for buffer in self.buffers):
+            return "a permuted read"
+        return super().subject(is_wrong_result)
+
+    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+        structure = drop_buffers, restore_defaults, restore_defaults_in("buffers")
+        return usual(structure, (shorten_buffers, use_fewer_threads))
 
     def describe(self, inputs: Sequence[Input]) -> str:
         pairs = zip(self.operators(), inputs, strict=False)
@@ -128,3 +151,24 @@ def _unflatten(flat: str, shape: tuple[int, ...]) -> str:
         stride = math.prod(shape[axis + 1 :])
         indices.append(flat + f" // {stride}" * (stride > 1) + f" % {extent}" * (axis > 0))
     return ", ".join(indices)
+
+
+def drop_buffers(case: Case[Staging]) -> Iterator[Case]:
+    buffers, inputs = case.program.buffers, case.inputs
+    for n in range(len(buffers)) if len(buffers) > 2 else ():
+        yield case.edited(buffers=(buffers[n],)).but(inputs=(inputs[n],))
+    for n in range(len(buffers)) if len(buffers) > 1 else ():
+        yield case.edited(buffers=without(buffers, n)).but(inputs=without(inputs, n))
+
+
+def shorten_buffers(case: Case) -> Iterator[Case]:
+    for n, tensor in enumerate(case.inputs):
+        flattened = [tensor.size] if len(tensor.shape) > 1 else []
+        for size in [*range(1, min(tensor.size, _SIZES_TRIED + 1)), *flattened]:
+            yield case.but(inputs=replaced(case.inputs, n, reshaped(tensor, (size,))))
+
+
+def use_fewer_threads(case: Case[Staging]) -> Iterator[Case]:
+    for threads in (1, 2, 8):
+        if threads < (case.program.threads or 0):
+            yield case.edited(threads=threads)

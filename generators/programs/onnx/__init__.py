@@ -1,1 +1,46 @@
-"""x"""
+"""A user's ONNX model. It has no rows in our operator table: ONNX's own runners evaluate it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from generators.arithmetic import Arithmetic, Value
+from generators.build import Build
+from generators.case import Case, InKernels, Shrinkers
+from generators.emit import importer_source
+from generators.inputs import Input
+from generators.programs.onnx.model import StoredModel, every_node
+
+if TYPE_CHECKING:
+    import onnx
+
+_OPERATORS_NAMED = 4
+
+
+class OnnxModel(StoredModel):
+    type: Literal["onnx"] = "onnx"
+    oracle = "onnx"
+    is_operator_graph = is_onnx = True
+
+    def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
+        return []
+
+    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+        from generators.programs.onnx.shrinkers import shrinkers_for  # It imports onnxruntime.
+
+        return shrinkers_for(case)
+
+    def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto":
+        return self.proto()
+
+    def source(self, inputs: Sequence[Input], build: Build) -> str:
+        return importer_source(inputs)
+
+    def operators(self) -> tuple[str, ...]:
+        nodes = every_node(self.proto().graph)
+        return tuple(node.op_type for node in nodes if node.op_type != "Constant")
+
+    def describe(self, inputs: Sequence[Input]) -> str:
+        operators = self.operators()
+        named = len(operators) <= _OPERATORS_NAMED
+        what = " → ".join(operators) if named else f"{len(operators)} operators"
+        return f"ONNX {what}({', '.join(map(str, inputs))})"

@@ -11,10 +11,11 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from generators.case import Feed
+
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-Feed = dict[str, np.ndarray]
 Runner = Callable[[onnx.ModelProto, Feed], list[np.ndarray] | None]
 
 onnxruntime.set_default_logger_severity(4)

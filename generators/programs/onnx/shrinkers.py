@@ -1,23 +1,20 @@
 """Simpler candidates for a user's ONNX model."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from generators import dtypes
-from generators.case import Case
+from generators.case import Case, Shrinker, Shrinkers
 from generators.inputs import Input
+from generators.programs.onnx.model import StoredModel, every_node
 from generators.programs.onnx.runners import run_onnx_reference, run_onnxruntime
-from generators.programs.script import OnnxModel, every_node
+from generators.shrinkers import builds, is_defined, tensors
 from generators.shrinkers.dataflow import Wiring, smaller_parts
-
-
-def _model(case: Case) -> onnx.ModelProto:
-    assert isinstance(case.program, OnnxModel)
-    return case.program.proto()
 
 
 def _operands(node: onnx.NodeProto) -> list[str]:
@@ -52,12 +49,12 @@ def _assemble(
     )
 
 
-def _run(model: onnx.ModelProto, case: Case) -> list[np.ndarray] | None:
+def _run(model: onnx.ModelProto, case: Case[StoredModel]) -> list[np.ndarray] | None:
     feed = case.feeds()[0]
     return run_onnxruntime(model, feed) or run_onnx_reference(model, feed)
 
 
-def _if_valid(case: Case, model: onnx.ModelProto) -> Iterator[Case]:
+def _if_valid(case: Case[StoredModel], model: onnx.ModelProto) -> Iterator[Case]:
     """The case with this model, its outputs declared, if it passes the checker and runs."""
     try:
         model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
@@ -70,11 +67,11 @@ def _if_valid(case: Case, model: onnx.ModelProto) -> Iterator[Case]:
         onnx.checker.check_model(model)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return
-    yield case.but(program=OnnxModel.of(model))
+    yield case.but(program=case.program.of(model))
 
 
-def keep_a_part(case: Case) -> Iterator[Case]:
-    model = _model(case)
+def keep_a_part(case: Case[StoredModel]) -> Iterator[Case]:
+    model = case.program.proto()
     graph = model.graph
     names = [name for node in graph.node for name in node.output if name]
     arrays = _run(_assemble(model, graph.node, case.inputs, graph.initializer, names), case)
@@ -118,42 +115,51 @@ def keep_a_part(case: Case) -> Iterator[Case]:
             yield from _if_valid(case.but(inputs=inputs), smaller)
 
 
-def _rebuilt(case: Case, model: onnx.ModelProto) -> Iterator[Case]:
+def _rebuilt(case: Case[Any], model: onnx.ModelProto) -> Iterator[Case]:
     graph = model.graph
     outputs = [output.name for output in graph.output]
     return _if_valid(case, _assemble(model, graph.node, case.inputs, graph.initializer, outputs))
 
 
-def pass_weights_in(case: Case) -> Iterator[Case]:
+def pass_weights_in(case: Case[StoredModel]) -> Iterator[Case]:
     """As inputs, they can shrink with the tensors that they meet."""
-    for n, initializer in enumerate(_model(case).graph.initializer):
+    for n, initializer in enumerate(case.program.proto().graph.initializer):
         array = numpy_helper.to_array(initializer)
         if array.dtype.name in dtypes.FLOATS and array.size > 1:
-            model = _model(case)
+            model = case.program.proto()
             del model.graph.initializer[n]
             inputs = (*case.inputs, Input.of(initializer.name, array))
             yield from _rebuilt(case.but(inputs=inputs), model)
 
 
-def drop_attributes(case: Case) -> Iterator[Case]:
-    for n, node in enumerate(_model(case).graph.node):
+def drop_attributes(case: Case[StoredModel]) -> Iterator[Case]:
+    for n, node in enumerate(case.program.proto().graph.node):
         for position in range(len(node.attribute)):
-            model = _model(case)
+            model = case.program.proto()
             del model.graph.node[n].attribute[position]
             yield from _rebuilt(case, model)
 
 
-def retyping(edit: Callable[[Case], Iterator[Case]]) -> Callable[[Case], Iterator[Case]]:
-    """Makes the model declare the inputs that a pass has changed."""
+def retyping(edit: Shrinker) -> Shrinker:
+    """Makes the model declare the inputs that a shrinker has changed."""
 
     @functools.wraps(edit)
-    def retyped(case: Case) -> Iterator[Case]:
-        model = _model(case)
+    def retyped(case: Case[StoredModel]) -> Iterator[Case]:
+        model = case.program.proto()
         for candidate in edit(case):
             yield from _rebuilt(candidate, model)
 
     return retyped
 
 
-STRUCTURE = (keep_a_part,)
-DETAILS = (pass_weights_in, drop_attributes)
+def shrinkers_for(case: Case[StoredModel]) -> Shrinkers:
+    return Shrinkers(
+        (keep_a_part, *builds.OPTIONS, *map(retyping, tensors.STRUCTURE)),
+        (pass_weights_in, drop_attributes, *map(retyping, tensors.TYPES), *tensors.DATA),
+        # onnx.reference runs much that is not valid ONNX, so it alone is not enough.
+        _onnxruntime_runs if _onnxruntime_runs(case) else is_defined,
+    )
+
+
+def _onnxruntime_runs(case: Case[Any]) -> bool:
+    return bool(run_onnxruntime(case.program.proto(), case.feeds()[0]))

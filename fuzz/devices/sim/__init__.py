@@ -1,0 +1,189 @@
+"""The simulated device: TVM's own CUDA runtime on a stand-in for the driver."""
+
+import atexit
+import ctypes
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+
+from fuzz.devices import native, toolkit
+from fuzz.devices.nvrtc import Nvrtc as Nvrtc
+from oracles.simulator import gpu
+from oracles.simulator.faults import Unmodelled
+
+_SOURCE = Path(__file__).with_name("driver.c")
+_SONAME = "-Wl,-soname,libcuda.so.1"
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *[ctypes.c_size_t] * 4)
+
+# Numbers from CUDA's headers.
+_LAUNCH_FAILED = 719
+_HOST_TO_DEVICE, _DEVICE_TO_HOST, _DEVICE_TO_DEVICE = 1, 2, 3
+_MAX_DYNAMIC_SHARED = 8
+
+
+class _LaunchConfig(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("shared", ctypes.c_uint),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.c_void_p),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+def _give(out: int, value: int) -> None:
+    ctypes.c_size_t.from_address(out).value = value
+
+
+class SimDevice:
+    scale: ClassVar[int] = 1
+    checks: ClassVar[tuple[str, ...]] = ("launch limits", "memory accesses", "shared-memory races")
+    runs_ptx: ClassVar[bool] = True
+    # Far above what a case needs, and low enough that a runaway compile does not take the machine.
+    memory_limit: ClassVar[int | None] = 8 * 2**30
+    name, card_arch, cupy, is_spent = "PTX simulator", "", None, False
+
+    def __init__(self, workdir: Path, *, instrumented: bool = False) -> None:
+        self.error: Exception | None = None
+        self._gpu = gpu.Gpu()
+        self._handles = itertools.count(1)
+        self._modules: dict[int, gpu.Module] = {}
+        self._functions: dict[int, gpu.Function] = {}
+        self._workspaces: set[int] = set()
+        self._calls: dict[bytes, Callable[..., None]] = {
+            b"allocate": lambda out, size, *_: _give(out, self._gpu.allocate(size)),
+            b"workspace": self._workspace,
+            b"free": self._free,
+            b"copy": self._copy,
+            b"attribute": self._attribute,
+            b"load": self._load,
+            b"unload": self._unload,
+            b"function": self._function,
+            b"configure": self._configure,
+            b"launch": self._launch,
+            b"unmodelled": self._unmodelled,
+        }
+        # First, so that its symbols come before those of the real libcudart.
+        self._driver = ctypes.CDLL(
+            str(native.library(_SOURCE, workdir, _SONAME)), ctypes.RTLD_GLOBAL
+        )
+        self._callback = _Callback(self._dispatch)
+        self._driver.standin_attach(self._callback)
+        atexit.register(self._detach)
+        toolkit.prepare(workdir)
+
+    @staticmethod
+    def sandbox_variables() -> list[dict[str, str]]:
+        return [{}]
+
+    @staticmethod
+    def default_jobs(cores: int) -> int:
+        return cores
+
+    def begin(self, arch: str) -> None:
+        """Starts a case on a device of this architecture."""
+        self.error = None
+        self._gpu.begin(arch)
+        # A function that fails does not free its workspaces.
+        while self._workspaces:
+            self._gpu.free(self._workspaces.pop())
+
+    @property
+    def launches(self) -> int:
+        return self._gpu.launches
+
+    @property
+    def instructions(self) -> set[str]:
+        return self._gpu.machine.instructions
+
+    def _detach(self) -> None:
+        self._driver.standin_attach(None)
+
+    def _dispatch(self, call: bytes, *arguments: int) -> int:
+        try:
+            self._calls[call](*arguments)
+        # ctypes would print whatever escapes, and leave TVM an arbitrary status.
+        except BaseException as error:
+            if self.error is None:
+                self.error = error if isinstance(error, Exception) else RuntimeError(repr(error))
+            self._driver.standin_set_message(f"{type(error).__name__}: {error}".encode())
+            return _LAUNCH_FAILED
+        return 0
+
+    def _workspace(self, out: int, size: int, *_: int) -> None:
+        # TVM takes a null workspace for a failure, even if it is empty.
+        address = self._gpu.allocate(size or 1)
+        self._workspaces.add(address)
+        _give(out, address)
+
+    def _free(self, address: int, *_: int) -> None:
+        self._workspaces.discard(address)
+        self._gpu.free(address)
+
+    def _copy(self, to: int, source: int, size: int, kind: int) -> None:
+        if kind == _HOST_TO_DEVICE:
+            self._gpu.write(to, ctypes.string_at(source, size))
+        elif kind == _DEVICE_TO_HOST:
+            ctypes.memmove(to, self._gpu.read(source, size), size)
+        elif kind == _DEVICE_TO_DEVICE:
+            self._gpu.copy(to, source, size)
+        else:
+            raise Unmodelled(f"a copy of kind {kind}")
+
+    def _attribute(self, out: int, which: int, *_: int) -> None:
+        architecture = self._gpu.architecture
+        attributes = {
+            1: gpu.MAX_THREADS,
+            **dict(enumerate(gpu.MAX_BLOCK + gpu.MAX_GRID, start=2)),
+            8: gpu.MAX_SHARED,
+            10: 32,  # warp size
+            12: 65536,  # registers per block
+            13: 1_410_000,  # clock, in kHz
+            16: 108,  # multiprocessors
+            38: 40 << 20,  # L2 cache
+            75: architecture.major,
+            76: architecture.minor,
+            97: architecture.max_shared_opt_in,
+        }
+        if which not in attributes:
+            raise Unmodelled(f"device attribute {which}")
+        ctypes.c_int.from_address(out).value = attributes[which]
+
+    def _load(self, out: int, image: int, *_: int) -> None:
+        text = ctypes.string_at(image)
+        if b".version" not in text:
+            raise Unmodelled("a module that is not PTX")
+        handle = next(self._handles)
+        self._modules[handle] = gpu.Module(text.decode())
+        _give(out, handle)
+
+    def _unload(self, handle: int, *_: int) -> None:
+        module = self._modules.pop(handle)
+        for key, function in list(self._functions.items()):
+            if function.module is module:
+                self._functions.pop(key, None)
+
+    def _function(self, out: int, module: int, name: int, *_: int) -> None:
+        handle = next(self._handles)
+        function = gpu.Function(self._modules[module], ctypes.string_at(name).decode())
+        self._functions[handle] = function
+        _give(out, handle)
+
+    def _configure(self, function: int, which: int, value: int, *_: int) -> None:
+        if which != _MAX_DYNAMIC_SHARED:
+            raise Unmodelled(f"function attribute {which}")
+        self._gpu.allow_dynamic_shared(self._functions[function], value)
+
+    def _launch(self, config_address: int, handle: int, pointers: int, *_: int) -> None:
+        config, function = _LaunchConfig.from_address(config_address), self._functions[handle]
+        if config.attribute_count:
+            raise Unmodelled("a cluster, cooperative or dependent launch")
+        sizes = function.kernel.parameters.values()
+        addresses = (ctypes.c_size_t * len(sizes)).from_address(pointers)
+        arguments = list(map(ctypes.string_at, addresses, sizes))
+        self._gpu.launch(function, (*config.grid,), (*config.block,), config.shared, arguments)
+
+    def _unmodelled(self, name: int, *_: int) -> None:
+        raise Unmodelled(f"the CUDA call {ctypes.string_at(name).decode()}")

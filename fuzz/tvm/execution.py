@@ -1,0 +1,23 @@
+"""Runs the Python that a case is written as."""
+
+import linecache
+import sys
+import types
+from typing import Any
+
+from generators import emit
+from triage.classify.tracebacks import CASE_FILE
+
+
+def execute(source: str, filename: str, namespace: dict[str, Any]) -> None:
+    """Runs source so that tracebacks and TVMScript's parser can read its lines."""
+    linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+    namespace["__file__"] = filename
+    exec(compile(source, filename, "exec", dont_inherit=True), namespace)
+
+
+def case_namespace() -> dict[str, Any]:
+    # TVMScript finds a class's source through its module.
+    module = sys.modules["case"] = types.ModuleType("case")
+    execute(emit.IMPORTS, f"{CASE_FILE} imports", vars(module))
+    return vars(module)

@@ -1,0 +1,25 @@
+"""Judges a program that has no other reference by what TVM's llvm target makes of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from generators.case import Case, Feed
+from oracles.reference.fixed_tolerance import within_tolerance
+from oracles.reference.oracle import Aids, Judgement, conclude
+
+
+def accepts(case: Case) -> bool:
+    return True
+
+
+def bounds(case: Case, feed: Feed, forgive_nan: bool) -> None:
+    return None
+
+
+def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
+    reference = aids.run_on_llvm(feed)
+    if isinstance(reference, str):
+        return Judgement(doubt=f"its values were not compared, as llvm cannot run it: {reference}")
+    expected = [within_tolerance(array) for array in reference]
+    return conclude(["llvm"], expected, outputs, lambda: expected)

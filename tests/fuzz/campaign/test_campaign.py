@@ -1,0 +1,160 @@
+"""Campaigns as real processes, disturbed in every way that a night can."""
+
+import contextlib
+import os
+import random
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchmarks.bugs import in_cuda
+from tests.support import TVM_FUZZ, json_lines, tvm_fuzz
+
+CASES = 32
+KILLS = 10
+# Refuses every kernel that takes 8-bit or 16-bit integers: a new bug that is quick to reduce.
+BUG = in_cuda(r"((?:char|short)\* __restrict__.*\{)", r"r'\1 no_such_type x;'")
+RUN = ["run", "--family", "sub-byte", "--seed", "1", "--patch", "bug.py", "--out", "run", "--json"]
+WHOLE = [*RUN, "--cases", str(CASES)]
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("campaign")]
+
+
+def prepared(folder):
+    (folder / "bug.py").write_text(BUG)
+    return folder
+
+
+def journal(folder):
+    path = folder / "run/journal.jsonl"
+    return json_lines(path.read_text().rpartition("\n")[0]) if path.exists() else []
+
+
+def result(folder, stdout):
+    cases = [(r["case"], r["verdict"], r.get("symptom")) for r in journal(folder) if "case" in r]
+    rows = json_lines(stdout)[-1]["findings"]
+    return cases, {row["signature"]: (row["count"], row["new"], row["first_case"]) for row in rows}
+
+
+@contextlib.contextmanager
+def started(folder, *arguments):
+    (folder / "tmp").mkdir(exist_ok=True)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    environment = os.environ | {"TMPDIR": str(folder / "tmp")}
+    with subprocess.Popen(
+        [TVM_FUZZ, *arguments], cwd=folder, env=environment, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def sandboxes(folder):
+    """The servers and workers of the run in this folder."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            is_sandbox = b"fuzz.sandbox.server" in (process / "cmdline").read_bytes()
+            if is_sandbox and (process / "cwd").readlink() == folder:
+                found.append(int(process.name))
+    return found
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = prepared(tmp_path_factory.mktemp("undisturbed"))
+    done = tvm_fuzz(*WHOLE, "--jobs", 1, cwd=folder)
+    assert done.returncode == 1, done.stderr
+    return folder, done.stdout
+
+
+def test_a_run_stores_each_new_bug_once_and_fills_its_folder(undisturbed):
+    folder, stdout = undisturbed
+    [summary] = json_lines(stdout)
+    assert summary["cases"] == sum(summary["verdicts"].values()) == CASES
+    assert summary["harness_errors"] == 0
+    [new] = [row for row in summary["findings"] if row["new"]]
+    assert "no_such_type" in new["signature"]
+    assert any(row["count"] > 1 for row in summary["findings"])
+    assert [path.parent.name for path in folder.glob("corpus/*/repro.py")] == [new["id"]]
+    written = {path.name for path in (folder / "run").iterdir()}
+    assert written >= {"run.json", "summary.json", "summary.md", "junit.xml", "report.html"}
+
+
+def kill_one(folder, *, server):
+    """Whether it killed a server, or a worker, of the run in this folder."""
+    running = sandboxes(folder)
+    for pid in running:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
+            if (process.ppid() not in running) == server:
+                process.kill()
+                return True
+    return False
+
+
+def test_killing_sandboxes_and_adding_jobs_changes_nothing(undisturbed, tmp_path):
+    with started(prepared(tmp_path), *WHOLE, "--jobs", "2") as process:
+        for lines, server in (1, False), (8, True), (12, False):
+            wait_until(lambda: len(journal(tmp_path)) >= lines)  # noqa: B023
+            wait_until(lambda: kill_one(tmp_path, server=server) or process.poll() is not None)  # noqa: B023
+            assert process.poll() is None, "the run ended before the kill"
+        stdout = process.communicate()[0]
+    assert result(tmp_path, stdout) == result(*undisturbed)
+
+
+def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_path):
+    moments = random.Random(0)
+    arguments = [*WHOLE, "--jobs", "1", "--resume"]
+    for kill in range(KILLS):
+        before = len(journal(prepared(tmp_path)))
+        with started(tmp_path, *arguments) as process:
+            # Some are killed as they work, the rest as they start up.
+            if kill % 3 == 2:
+                wait_until(lambda: len(journal(tmp_path)) > before or process.poll() is not None)  # noqa: B023
+            time.sleep(moments.uniform(0, 1.5))
+        wait_until(lambda: not sandboxes(tmp_path))
+    with (tmp_path / "run/journal.jsonl").open("a") as torn:
+        torn.write('{"case": 9')
+    done = tvm_fuzz("run", "--resume", "--out", "run", "--jobs", 1, "--json", cwd=tmp_path)
+    assert done.returncode == 1
+    assert result(tmp_path, done.stdout) == result(*undisturbed)
+
+
+def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
+    (tmp_path / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
+    with started(tmp_path, *RUN, "--jobs", "1") as process:
+        wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(tmp_path)))
+        process.terminate()
+        [summary] = json_lines(process.communicate()[0])
+    assert (process.returncode, summary["interrupted"]) == (1, True)
+    assert summary["pending"] > 0
+    assert not sandboxes(tmp_path)
+
+    done = tvm_fuzz(
+        "run",
+        "--family",
+        "zero-extent",
+        "--seed",
+        1,
+        "--cases",
+        1,
+        "--jobs",
+        1,
+        "--json",
+        cwd=tmp_path,
+    )
+    [summary] = json_lines(done.stdout)
+    assert any("no_such_type" in row["signature"] for row in summary["findings"] if row["new"])
+    assert not list(tmp_path.glob("corpus/.pending/*"))

@@ -1,0 +1,134 @@
+"""Each fix repairs what stock TVM gets wrong, and leaves alone what it gets right."""
+
+import subprocess
+import sys
+
+import pytest
+
+from generators.build import PIPELINES
+from generators.case import Case
+from generators.inputs import Fill, Input
+from generators.programs.graph.nodes import Node
+from generators.programs.kernel.mixed import Function, Mixed
+from generators.programs.kernel.staging import Buffer, Staging
+from oracles.setup import Setup
+from tests.support import ROOT, STOCK, chain, graph, tensor
+
+pytestmark = pytest.mark.slow
+
+
+def staged(dtype, size):
+    data = Fill(mode="whole", low=-8, high=15)
+    inputs = (Input(name="a", shape=(size,), dtype=dtype, data=data),)
+    return Case(program=Staging(buffers=(Buffer(),)), inputs=inputs)
+
+
+def after_exp(op, left, right, **attrs):
+    """`op(exp(x), y)`, which fuses into one function with a buffer between its two blocks."""
+    nodes = (
+        Node(op="exp", operands=("x",), results=("e",)),
+        Node(op=op, operands=("e", "y"), results=("z",), attrs=attrs),
+    )
+    return graph((tensor(left), tensor(right, name="y")), *nodes)
+
+
+def product(x, y, out_dtype=None, then=None, **build):
+    nodes = [Node(op="matmul", operands=("x", "y"), results=("z",), attrs={"out_dtype": out_dtype})]
+    nodes += [Node(op=then, operands=("z",), results=("w",))] if then else []
+    return graph((x, y), *nodes, **build)
+
+
+ROWS = {"axis": [1], "keepdims": False}
+TRAINING = {"axis": 1, "epsilon": 0.001, "momentum": 0.5} | dict.fromkeys(
+    ("training", "center", "scale"), True
+)
+BROKEN = {
+    "division": chain(tensor((4, 0)), "negative"),
+    "launch": chain(tensor((0, 4)), "negative"),
+    "symbolic-launch": chain(tensor((0, 4)).but(symbols=("n", None)), ("softmax", {"axis": 1})),
+    "no-rows": after_exp("matmul", (0, 3), (3, 5), out_dtype=None),
+    "orphaned-producer": after_exp("add", (3,), (0, 3)),
+    "mean-of-nothing": chain(tensor((3, 0)), ("mean", ROWS)),
+    "sort": chain(tensor((3, 0)), ("sort", {"axis": 1, "descending": False})),
+    "rows-past-the-end": after_exp("matmul", (18, 2), (2,), out_dtype=None),
+    "fused-under-default-gpu-schedule": chain(
+        tensor((4, 3)), "exp", "negative", pipeline="default-gpu-schedule"
+    ),
+    "declined-product": product(
+        tensor((3, 8)).but(symbols=("n", None)), tensor((8, 5), name="y"), pipeline="all-rules"
+    ),
+    "int8-tensor-cores": product(
+        tensor((65, 65), "int8"), tensor((65, 65), "int8", "y"), out_dtype="int32"
+    ),
+    "epilogue-twice": product(tensor((3, 1)), tensor((1, 2), name="y"), then="exp"),
+    "mean-with-two-readers": graph(
+        (tensor((1, 2, 1)), *(tensor([1.0, 2.0], name=name) for name in "abcd")),
+        Node(op="batch_norm", operands=tuple("xabcd"), results=("z",), attrs=TRAINING),
+        pipeline="unfused",
+    ),
+    "no-words": staged("int1", 12),
+    "overrun": staged("int4", 12),
+    "no-half-rule": chain(tensor((5,), "float16"), "asinh"),
+    "no-half-function": chain(tensor((5,), "bfloat16"), "cosh"),
+    "gram": Case(program=Mixed(functions=(Function(operation="gram"),)), inputs=(tensor((3, 4)),)),
+    "two-tiny-buffers": Case(
+        program=Staging(buffers=(Buffer(scope="shared.dyn"),) * 2),
+        inputs=(tensor((1,)), tensor((2,), "float16", "y")),
+    ),
+}
+# An empty input does not mean an empty output.
+FILLED = {
+    "empty-sum": chain(tensor((3, 0)), ("sum", ROWS), "exp"),
+    "empty-product": chain(tensor((3, 0)), ("prod", ROWS)),
+    "empty-contraction": after_exp("matmul", (3, 0), (0, 5), out_dtype=None),
+    "empty-operand": after_exp("concat", (0, 3), (2, 3), axis=0),
+}
+# Stock TVM passes these only because a reduction over one element keeps a block of its own.
+SPARED = {
+    "variance-of-nan": chain(tensor([float("nan")]), ("variance", ROWS | {"axis": [0]})),
+    "attention-to-one-key": graph(
+        tuple(tensor((2, 1, 1, 2), name=x).but(symbols=(None, None, None, "n")) for x in "qkv"),
+        Node(op="attention", operands=("q", "k", "v"), results=("z",)),
+    ),
+}
+SOUND = BROKEN | FILLED | SPARED
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_stock_tvm_fails(sandbox, name):
+    assert sandbox.judge(BROKEN[name], STOCK).verdict == "finding"
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_the_fixed_path_passes(sandbox, name):
+    outcome = sandbox.judge(SOUND[name], Setup())
+    assert outcome.verdict == "pass", outcome.message
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_every_pipeline_is_fixed(sandbox, pipeline):
+    outcome = sandbox.judge(chain(tensor((2, 0, 3)), "negative", pipeline=pipeline), Setup())
+    assert (outcome.verdict, outcome.launches) == ("pass", 0), outcome.message
+
+
+def test_fixes_stand_down_on_a_repaired_tvm():
+    script = (
+        "from fuzz.fixes import apply_fixes, needed; print(apply_fixes());"
+        "print([name for name, fix in needed().items() if fix.is_needed()])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    names = [
+        "declined_schedule",
+        "empty_launch",
+        "empty_loops",
+        "empty_operators",
+        "half_math",
+        "repeated_read",
+        "second_root",
+        "sub_byte_shared",
+        "tiny_dynamic_shared",
+        "unit_pipeline",
+        "unit_reduction",
+        "write_back_guard",
+    ]
+    assert printed.splitlines() == [str(names), "[]"]

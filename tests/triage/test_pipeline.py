@@ -1,0 +1,253 @@
+"""Reduction, signatures, blame and reproducers, on TVM's real bugs."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from benchmarks.bugs import in_cuda, in_rule, patch
+from fuzz.campaign import findings
+from fuzz.cli import readers
+from fuzz.cli.readers import onnx_files
+from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.messages import Try
+from generators.build import Build
+from generators.case import Case
+from generators.programs.graph.nodes import Node
+from generators.programs.kernel.staging import Buffer, Staging
+from oracles.setup import Setup
+from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
+from triage.corpus.store import Corpus
+from triage.pipeline import Known, identify, investigate
+
+SUM = ("sum", {"axis": [1], "keepdims": False})
+
+
+def found(sandbox, case, setup):
+    return findings.triage(sandbox, case, sandbox.judge(case, setup), setup, Known())
+
+
+def signature(sandbox, case, setup):
+    return identify(case, sandbox.judge(case, setup), setup, sandbox.judge).signature
+
+
+def run_repro(folder, *prefix):
+    command = [sys.executable, *prefix, folder / "repro.py"]
+    return subprocess.run(command, capture_output=True, check=False).returncode
+
+
+def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
+    case = chain(tensor((5, 7, 0), "float16"), "exp", "abs", "negative", opt_level=0, opset=18)
+    first = found(sandbox, case, STOCK)[0]
+    entry = first.store(Corpus(tmp_path, with_shipped=False))
+    assert entry.signatures == (
+        "crash in dlight fallback: divide by zero",
+        "repaired by the empty_loops fix",
+    )
+    assert (entry.environment.version, entry.environment.path) == (entry.evidence.tvm, "")
+    assert first.finding.nodes == 1
+    assert str(entry.case.inputs[0]) == "float32[2, 0]"
+    assert (entry.blame.culprit, entry.blame.llvm) == ("dlight Fallback", "pass")
+    assert {seen.fixes: seen.verdict for seen in entry.outcomes} == {False: "finding", True: "pass"}
+    assert run_repro(tmp_path / entry.id) == 1
+
+
+def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path):
+    setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
+    first = found(sandbox, chain(tensor((9, 4)), "negative", "floor", "abs"), setup)[0]
+    folder = tmp_path / first.store(Corpus(tmp_path, with_shipped=False)).id
+    assert first.finding.signature == "wrong-result: wrong values [floor]"
+    assert run_repro(folder) == 125
+    assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
+    (folder / "patch_1.py").write_text("")
+    assert run_repro(folder, "-m", "fuzz.devices.sim") == 0
+
+
+def test_a_buried_onnx_operator_is_cut_out_with_the_signature_of_the_direct_route(
+    sandbox, tmp_path
+):
+    setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
+    operators = ["Neg"] * 12 + ["Floor"] + ["Neg"] * 8
+    body = " ".join(f"v{n + 1} = {op}(v{n})" for n, op in enumerate(operators))
+    onnx.save(
+        onnx_model(f"(float[4, 5] v0) => (float[4, 5] v21) {{ {body} }}"), tmp_path / "m.onnx"
+    )
+    entry = found(sandbox, onnx_files.read_case(tmp_path / "m.onnx", None), setup)[0].finding.entry
+    assert entry.case.program.operators() == ("Floor",)
+    assert np.prod(entry.case.inputs[0].shape) == 1
+    assert entry.signatures == (signature(sandbox, chain(tensor([-0.5]), "floor"), setup),)
+
+
+def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
+    corpus = Corpus(tmp_path, with_shipped=False)
+    for case in chain(tensor((2, 0)), "negative"), chain(tensor((0, 2)), SUM):
+        found(sandbox, case, STOCK)[0].store(corpus)
+    [entry] = Corpus(tmp_path, with_shipped=False).entries.values()
+    assert len(entry.signatures) == 3
+
+
+def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path):
+    inputs = tensor((2,)), tensor((3,), name="y"), tensor((3, 2), name="z")
+    grid = Node(op="meshgrid", operands=("x", "y"), results=("a", "b"), attrs={"indexing": "xy"})
+    refused = graph(inputs, grid, Node(op="add", operands=("a", "z"), results=("c",)))
+    harmless = graph(inputs[:2], grid, Node(op="negative", operands=("a",), results=("c",)))
+    expected = "wrong-result: the inferred type of meshgrid is wrong"
+    assert {str(sandbox.judge(case, STOCK)) for case in (refused, harmless)} == {expected}
+    right = graph(inputs[:2], grid.but(attrs={"indexing": "ij"}))
+    assert sandbox.judge(right, STOCK).verdict == "pass"
+
+    entry = found(sandbox, refused, STOCK)[0].store(Corpus(tmp_path, with_shipped=False))
+    assert (entry.case.program.operators(), entry.blame.culprit) == (
+        ("meshgrid",),
+        "IR construction",
+    )
+    assert run_repro(tmp_path / entry.id) == 1
+
+
+def test_a_crash_on_a_wrong_dtype_joins_the_entry_of_the_operator_that_made_it(sandbox, tmp_path):
+    corpus = Corpus(tmp_path)
+    known = corpus.get("25d9c4")
+    corpus.update(known.id, lambda entry: entry.but(signatures=entry.signatures[:1]))
+    [norm] = known.case.program.nodes
+    reader = Node(op="add", operands=(norm.results[0], norm.operands[0]), results=("sum",))
+    case = graph(known.case.inputs, norm, reader).but(build=Build(pipeline="after-zero"))
+    own = found(sandbox, case, STOCK)[0]
+    assert (own.finding.kind, own.store(corpus)) == ("crash", None)
+    assert corpus.matching(own.finding.signature).id == known.id
+
+
+def test_an_imported_crash_on_a_wrongly_inferred_shape_joins_that_entry(sandbox, tmp_path):
+    bounds = {"axes": [1, 0], "begin": [1, 0], "end": [0, 0], "strides": [1, 1]}
+    nothing = Node(op="strided_slice", operands=("x",), results=("a",), attrs=bounds)
+    reader = Node(op="add", operands=("a", "y"), results=("b",))
+    case = graph((tensor((1, 1)), tensor((0,), name="y")), nothing, reader)
+    own = found(sandbox, case.but(build=Build(opset=17)), STOCK)[0]
+    corpus = Corpus(tmp_path)
+    assert (own.finding.kind, own.store(corpus)) == ("crash", None)
+    assert corpus.matching(own.finding.signature).id.endswith("d0aa9e")
+
+
+def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, tmp_path):
+    axes = {"axis": [0]}
+    grown = Node(
+        op="expand_dims", operands=("x",), results=("a",), attrs=axes, parameter_steps=("extents",)
+    )
+    broadcast = Node(op="add", operands=("a", "y"), results=("b",))
+    least = Node(op="argmin", operands=("b",), results=("c",), attrs={"axis": 0, "keepdims": False})
+    case = graph((tensor(()), tensor((2,), name="y")), grown, broadcast, least)
+    case = case.but(build=Build(opset=14))
+    outcome, corpus = sandbox.judge(case, STOCK), Corpus(tmp_path)
+    known = Known(corpus.signatures - {str(outcome.symptom)})
+    entry = investigate(case, outcome, STOCK, sandbox.judge, known)[0].entry
+    assert corpus.matching(entry.signatures[1]).id.endswith("0418ef")
+
+
+def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox):
+    case = Case(program=Staging(buffers=(Buffer(),)), inputs=(tensor((44,), "int4"),))
+    outcome, tried = sandbox.judge(case, STOCK), []
+
+    def judge(each, setup):
+        tried.append(each)
+        return sandbox.judge(each, setup)
+
+    known = {signature(sandbox, case, STOCK)}
+    [finding] = investigate(case, outcome, STOCK, judge, Known(known, known))
+    assert ({finding.signature}, tried) == (known, [case, case])
+
+
+def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox):
+    buffers = Buffer(order="reversed"), Buffer(order="rotated", scope="shared.dyn")
+    inputs = (tensor(list(range(-8, 8)), "int4"),)
+    cases = [Case(program=Staging(buffers=(buffer,)), inputs=inputs) for buffer in buffers]
+    assert len({signature(sandbox, case, Setup()) for case in cases}) == 1
+
+
+def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):
+    case = chain(tensor((2, 3), "bfloat16"), ("prod", SUM[1]), arch="sm_75")
+    entry = found(sandbox, case, STOCK)[0].finding.entry
+    assert (entry.blame.fix, len(entry.signatures)) == ("unit_reduction", 1)
+
+
+@pytest.mark.parametrize(
+    ("bug", "expected", "cases"),
+    [
+        (
+            "exp-off-by-a-thousandth",
+            "wrong-result: imprecise values [exp]",
+            [chain(tensor((7,)), "silu"), chain(tensor((3, 9)), "abs", "sigmoid", opset=18)],
+        ),
+        (
+            "dropped-barrier",
+            "race: shared race [dlight Reduction]",
+            [
+                chain(tensor((3, 200)), ("softmax", {"axis": 1})),
+                chain(tensor((3, 200)), "abs", SUM),
+            ],
+        ),
+    ],
+)
+def test_a_silent_bug_has_one_signature_whatever_led_to_it(sandbox, bug, expected, cases):
+    setup = Setup(patches=(patch(bug),))
+    assert {signature(sandbox, case, setup) for case in cases} == {expected}
+
+
+def test_a_segfault_in_a_rule_is_blamed_on_the_rule(sandbox):
+    setup = patched(in_rule("Reduction", "ctypes.string_at(0)"))
+    assert signature(sandbox, chain(tensor((3, 8)), SUM), setup) == (
+        "crash: SIGSEGV [dlight Reduction]"
+    )
+
+
+@pytest.mark.slow
+def test_a_hang_is_cut_to_its_operator(monkeypatch):
+    monkeypatch.setenv("TVM_FUZZ_TIME_LIMIT", "1.5")
+    setup = patched(in_cuda(r"\bfloorf\(", "lambda _: __import__('time').sleep(600)"))
+    case = chain(tensor((2,)), "floor", "abs", pipeline="fallback")
+    with Sandbox() as sandbox:
+        # The first kernel also builds NVRTC's header, which may outlast so short a limit.
+        assert sandbox.call(Try(setup, chain(tensor((2,)), "abs"))).verdict == "pass"
+        assert signature(sandbox, case, setup) == "hang: the compile stage does not end [floor]"
+
+
+def test_a_failure_that_comes_and_goes_is_labelled_with_its_rate(sandbox):
+    every_other = "calls.append(0); assert len(calls) % 2 == 0"
+    setup = patched("calls = []" + in_rule("Fallback", every_other))
+    assert found(sandbox, chain(tensor([1]), "negative"), setup)[0].finding.entry.flaky_rate == 0.5
+
+
+def test_another_bug_met_on_the_way_is_kept(sandbox):
+    signatures = {
+        each.finding.signature for each in found(sandbox, chain(tensor((4, 0)), "negative"), STOCK)
+    }
+    assert signatures == {
+        "crash in dlight fallback: divide by zero",
+        "memory: null pointer access to an empty tensor",
+    }
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wrong", "allowed"), [("float64", 1e-5, 5e-7), ("float16", 0.1, 0.01)]
+)
+def test_a_scripts_reproducer_has_the_bound_that_made_the_finding(
+    sandbox, tmp_path, dtype, wrong, allowed
+):
+    def off_by(error):
+        return in_cuda(r"\] = (\(a(?:_ptr)?\[.*);", rf"r'] = (double)(\1) * (1 + {error});'")
+
+    (tmp_path / "script.py").write_text(f"""
+@T.prim_func(s_tir=True)
+def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
+    for i in range(8):
+        with T.sblock("b"):
+            v = T.axis.spatial(8, i)
+            b[v] = a[v] + a[v]
+""")
+    case = readers.read_script(sandbox, tmp_path / "script.py", None, STOCK)
+    assert sandbox.judge(case, patched(off_by(allowed))).verdict == "pass"
+    entry = found(sandbox, case, patched(off_by(wrong)))[0].store(Corpus(tmp_path / "corpus"))
+    folder = tmp_path / "corpus" / entry.id
+    assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
+    (folder / "patch_1.py").write_text(off_by(allowed))
+    assert run_repro(folder, "-m", "fuzz.devices.sim") == 0

@@ -1,0 +1,28 @@
+"""Failures that cannot be reduced in the usual way: hangs, and those that come and go."""
+
+from generators.case import Case
+from oracles.outcome import Judge, Outcome
+from oracles.setup import Setup
+from triage.reduce.reducer import Reducer
+
+_CONFIRMATIONS = 2
+_TRIES_FOR_A_RATE = 10
+_TRIES_FOR_A_HANG = 12
+
+
+def cut_hang(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Reducer:
+    """Each try that hangs takes the whole time limit, so there are few, and none is left over."""
+    impatient = setup.but(impatient=True)
+    reducer = Reducer(case, outcome, lambda each: judge(each, impatient), _TRIES_FOR_A_HANG)
+    reducer.cut()
+    is_confirmed = reducer.best != case.explicit() and judge(reducer.best, setup).shows(
+        outcome.symptom
+    )
+    return Reducer(reducer.best if is_confirmed else case, outcome, lambda _: outcome, budget=0)
+
+
+def failure_rate(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> float:
+    repeats = [True]
+    while len(repeats) < (1 + _CONFIRMATIONS if all(repeats) else _TRIES_FOR_A_RATE):
+        repeats.append(judge(case, setup).shows(outcome.symptom))
+    return sum(repeats) / len(repeats)
