@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from oracles.setup import Patch
+from oracles.outcome import Patch
 
 
 class Bug(NamedTuple):

@@ -13,7 +13,7 @@ from onnx import helper
 from fuzz.cli.readers.onnx_files import read_case
 from fuzz.sandbox.client import Sandbox
 from generators.programs.onnx import OnnxModel
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from triage.pipeline import Known, identify, investigate
 
 STOCK = Setup(fixes=False)

@@ -11,7 +11,7 @@ from collections import Counter
 from benchmarks.bugs import BUGS, patch
 from fuzz.sandbox.client import Sandbox
 from generators.families import draw_case
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from triage.pipeline import identify
 
 LIMIT = 500

@@ -23,7 +23,7 @@ from fuzz.sandbox.pool import LocalPool
 from fuzz.sandbox.startup import start_harness
 from generators.families import draw_case
 from generators.plan import FAMILIES
-from oracles.setup import Setup
+from oracles.outcome import Setup
 
 SEED = 1
 SOURCE = tasks.Source(FAMILIES, SEED, 1, Setup())

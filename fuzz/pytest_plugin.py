@@ -55,7 +55,7 @@ class Replay(pytest.Item):
         from triage.errors import BadInput, BrokenEnvironment
 
         option = self.config.getoption
-        options = SetupOptions(option("tvm_fuzz_device"), False, False, (), option("tvm_fuzz_tvm"))
+        options = SetupOptions(option("tvm_fuzz_device"), tvm=option("tvm_fuzz_tvm"))
         try:
             entry, setup = read_entry(self.path.parent), options.resolve()
             results = {

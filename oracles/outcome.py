@@ -1,16 +1,25 @@
-"""What came of trying a case, as plain data."""
+"""What a case is tried on, and what came of it. Both are plain data."""
 
 import re
 from collections.abc import Callable
-from typing import Self
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeInt, model_validator
 
 from generators.case import Case
-from generators.frozen import Frozen
+from generators.frozen import Frozen, short_hash
 from oracles.compare import Mismatch
-from oracles.setup import Setup, Unstored
 from oracles.verdicts import Kind, Stage, Verdict
+
+T = TypeVar("T")
+Unstored = Annotated[T, Field(exclude=True)]
+
+DeviceName = Literal["sim", "gpu"]
+# The device that every machine has, and that names a fault most exactly.
+SIMULATOR: DeviceName = "sim"
+DEVICE_LABELS: dict[DeviceName, str] = {"sim": "simulator", "gpu": "GPU"}
+DEVICE_WORDS: dict[DeviceName, str] = {"sim": "the tvm-fuzz PTX simulator", "gpu": "a real GPU"}
 
 _SAME_CLASS = re.compile(r" (read|write)(-write)?\b|(?<=uninitialised data) .*")
 # NVRTC makes any value of an uninitialised register, and any of a kernel's buffers can be the
@@ -29,6 +38,72 @@ def fault_class(symptom: str) -> str:
 def _essence(symptom: str) -> str:
     """One silent defect shows in several ways as its case changes."""
     return next((way for way in _WAYS if re.match(way, symptom)), fault_class(symptom))
+
+
+def is_folder(tvm: str | None) -> bool:
+    return Path(tvm or "").is_absolute()
+
+
+class Patch(Frozen):
+    """Python that runs after `import tvm`. The text travels, so that workers need no file."""
+
+    name: str
+    source: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{short_hash(self.source)}"
+
+
+class Setup(Frozen):
+    # A release number or a folder; None is the pinned wheel.
+    tvm: str | None = None
+    fixes: bool = True
+    patches: tuple[Patch, ...] = ()
+    device: DeviceName = SIMULATOR
+    # The rest are blame's experiments. Format 1 stored them, always at these defaults.
+    llvm: Unstored[bool] = False
+    without_fixes: Unstored[tuple[str, ...]] = ()
+    without_passes: Unstored[tuple[str, ...]] = ()
+    without_rules: Unstored[tuple[str, ...]] = ()
+    # Record the passes that run and the CUDA line of a fault, at some cost in time.
+    trace: Unstored[bool] = False
+    # Call a case a hang at the first time limit, without trying it again alone.
+    impatient: Unstored[bool] = False
+
+    @property
+    def is_own_build(self) -> bool:
+        """Our fixes are not made for it, and its folder means nothing on another machine."""
+        return is_folder(self.tvm)
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.device == SIMULATOR
+
+    @property
+    def simulated(self) -> "Setup":
+        return self.but(device=SIMULATOR)
+
+    @property
+    def stock(self) -> "Setup":
+        return self.but(fixes=False, patches=())
+
+
+class Environment(Frozen):
+    """What a sandbox really loaded."""
+
+    version: str
+    commit: str
+    path: str
+    # The release number, with the commit for a build that is not a release.
+    label: str
+    nvrtc: str
+    device: str
+    card_arch: str = ""
+    fixes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
+        return f"TVM {self.version} ({self.commit}, {self.path}); {self.device}; {fixes}"
 
 
 class Symptom(Frozen):

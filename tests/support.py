@@ -13,8 +13,7 @@ from generators.case import Case
 from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
-from oracles.outcome import Outcome
-from oracles.setup import Patch, Setup
+from oracles.outcome import Outcome, Patch, Setup
 
 ROOT = Path(__file__).parents[1]
 TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")

@@ -4,8 +4,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from generators.case import Case
-from oracles.outcome import Judge, Outcome, Symptom
-from oracles.setup import Setup
+from oracles.outcome import Judge, Outcome, Setup, Symptom
 from oracles.verdicts import Kind
 from triage.blame.culprit import IMPORTER, LEGALISATION, blame, find_culprit, find_fix
 from triage.corpus.entry import Entry, Seen

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from generators.case import Case
 from generators.frozen import Frozen
-from oracles.outcome import Outcome
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup
 from triage import files
 from triage.errors import BadInput
 

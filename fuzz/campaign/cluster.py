@@ -23,7 +23,7 @@ from fuzz.devices import choose_device
 from fuzz.output import note
 from fuzz.sandbox.client import Stopped
 from fuzz.sandbox.selftest import checked_environment
-from oracles.setup import SIMULATOR, DeviceName, Setup
+from oracles.outcome import SIMULATOR, DeviceName, Setup
 from triage.errors import BadInput, BrokenEnvironment
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from typing import Any
 from fuzz.campaign.tasks import Source
 from fuzz.devices import DEVICES
 from fuzz.sandbox.client import Sandbox, Stopped
-from oracles.setup import DeviceName, Setup
+from oracles.outcome import DeviceName, Setup
 
 # A run that has been silent for this many seconds was killed, or cut off.
 LEASE_S = 20

@@ -8,17 +8,17 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, Protocol
+from typing import Any
 
 from fuzz.campaign import tasks
 from fuzz.campaign.backlog import Backlog, Failure
 from fuzz.campaign.folder import RunFolder
+from fuzz.campaign.progress import Progress
 from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
 from fuzz.sandbox.pool import Pool
 from generators.plan import Emphasis
 from triage import files
-from triage.corpus.entry import Entry
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
 from triage.errors import last_line
@@ -31,12 +31,6 @@ _MAX_WAITING = 5000
 _TICK_S = 0.2
 
 
-class Observer(Protocol):
-    def tick(self, tally: Tally) -> None: ...
-    def found(self, entry: Entry) -> None: ...
-    def warn(self, message: str) -> None: ...
-
-
 class Coordinator:
     def __init__(
         self,
@@ -44,12 +38,12 @@ class Coordinator:
         folder: RunFolder,
         corpus: Corpus,
         pool: Pool,
-        observer: Observer,
+        progress: Progress,
         started: float,
     ) -> None:
         """`started` is when this process began, on the monotonic clock: start-up counts too."""
         self.settings, self.folder, self.corpus = settings, folder, corpus
-        self.pool, self.observer = pool, observer
+        self.pool, self.progress = pool, progress
         self.stop = threading.Event()
         self.tally, self._steering = Tally(settings, corpus), Steering()
         for record in folder.records():
@@ -80,7 +74,7 @@ class Coordinator:
                 with contextlib.suppress(queue.Empty):
                     self._done.get(timeout=_TICK_S)()
                 self._update_clock()
-                self.observer.tick(self.tally)
+                self.progress.tick(self.tally)
         finally:
             self.pool.close()
             self._update_clock()
@@ -94,7 +88,7 @@ class Coordinator:
     def _take_up_unfinished(self) -> None:
         failures, problems = self._backlog.load(self.settings.setup)
         for problem in problems:
-            self.observer.warn(problem)
+            self.progress.warn(problem)
         for failure in failures:
             self._enqueue(failure, None)
         for index in self.tally.pending:
@@ -173,7 +167,7 @@ class Coordinator:
         failure, index = self._failures[name]
         for found in triaged.found:
             if entry := found.store(self.corpus):
-                self.observer.found(entry)
+                self.progress.found(entry)
         if triaged.error:
             self._report_error(failure.name if index is None else index, triaged.error)
             self.folder.keep(failure.name if index is None else str(index), failure.case)
@@ -189,7 +183,7 @@ class Coordinator:
 
     def _report_error(self, case: int | str, text: str) -> None:
         self.folder.write(f"errors/{case}.txt", text)
-        self.observer.warn(f"harness error on case {case}: {last_line(text)}")
+        self.progress.warn(f"harness error on case {case}: {last_line(text)}")
 
     def _journal(self, record: CaseRecord | TriageRecord) -> None:
         self._update_clock()

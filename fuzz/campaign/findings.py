@@ -6,8 +6,7 @@ from typing import NamedTuple
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
-from oracles.outcome import Outcome
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup
 from triage.corpus.entry import Entry
 from triage.corpus.store import Attachments, Corpus
 from triage.pipeline import Finding, Known, investigate

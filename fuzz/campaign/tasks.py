@@ -8,11 +8,10 @@ from fuzz.campaign import findings
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.combinations import combinations
 from fuzz.sandbox.client import Sandbox, Stopped
-from fuzz.sandbox.messages import Draw
+from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
 from generators.plan import Emphasis
-from oracles.outcome import Outcome
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup
 from triage.classify.tracebacks import scrub
 from triage.corpus.runs import CaseRecord
 from triage.errors import BadInput, BrokenEnvironment, last_line
@@ -50,7 +49,7 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
     families, seed, scale, setup, emphasis = source
-    drawn = sandbox.call(Draw(setup, families, seed, index, scale, emphasis))
+    drawn = sandbox.call(Request(setup, Service.draw, families, seed, index, scale, emphasis))
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)

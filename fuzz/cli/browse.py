@@ -8,7 +8,7 @@ from fuzz.cli.listing import require_among
 from fuzz.cli.options import CORPUS, STATUSES, CorpusFolder, EntryId, Json
 from fuzz.output import emit, say
 from triage.corpus.entry import Entry
-from triage.corpus.status import Status
+from triage.corpus.folders import Status
 from triage.corpus.store import Corpus
 from triage.errors import BadInput
 from triage.reports.document import Block, Code, Heading, Link, link, paragraph

@@ -9,25 +9,13 @@ from typer import Argument, Option
 
 from fuzz.campaign import findings
 from fuzz.cli import readers
-from fuzz.cli.options import (
-    CORPUS,
-    CorpusFolder,
-    DeviceChoice,
-    DeviceOption,
-    Fixes,
-    Jobs,
-    Json,
-    Patches,
-    Stock,
-    Tvm,
-)
+from fuzz.cli.options import CORPUS, CorpusFolder, Jobs, Json
 from fuzz.cli.readers.onnx_files import OutOfScope
-from fuzz.cli.sandboxes import SetupOptions, announce, local_pool
+from fuzz.cli.sandboxes import SetupOptions, announce, local_pool, with_setup_options
 from fuzz.output import emit, say
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
-from oracles.outcome import Outcome
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
 from triage.pipeline import Known, identify
 from triage.reports.document import counted
@@ -38,7 +26,9 @@ class _Checked(NamedTuple):
     found: Sequence[findings.Found] = ()
 
 
+@with_setup_options
 def check(
+    options: SetupOptions,
     names: Annotated[
         list[str],
         Argument(metavar="FILE...", help="A .onnx model, a case .json, TVMScript .py or an entry."),
@@ -50,14 +40,8 @@ def check(
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
     corpus_folder: CorpusFolder = CORPUS,
     jobs: Jobs = None,
-    device: DeviceOption = DeviceChoice.auto,
-    stock: Stock = False,
-    fixes: Fixes = False,
-    patches: Patches = None,
-    tvm: Tvm = None,
     as_json: Json = False,
 ) -> int:
-    options = SetupOptions(device, stock, fixes, patches, tvm)
     corpus = Corpus(corpus_folder)
     # Every file is read before any is run, so that bad input leaves nothing behind.
     read = [_read(name, feed, corpus) for name in names]

@@ -1,21 +1,14 @@
 """`tvm-fuzz doctor`."""
 
-from fuzz.cli.options import DeviceChoice, DeviceOption, Fixes, Json, Patches, Stock, Tvm
-from fuzz.cli.sandboxes import SetupOptions, local_pool
+from fuzz.cli.options import Json
+from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.output import emit, say
 from fuzz.sandbox import selftest
 from fuzz.sandbox.client import Sandbox
 
 
-def doctor(
-    device: DeviceOption = DeviceChoice.auto,
-    stock: Stock = False,
-    fixes: Fixes = False,
-    patches: Patches = None,
-    tvm: Tvm = None,
-    as_json: Json = False,
-) -> int:
-    options = SetupOptions(device, stock, fixes, patches, tvm)
+@with_setup_options
+def doctor(options: SetupOptions, as_json: Json = False) -> int:
     setup = options.resolve()
     with local_pool(setup, 1) as pool:
         environment = pool.submit(Sandbox.environment, setup).result()

@@ -11,7 +11,7 @@ from fuzz.cli.options import CORPUS, STATUSES, CorpusFolder, Json
 from fuzz.output import emit, note, say
 from oracles.verdicts import Kind
 from triage.corpus import folders
-from triage.corpus.status import Status
+from triage.corpus.folders import Status
 from triage.errors import BadInput
 from triage.reports.listing import Headline, headlines_table
 from triage.reports.text import to_text

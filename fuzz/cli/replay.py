@@ -8,23 +8,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from fuzz.cli.listing import name_damaged
-from fuzz.cli.options import (
-    CORPUS,
-    CorpusFolder,
-    DeviceChoice,
-    DeviceOption,
-    Fixes,
-    Jobs,
-    Json,
-    Patches,
-    Stock,
-    Tvm,
-)
-from fuzz.cli.sandboxes import SetupOptions, announce, local_pool
+from fuzz.cli.options import CORPUS, CorpusFolder, Jobs, Json
+from fuzz.cli.sandboxes import SetupOptions, announce, local_pool, with_setup_options
 from fuzz.output import emit, note, say
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from triage import files
 from triage.corpus.entry import Entry, Seen
 from triage.corpus.replay import Expectation, Replayed, beside_simulator, replayed
@@ -32,7 +21,9 @@ from triage.corpus.store import Corpus
 from triage.errors import BadInput
 
 
+@with_setup_options
 def replay(
+    options: SetupOptions,
     ids: Annotated[
         list[str] | None, Argument(metavar="[ID]...", help="Default: every entry.")
     ] = None,
@@ -49,14 +40,8 @@ def replay(
     ] = False,
     corpus_folder: CorpusFolder = CORPUS,
     jobs: Jobs = None,
-    device: DeviceOption = DeviceChoice.auto,
-    stock: Stock = False,
-    fixes: Fixes = False,
-    patches: Patches = None,
-    tvm: Tvm = None,
     as_json: Json = False,
 ) -> int:
-    options = SetupOptions(device, stock, fixes, patches, tvm)
     corpus = Corpus(corpus_folder)
     entries = list(map(corpus.get, ids or ())) or list(corpus.entries.values())
     baseline = _read_baseline(baseline_file) if baseline_file else {}

@@ -6,23 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from fuzz.campaign import findings
-from fuzz.cli.options import (
-    CORPUS,
-    CorpusFolder,
-    DeviceChoice,
-    DeviceOption,
-    EntryId,
-    Fixes,
-    Json,
-    Patches,
-    Stock,
-    Tvm,
-)
-from fuzz.cli.sandboxes import SetupOptions, local_pool
+from fuzz.cli.options import CORPUS, CorpusFolder, EntryId, Json
+from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
-from oracles.outcome import Outcome
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup
 from triage.blame.culprit import blame as run_experiments
 from triage.blame.culprit import find_culprit
 from triage.corpus.entry import Entry, Seen
@@ -33,17 +21,13 @@ from triage.reports.blamed import blame_blocks, releases_table
 from triage.reports.text import to_text
 
 
+@with_setup_options
 def reduce(
+    options: SetupOptions,
     wanted: EntryId,
     corpus_folder: CorpusFolder = CORPUS,
-    device: DeviceOption = DeviceChoice.auto,
-    stock: Stock = False,
-    fixes: Fixes = False,
-    patches: Patches = None,
-    tvm: Tvm = None,
     as_json: Json = False,
 ) -> int:
-    options = SetupOptions(device, stock, fixes, patches, tvm)
     corpus = Corpus(corpus_folder)
     entry = corpus.get(wanted)
     setup = options.resolve()
@@ -75,23 +59,20 @@ def reduce(
     return int(bool(met))
 
 
+@with_setup_options
 def blame(
+    options: SetupOptions,
     wanted: EntryId,
     corpus_folder: CorpusFolder = CORPUS,
-    device: DeviceOption = DeviceChoice.auto,
-    stock: Stock = False,
-    fixes: Fixes = False,
-    patches: Patches = None,
-    versions: Annotated[
+    tvm: Annotated[
         list[str] | None,
-        Option("--tvm", metavar="VERSION|DIR", help="Try it on this TVM too. Repeatable."),
+        Option(metavar="VERSION|DIR", help="Try it on this TVM too. Repeatable."),
     ] = None,
     as_json: Json = False,
 ) -> int:
-    options = SetupOptions(device, stock, fixes, patches, None)
     corpus = Corpus(corpus_folder)
     entry = corpus.get(wanted)
-    rows = [options._replace(tvm=version).resolve() for version in versions or ()]
+    rows = [options._replace(tvm=version).resolve() for version in tvm or ()]
     setups = [options.resolve(), *rows]
     corpus.require_writable()
     with local_pool(setups[0], 1) as pool:

@@ -15,26 +15,15 @@ from fuzz.campaign.coordinator import Coordinator
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.cli import STARTED
-from fuzz.cli.options import (
-    CORPUS,
-    CORPUS_HELP,
-    DeviceChoice,
-    DeviceOption,
-    Fixes,
-    Jobs,
-    Json,
-    Patches,
-    Stock,
-    Tvm,
-)
-from fuzz.cli.sandboxes import SetupOptions, local_pool
+from fuzz.cli.options import CORPUS, CORPUS_HELP, Jobs, Json
+from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES
 from fuzz.durations import parse_duration
 from fuzz.output import emit, note, say
 from fuzz.sandbox.pool import Pool
 from fuzz.sandbox.selftest import checked_environment
 from generators.plan import FAMILIES
-from oracles.setup import Environment, Setup
+from oracles.outcome import Environment, Setup
 from triage import files
 from triage.corpus.runs import Settings, Summary
 from triage.corpus.store import Corpus
@@ -55,7 +44,9 @@ class _Choices(NamedTuple):
     steer: bool
 
 
+@with_setup_options
 def run(
+    options: SetupOptions,
     duration: Annotated[
         str | None, Option("--time", metavar="8h", help="Stop after this long.")
     ] = None,
@@ -84,14 +75,8 @@ def run(
     corpus_folder: Annotated[
         Path | None, Option("--corpus", metavar="DIR", help=f"{CORPUS_HELP}  [default: corpus]")
     ] = None,
-    device: DeviceOption = DeviceChoice.auto,
-    stock: Stock = False,
-    fixes: Fixes = False,
-    patches: Patches = None,
-    tvm: Tvm = None,
     as_json: Json = False,
 ) -> int:
-    options = SetupOptions(device, stock, fixes, patches, tvm)
     choices = _Choices(seed, family or (), not no_reduce, not no_steer)
     seconds = parse_duration(duration, "--time") if duration is not None else None
     if seconds and cases:
@@ -108,7 +93,9 @@ def run(
     for problem in corpus.damaged.values():
         note(f"warning: {problem}")
 
-    pool = local_pool(setup, jobs) if scheduler is None else _cluster(scheduler, setup, device)
+    pool = (
+        local_pool(setup, jobs) if scheduler is None else _cluster(scheduler, setup, options.device)
+    )
     try:
         environment = pool.submit(checked_environment, setup).result()
         settings = stored or _new_settings(choices, setup, environment, corpus)

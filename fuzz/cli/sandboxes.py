@@ -1,15 +1,18 @@
 """From the options that commands share to a setup and a pool of sandboxes."""
 
+import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+from typer import Option
 
 from fuzz.devices import DEVICES, choose_device
 from fuzz.output import note
 from fuzz.sandbox.pool import LocalPool
 from fuzz.tvm import releases
-from oracles.setup import Patch, Setup, is_folder
+from oracles.outcome import DeviceName, Patch, Setup, is_folder
 from triage import files
 from triage.errors import BadInput
 
@@ -18,11 +21,25 @@ _INPUTS_PER_SANDBOX = 16
 
 
 class SetupOptions(NamedTuple):
-    device: str
-    stock: bool
-    fixes: bool
-    patches: Sequence[Path] | None
-    tvm: str | None
+    """A command that takes one of these gets each field as an option."""
+
+    device: Annotated[
+        Literal["auto", DeviceName],
+        Option(help="auto is the GPU if there is one, else the simulator."),
+    ] = "auto"
+    stock: Annotated[bool, Option("--stock", help="Leave out our fixes to TVM.")] = False
+    fixes: Annotated[bool, Option("--fixes", help="Apply our fixes even with --tvm DIR.")] = False
+    patches: Annotated[
+        list[Path] | None,
+        Option("--patch", metavar="FILE", help="Run this after `import tvm`. Repeatable."),
+    ] = None
+    tvm: Annotated[
+        str | None,
+        Option(
+            metavar="VERSION|DIR",
+            help="Another release, a built checkout or a virtual environment.",
+        ),
+    ] = None
 
     def resolve(self, *, on_this_machine: bool = True) -> Setup:
         if self.stock and self.fixes:
@@ -51,3 +68,16 @@ def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> Loc
 
 def announce(pool: LocalPool, setup: Setup) -> None:
     note(str(pool.submit(lambda sandbox: sandbox.environment(setup)).result()))
+
+
+def with_setup_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Spreads the parameter `options` over its fields. The command may declare one itself."""
+    own = dict(inspect.signature(command).parameters)
+    del own["options"]
+    shared = {k: v for k, v in inspect.signature(SetupOptions).parameters.items() if k not in own}
+
+    def spread(**given: Any) -> int:
+        return command(SetupOptions(**{name: given.pop(name) for name in shared}), **given)
+
+    spread.__signature__ = inspect.Signature([*own.values(), *shared.values()])  # type: ignore[attr-defined]
+    return spread

@@ -5,7 +5,7 @@ import os
 from fuzz.devices.device import Device
 from fuzz.devices.gpu import GpuDevice, cards
 from fuzz.devices.sim import SimDevice
-from oracles.setup import DeviceName
+from oracles.outcome import DeviceName
 from triage.errors import BrokenEnvironment
 
 DEVICES: dict[DeviceName, type[Device]] = {"sim": SimDevice, "gpu": GpuDevice}

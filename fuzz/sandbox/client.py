@@ -8,17 +8,17 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Self
+
+from fasteners import ReaderWriterLock
 
 from fuzz.durations import parse_duration
-from fuzz.sandbox.messages import Death, Describe, Order, R, Reply, Request, Start, Try
+from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Service, Start
 from fuzz.tvm.releases import overlay_for
 from generators.case import Case
-from oracles.outcome import Outcome, Symptom
-from oracles.setup import DeviceName, Environment, Setup
+from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from triage.classify import symptoms
 from triage.classify.tracebacks import Raised
 from triage.errors import BadInput, BrokenEnvironment, last_line
@@ -39,6 +39,8 @@ VARIABLES = {
     "OMP_NUM_THREADS": "1",
     "TVM_NUM_THREADS": "1",
 }
+# Cases share it, and one that may be a hang has it alone.
+_MACHINE = ReaderWriterLock()
 
 
 def time_limit() -> float:
@@ -48,34 +50,6 @@ def time_limit() -> float:
 
 class Stopped(Exception):
     """The sandbox was closed from another thread while it worked."""
-
-
-class _Gate:
-    """Lets many through together, or one alone."""
-
-    def __init__(self) -> None:
-        self._entry, self._changed, self._inside = threading.Lock(), threading.Condition(), 0
-
-    @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
-        with self._entry, self._changed:
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._inside -= 1
-                self._changed.notify_all()
-
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        with self._entry:
-            with self._changed:
-                self._changed.wait_for(lambda: self._inside == 0)
-            yield
-
-
-_GATE = _Gate()
 
 
 class _Process:
@@ -124,7 +98,7 @@ class _Process:
         shutil.rmtree(self.workdir, ignore_errors=True)
 
 
-class Sandbox:
+class Sandbox(AbstractContextManager["Sandbox"]):
     """For one thread at a time, though any may close it. It has a process per TVM and device."""
 
     def __init__(self, variables: dict[str, str] | None = None) -> None:
@@ -132,9 +106,6 @@ class Sandbox:
         self._processes: dict[tuple[str | None, DeviceName], _Process] = {}
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
         self._time_limit = time_limit()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
@@ -150,27 +121,29 @@ class Sandbox:
         return self._lost_cpu_s + sum(process.cpu_s for process in list(self._processes.values()))
 
     def environment(self, setup: Setup) -> Environment:
-        return self.call(Describe(setup))
+        return self.call(Request(setup, Service.environment))
 
     def call(self, request: Request[R]) -> R:
         """For a request that has no business killing its worker."""
         result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
         if isinstance(result, Death):
-            is_users = request.setup.patches or request.runs_users_code
+            is_users = request.setup.patches or request.method == Service.read_script.__name__
             blamed = BadInput if is_users else BrokenEnvironment
-            raise blamed(f"the sandbox died ({result.cause}): {last_line(result.log)}")
+            raise blamed(
+                f"the sandbox died ({result.cause}) in {request.method}: {last_line(result.log)}"
+            )
         return result
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
-        request = Try(setup, case)
-        with _GATE.together():
+        request = Request(setup, Service.judge, case, setup)
+        with _MACHINE.read_lock():
             # A trace is the record of a finding, so no earlier case may have a hand in it.
             result = self._ask(Order(request, self._time_limit, fresh=setup.trace))
             if isinstance(result, Death) and result.cause != "timeout" and not result.was_fresh:
                 # An earlier case may have left the damage.
                 result = self._ask(Order(request, self._time_limit))
         if isinstance(result, Death) and result.cause == "timeout" and not setup.impatient:
-            with _GATE.alone():
+            with _MACHINE.write_lock():
                 result = self._ask(Order(request, HANG_FACTOR * self._time_limit))
         if isinstance(result, Death):
             loaded = self.environment(setup)

@@ -9,7 +9,7 @@ from fuzz import fixes
 from fuzz.devices import toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
-from fuzz.sandbox.messages import Draw, Service
+from fuzz.sandbox.messages import Service
 from fuzz.sandbox.trial import Trial
 from fuzz.tvm import nvrtc_hook
 from fuzz.tvm.execution import execute
@@ -18,8 +18,8 @@ from fuzz.tvm.tracing import RuleTracer
 from fuzz.tvm.tvmscript import case_from_script
 from generators.case import Case
 from generators.families import draw_case
-from oracles.outcome import Outcome
-from oracles.setup import Environment, Setup
+from generators.plan import Emphasis
+from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.classify.tracebacks import PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
@@ -63,11 +63,11 @@ class Harness(Service):
             fixes=tuple(self.fixes),
         )
 
-    def draw(self, request: Draw) -> tuple[str, Case] | str:
+    def draw(
+        self, families: Sequence[str], seed: int, index: int, scale: int, emphasis: Emphasis
+    ) -> tuple[str, Case] | str:
         try:
-            return draw_case(
-                request.families, request.seed, request.index, request.scale, request.emphasis
-            )
+            return draw_case(families, seed, index, scale, emphasis)
         except Exception:
             return traceback.format_exc()
 

@@ -1,17 +1,17 @@
 """What passes between a sandbox and its owner. A request's type says what it returns."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Protocol, TypeVar
+from operator import methodcaller
+from typing import Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from generators.case import Case
 from generators.plan import Emphasis
-from oracles.outcome import Outcome
-from oracles.setup import DeviceName, Environment, Setup
+from oracles.outcome import DeviceName, Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.errors import BadInput, BrokenEnvironment
 
+P = ParamSpec("P")
 R = TypeVar("R")
 
 
@@ -29,59 +29,26 @@ class Service(Protocol):
     """What a worker can do. Its owner knows no more of it, and so never imports TVM."""
 
     def environment(self) -> Environment: ...
-    def draw(self, request: "Draw") -> tuple[str, Case] | str: ...
     def judge(self, case: Case, setup: Setup) -> Outcome: ...
     def read_script(self, name: str, text: str) -> Case: ...
+    def draw(
+        self, families: Sequence[str], seed: int, index: int, scale: int, emphasis: Emphasis
+    ) -> tuple[str, Case] | str:
+        """A family and a case, or the traceback of a strategy that failed."""
 
 
-@dataclass(frozen=True)
-class Request(ABC, Generic[R]):
-    """It goes to a worker that has the setup's fixes and patches."""
+class Request(Generic[R]):
+    """A call of one method of `Service`, in a worker that has the setup's fixes and patches."""
 
-    setup: Setup
-    # If so, the user's file is to blame where it kills the worker.
-    runs_users_code: ClassVar[bool] = False
-
-    @abstractmethod
-    def answer(self, service: Service) -> R: ...
-
-
-@dataclass(frozen=True)
-class Describe(Request[Environment]):
-    def answer(self, service: Service) -> Environment:
-        return service.environment()
-
-
-@dataclass(frozen=True)
-class Draw(Request[tuple[str, Case] | str]):
-    """For a family and a case, or the traceback of a strategy that failed."""
-
-    families: Sequence[str]
-    seed: int
-    index: int
-    scale: int
-    emphasis: Emphasis
-
-    def answer(self, service: Service) -> tuple[str, Case] | str:
-        return service.draw(self)
-
-
-@dataclass(frozen=True)
-class Try(Request[Outcome]):
-    case: Case
-
-    def answer(self, service: Service) -> Outcome:
-        return service.judge(self.case, self.setup)
-
-
-@dataclass(frozen=True)
-class ReadScript(Request[Case]):
-    name: str
-    text: str
-    runs_users_code = True
-
-    def answer(self, service: Service) -> Case:
-        return service.read_script(self.name, self.text)
+    def __init__(
+        self,
+        setup: Setup,
+        method: Callable[Concatenate[Service, P], R],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> None:
+        self.setup, self.method = setup, method.__name__
+        self.answer: Callable[[Service], R] = methodcaller(self.method, *args, **kwargs)
 
 
 @dataclass(frozen=True)

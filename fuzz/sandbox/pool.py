@@ -4,7 +4,8 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol, Self, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeVar
 
 from fuzz.sandbox.client import Sandbox
 
@@ -27,7 +28,7 @@ class Pool(Protocol):
         """Abandons whatever is still running."""
 
 
-class LocalPool:
+class LocalPool(AbstractContextManager["LocalPool"]):
     def __init__(self, slots: int, variables: Sequence[dict[str, str]] = ({},)) -> None:
         """Sandboxes take the sets of environment `variables` in turn: one for each GPU."""
         self.slots = slots
@@ -38,9 +39,6 @@ class LocalPool:
         self._threads = ThreadPoolExecutor(
             slots, initializer=lambda: setattr(self._own, "sandbox", unowned.pop())
         )
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

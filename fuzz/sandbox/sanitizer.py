@@ -11,8 +11,7 @@ from pathlib import Path
 
 from fuzz.sandbox.messages import Start
 from fuzz.tvm.releases import overlay_for
-from oracles.outcome import Outcome, Symptom
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
 from triage.corpus.entry import Entry
 from triage.errors import BadInput, BrokenEnvironment, last_line

@@ -8,8 +8,7 @@ from generators.case import Case
 from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
-from oracles.outcome import Outcome
-from oracles.setup import Environment, Patch, Setup
+from oracles.outcome import Environment, Outcome, Patch, Setup
 from triage.errors import BrokenEnvironment
 
 _CASE = Case(

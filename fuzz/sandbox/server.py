@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Start
 from fuzz.sandbox.startup import start_harness
 from fuzz.tvm.loading import SLOW_IMPORTS
-from oracles.setup import Patch, Setup
+from oracles.outcome import Patch, Setup
 from oracles.verdicts import Stage
 from triage.errors import BadInput, BrokenEnvironment
 

@@ -15,10 +15,9 @@ from generators import emit
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.programs.graph.basic_operators import basic_operators_in
-from oracles.outcome import Outcome, Ptx, Symptom
+from oracles.outcome import Outcome, Ptx, Setup, Symptom
 from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids
-from oracles.setup import Setup
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
 from oracles.verdicts import Stage
 from triage.classify import symptoms
@@ -165,5 +164,6 @@ def _summary(ptx: str) -> Ptx:
     return Ptx(
         kernels=tuple(re.findall(r"\.entry (\w+)", ptx)),
         instructions=tuple(sorted(set(re.findall(r"^\t(?:@\S+ )?([a-z][\w.]+)", ptx, re.M)))),
-        size=len(ptx),
+        # Without the paths in it, or steering would depend on where a run was started.
+        size=len(re.sub(r"\t\.file.*\n", "", ptx)),
     )

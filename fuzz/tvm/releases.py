@@ -15,7 +15,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from generators.frozen import short_hash
-from oracles.setup import is_folder
+from oracles.outcome import is_folder
 from triage.errors import BadInput, BrokenEnvironment
 
 # Each release's own requirement admits ffi versions that it crashes with.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from generators import dtypes
 from generators.case import Case
-from generators.families import draws
+from generators.families.draws import KernelChoices
 from generators.inputs import Input
 from generators.plan import Plan
 from generators.programs.kernel.scheduled import Scheduled
@@ -53,82 +53,80 @@ _BINDINGS: dict[Thread, int] = {
 
 @st.composite
 def schedule_cases(draw: st.DrawFn, plan: Plan) -> Case:
-    dtype = draws.weighted(draw, _DTYPES)
-    workload = _workload(draw, dtype)
-    inputs = _inputs(draw, workload, dtype, plan)
-    steps = [_step(draw, action) for action, percent in _PROPOSALS if draws.chance(draw, percent)]
+    d = KernelChoices(draw)
+    dtype = d.weighted(_DTYPES)
+    workload = _workload(d, dtype)
+    inputs = _inputs(d, workload, dtype, plan)
+    steps = [_step(d, action) for action, percent in _PROPOSALS if d.percent(percent)]
     steps += [
-        Step(action="bind", at=draws.pick(draw, range(12)), thread=thread)
+        Step(action="bind", at=d.pick(range(12)), thread=thread)
         for thread, percent in _BINDINGS.items()
-        if draws.chance(draw, percent)
+        if d.percent(percent)
     ]
     kept: list[Step] = []
     for step in steps:
         if Schedule(workload, inputs, [*kept, step]).work <= _MAX_PADDING * _MAX_WORK * plan.scale:
             kept.append(step)
     program = Scheduled(workload=workload, steps=tuple(Schedule(workload, inputs, kept).taken))
-    return Case(program=program, inputs=inputs, build=draws.build(draw))
+    return Case(program=program, inputs=inputs, build=d.build())
 
 
-def _workload(draw: st.DrawFn, dtype: str) -> Workload:
-    output = "ijm"[: draws.weighted(draw, {0: 1, 1: 5, 2: 10, 3: 3})]
-    axes = output + "kl"[: draws.weighted(draw, {0: 3 * bool(output), 1: 6, 2: 1})]
+def _workload(d: KernelChoices, dtype: str) -> Workload:
+    output = "ijm"[: d.weighted({0: 1, 1: 5, 2: 10, 3: 3})]
+    axes = output + "kl"[: d.weighted({0: 3 * bool(output), 1: 6, 2: 1})]
     operands = [axes]
-    if draws.chance(draw, 65):
+    if d.percent(65):
         # Each axis belongs to one operand or to both, as a contracted one mostly does.
         owners = {
-            axis: draws.weighted(draw, {"0": 2, "1": 2, "01": 2 if axis in output else 16})
-            for axis in axes
+            axis: d.weighted({"0": 2, "1": 2, "01": 2 if axis in output else 16}) for axis in axes
         }
         operands = ["".join(axis for axis in axes if n in owners[axis]) for n in "01"]
-    operands = [_shuffled(draw, axes) if draws.chance(draw, 30) else axes for axes in operands]
-    radius = draws.weighted(draw, {0: 12, 1: 2, 2: 1}) if operands[0] else 0
-    if radius and operands[1:] and draws.chance(draw, 50):
+    operands = [_shuffled(d, axes) if d.percent(30) else axes for axes in operands]
+    radius = d.weighted({0: 12, 1: 2, 2: 1}) if operands[0] else 0
+    if radius and operands[1:] and d.percent(50):
         operands[1] += WINDOW
     unary = [name for name in get_args(Unary) if name != "negative" or dtype not in dtypes.UNSIGNED]
     reducers: dict[Reducer, int] = {"sum": 4, "max": 1, "min": 1}
     return Workload(
         operands=tuple(operands),
         output=output,
-        combine=draws.weighted(draw, {"multiply": 4, "add": 2, "maximum": 1}),
+        combine=d.weighted({"multiply": 4, "add": 2, "maximum": 1}),
         # A byte holds no long sum.
-        reducer=draws.weighted(draw, reducers | ({"sum": 0} if dtype.endswith("int8") else {})),
-        producer=draws.pick(draw, unary) if draws.chance(draw, 25) else None,
+        reducer=d.weighted(reducers | ({"sum": 0} if dtype.endswith("int8") else {})),
+        producer=d.pick(unary) if d.percent(25) else None,
         radius=radius,
-        epilogue=draws.pick(draw, unary) if draws.chance(draw, 30) else None,
+        epilogue=d.pick(unary) if d.percent(30) else None,
     )
 
 
-def _shuffled(draw: st.DrawFn, axes: str) -> str:
-    return "".join(sorted(axes, key=lambda _: draws.pick(draw, range(256))))
+def _shuffled(d: KernelChoices, axes: str) -> str:
+    return "".join(sorted(axes, key=lambda _: d.pick(range(256))))
 
 
-def _inputs(draw: st.DrawFn, workload: Workload, dtype: str, plan: Plan) -> tuple[Input, ...]:
+def _inputs(d: KernelChoices, workload: Workload, dtype: str, plan: Plan) -> tuple[Input, ...]:
     extents = {WINDOW: 2 * workload.radius + 1}
     # With values up to 2, a term is at most 16 after the other stages, so that no sum overflows.
     longest_sum = min(dtypes.limits(dtype)[1] / 32, 2**20) if workload.reducer == "sum" else 2**20
-    for axis in _shuffled(draw, (workload.output + workload.reduced).replace(WINDOW, "")):
+    for axis in _shuffled(d, (workload.output + workload.reduced).replace(WINDOW, "")):
         room = _MAX_WORK * plan.scale / math.prod(extents.values())
         if axis in workload.reduced:
             room = min(room, longest_sum / math.prod(extents.get(k, 1) for k in workload.reduced))
-        stretch = draws.pick(draw, (1, math.isqrt(plan.scale)))
-        extents[axis] = draws.pick(
-            draw, [n * stretch for n in _EXTENTS if n * stretch <= room] or [1]
-        )
+        stretch = d.pick((1, math.isqrt(plan.scale)))
+        extents[axis] = d.pick([n * stretch for n in _EXTENTS if n * stretch <= room] or [1])
     high = 2 if workload.reducer == "sum" and workload.reduced else 5
-    whole = draws.chance(draw, 60)
+    whole = d.percent(60)
     return tuple(
         Input(
             name=f"a{n}",
             shape=tuple(extents[axis] for axis in axes),
             dtype=dtype,
-            data=draws.fill(draw, "whole" if whole else "real", -high, high),
+            data=d.fill("whole" if whole else "real", -high, high),
         )
         for n, axes in enumerate(workload.operands)
     )
 
 
-def _step(draw: st.DrawFn, action: Action) -> Step:
+def _step(d: KernelChoices, action: Action) -> Step:
     factors: dict[Action, tuple[int, ...]] = {
         "split": _FACTORS,
         "rfactor": _FACTORS,
@@ -138,7 +136,7 @@ def _step(draw: st.DrawFn, action: Action) -> Step:
     }
     return Step(
         action=action,
-        at=draws.pick(draw, range(12)),
-        factor=draws.pick(draw, factors.get(action, (1,))),
-        operand=draws.pick(draw, (0, 1)) if action in ("cache_shared", "cache_local") else 0,
+        at=d.pick(range(12)),
+        factor=d.pick(factors.get(action, (1,))),
+        operand=d.pick((0, 1)) if action in ("cache_shared", "cache_local") else 0,
     )

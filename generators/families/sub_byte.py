@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from generators import dtypes
 from generators.case import Case
-from generators.families import draws
+from generators.families.draws import KernelChoices
 from generators.inputs import Input
 from generators.plan import Plan
 from generators.programs.kernel.staging import Buffer, Order, Staging
@@ -19,33 +19,34 @@ _MAX_ELEMENTS = 1024
 
 @st.composite
 def sub_byte_cases(draw: st.DrawFn, plan: Plan) -> Case:
-    count = draws.weighted(draw, _BUFFER_COUNTS)
-    sub_byte = draws.pick(draw, range(count))
-    percent_dynamic = draws.weighted(draw, {0: 7, 50: 1, 100: 2})
+    d = KernelChoices(draw)
+    count = d.weighted(_BUFFER_COUNTS)
+    sub_byte = d.pick(range(count))
+    percent_dynamic = d.weighted({0: 7, 50: 1, 100: 2})
     inputs, buffers = [], []
     for n in range(count):
-        narrow = n == sub_byte or draws.chance(draw, 50)
-        dtype = draws.pick(draw, tuple(dtypes.SUB_BYTE_BITS) if narrow else _WHOLE_BYTE)
-        data = draws.fill(draw, "whole", -100, 100)
-        inputs.append(Input(name=f"a{n}", shape=_shape(draw, dtype, plan), dtype=dtype, data=data))
-        scope = "shared.dyn" if draws.chance(draw, percent_dynamic) else "shared"
-        buffers.append(Buffer(scope=scope, order=draws.weighted(draw, _ORDERS)))
+        narrow = n == sub_byte or d.percent(50)
+        dtype = d.pick(tuple(dtypes.SUB_BYTE_BITS) if narrow else _WHOLE_BYTE)
+        data = d.fill("whole", -100, 100)
+        inputs.append(Input(name=f"a{n}", shape=_shape(d, dtype, plan), dtype=dtype, data=data))
+        scope = "shared.dyn" if d.percent(percent_dynamic) else "shared"
+        buffers.append(Buffer(scope=scope, order=d.weighted(_ORDERS)))
     program = Staging(
         buffers=tuple(buffers),
-        threads=draws.weighted(draw, _THREADS),
-        in_turn=count > 1 and draws.chance(draw, 30),
-        writes_barriers=draws.chance(draw, 75),
+        threads=d.weighted(_THREADS),
+        in_turn=count > 1 and d.percent(30),
+        writes_barriers=d.percent(75),
     )
-    return Case(program=program, inputs=tuple(inputs), build=draws.build(draw))
+    return Case(program=program, inputs=tuple(inputs), build=d.build())
 
 
-def _shape(draw: st.DrawFn, dtype: str, plan: Plan) -> tuple[int, ...]:
+def _shape(d: KernelChoices, dtype: str, plan: Plan) -> tuple[int, ...]:
     """Some whole 32-bit words, and more often than not a part of one."""
     per_word = 32 // dtypes.SUB_BYTE_BITS.get(dtype, 8)
-    words = draws.pick(draw, range(draws.pick(draw, (3, 5, 12 * plan.scale))))
-    rest = draws.pick(draw, range(1, per_word)) if draws.chance(draw, 60) else per_word
+    words = d.pick(range(d.pick((3, 5, 12 * plan.scale))))
+    rest = d.pick(range(1, per_word)) if d.percent(60) else per_word
     size = min(words * per_word + rest, _MAX_ELEMENTS)
-    if draws.chance(draw, 65):
+    if d.percent(65):
         return (size,)
-    rows = draws.pick(draw, [n for n in range(1, size + 1) if size % n == 0])
+    rows = d.pick([n for n in range(1, size + 1) if size % n == 0])
     return rows, size // rows

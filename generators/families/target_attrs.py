@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.build import Build, Pipeline
 from generators.case import Case
-from generators.families import draws
+from generators.families.draws import KernelChoices
 from generators.families.matvec import matvec_cases
 from generators.inputs import Input
 from generators.plan import Plan
@@ -30,49 +30,48 @@ _MAX_ELEMENTS = 2048
 
 @st.composite
 def target_attrs_cases(draw: st.DrawFn, plan: Plan) -> Case:
-    if draws.chance(draw, 75):
-        return _mixed(draw, plan, _unusual(draw, draws.build(draw)))
+    d = KernelChoices(draw)
+    if d.percent(75):
+        return _mixed(d, plan, _unusual(d, d.build()))
     # Of all graphs, these meet the rules that read the most attributes.
     case = draw(matvec_cases(plan))
-    return case.but(build=_unusual(draw, case.build))
+    return case.but(build=_unusual(d, case.build))
 
 
-def _unusual(draw: st.DrawFn, build: Build) -> Build:
-    percent = draws.pick(draw, (0, 25, 60))
+def _unusual(d: KernelChoices, build: Build) -> Build:
+    percent = d.pick((0, 25, 60))
     attributes = {
-        name: draws.pick(draw, values)
-        for name, values in _ATTRIBUTES.items()
-        if draws.chance(draw, percent)
+        name: d.pick(values) for name, values in _ATTRIBUTES.items() if d.percent(percent)
     }
-    return build.but(attributes=attributes, name_arch=draws.chance(draw, 70))
+    return build.but(attributes=attributes, name_arch=d.percent(70))
 
 
-def _mixed(draw: st.DrawFn, plan: Plan, build: Build) -> Case:
-    rank = draws.weighted(draw, {1: 1, 2: 4, 3: 1})
-    shape = tuple(draws.pick(draw, _EXTENTS if axis < 2 else _EXTENTS[:3]) for axis in range(rank))
-    symbolic = draws.chance(draw, 40)
+def _mixed(d: KernelChoices, plan: Plan, build: Build) -> Case:
+    rank = d.weighted({1: 1, 2: 4, 3: 1})
+    shape = tuple(d.pick(_EXTENTS if axis < 2 else _EXTENTS[:3]) for axis in range(rank))
+    symbolic = d.percent(40)
     tensor = Input(
         name="x",
         shape=shape,
-        dtype=draws.weighted(draw, {"float32": 4, "float16": 1, "int32": 2, "int64": 1}),
-        data=draws.fill(draw, "whole" if draws.chance(draw, 60) else "real", -2, 2),
+        dtype=d.weighted({"float32": 4, "float16": 1, "int32": 2, "int64": 1}),
+        data=d.fill("whole" if d.percent(60) else "real", -2, 2),
         symbols=("n", *[None] * (rank - 1)) if symbolic else (),
     )
     functions: tuple[Function, ...] = ()
-    for _ in range(draws.pick(draw, (1, 2, 2, 3))):
+    for _ in range(d.pick((1, 2, 2, 3))):
         fitting = [
             operation
             for operation in get_args(Operation)
             if _fits((*functions, Function(operation=operation)), tensor, plan)
         ]
-        target = draws.weighted(draw, _TARGETS)
-        limit = draws.pick(draw, (None, 64, 256)) if target == "cuda" else None
-        operation = draws.pick(draw, fitting)
+        target = d.weighted(_TARGETS)
+        limit = d.pick((None, 64, 256)) if target == "cuda" else None
+        operation = d.pick(fitting)
         functions += (Function(operation=operation, target=target, max_num_threads=limit),)
     return Case(
-        program=Mixed(functions=functions, verifies_memory=draws.chance(draw, 35)),
+        program=Mixed(functions=functions, verifies_memory=d.percent(35)),
         inputs=(tensor,),
-        build=build.but(pipeline=draws.weighted(draw, _PIPELINES)),
+        build=build.but(pipeline=d.weighted(_PIPELINES)),
     )
 
 

@@ -124,7 +124,7 @@ def selu(x: Bounded) -> Bounded:
     return f.select(x.array > 0, x, (f.exp(x) - 1) * 1.6732632423543772) * 1.0507009873554805
 
 
-def softplus(x: Bounded, beta: float, threshold: float) -> Bounded:
+def softplus(x: Bounded, beta: PositiveFloat, threshold: float) -> Bounded:
     # Rounding decides the side of the threshold, so the product is settled first.
     linear = (x * beta).settled().array > threshold
     return f.select(linear, x, x.lift(1) / beta * f.log(f.exp(x * beta) + 1))
@@ -264,7 +264,6 @@ ROWS = [
         draw_clip,
         clip,
         lambda ox, x, min, max: ox.Clip(x, ox.constant(min, x.dtype), ox.constant(max, x.dtype)),
-        attrs={"min": float, "max": float},
         ordered=True,
     ),
     Op(
@@ -293,7 +292,7 @@ ROWS = [
         nn("leakyrelu"),
         attrs={"alpha": float},
     ),
-    Op("prelu", FLOATS, draw_prelu, prelu, onnx_prelu, nn("prelu"), "TT", {"axis": int}),
+    Op("prelu", FLOATS, draw_prelu, prelu, onnx_prelu, nn("prelu"), "TT"),
     Op(
         "softplus",
         FLOATS,
@@ -301,7 +300,6 @@ ROWS = [
         softplus,
         onnx_softplus,
         nn("softplus"),
-        attrs={"beta": PositiveFloat, "threshold": float},
     ),
     activation("gelu", lambda x: x * (f.erf(x * math.sqrt(0.5)) * 0.5 + 0.5), node("Gelu")),
     activation("gelu_tanh", gelu_tanh, node("Gelu", approximate="tanh")),

@@ -160,7 +160,13 @@ def wrapped(indices: Array, extents: Sequence[int], wrap: Wrap) -> Array:
     return inside(indices, extents, negative=wrap is not None)
 
 
-def take(xp: ArrayModule, x: Array, indices: Array, axis: int | None, mode: str) -> Array:
+def take(
+    xp: ArrayModule,
+    x: Array,
+    indices: Array,
+    axis: int | None,
+    mode: Literal["fast", "wrap", "clip"],
+) -> Array:
     require(axis is not None or x.ndim == 1, "only a vector needs no axis")
     axis = normal_axis(axis or 0, x.ndim)
     n = x.shape[axis]
@@ -183,7 +189,9 @@ def gather_elements(xp: ArrayModule, x: Array, indices: Array, axis: int, wrap: 
     return x[along(xp, x.shape, wrapped(indices, [x.shape[axis]], wrap), axis)]
 
 
-def gather_nd(xp: ArrayModule, x: Array, indices: Array, batch_dims: int, wrap: Wrap) -> Array:
+def gather_nd(
+    xp: ArrayModule, x: Array, indices: Array, batch_dims: NonNegativeInt, wrap: Wrap
+) -> Array:
     depth = indices.shape[-1]
     require(0 < depth <= x.ndim - batch_dims and batch_dims < indices.ndim, "no such index")
     require(x.shape[:batch_dims] == indices.shape[:batch_dims], "the batches differ")
@@ -219,14 +227,14 @@ def scatter(x: Bounded, index: tuple[Array, ...], updates: Bounded, reduction: s
 
 
 def scatter_elements(
-    x: Bounded, indices: Bounded, updates: Bounded, axis: int, reduction: str
+    x: Bounded, indices: Bounded, updates: Bounded, axis: int, reduction: Reduction
 ) -> Bounded:
     positions = inside(indices.array, [x.shape[axis]], negative=True)
     return scatter(x, along(x.xp, x.shape, positions, axis), updates, reduction)
 
 
 def scatter_nd(
-    x: Bounded, indices: Bounded, updates: Bounded, reduction: str, wrap: Wrap
+    x: Bounded, indices: Bounded, updates: Bounded, reduction: Reduction, wrap: Wrap
 ) -> Bounded:
     require(0 < indices.shape[-1] <= x.rank, "no such index")
     positions = wrapped(indices.array, x.shape[: indices.shape[-1]], wrap)
@@ -245,7 +253,13 @@ def index_put(x: Bounded, values: Bounded, *indices: Bounded, accumulate: bool) 
 
 
 def slice_scatter(
-    xp: ArrayModule, x: Array, part: Array, start: int, end: int, step: int, axis: int
+    xp: ArrayModule,
+    x: Array,
+    part: Array,
+    start: NonNegativeInt,
+    end: int,
+    step: PositiveInt,
+    axis: NonNegativeInt,
 ) -> Array:
     index, result = (*[slice(None)] * axis, slice(start, end, step)), x.copy()
     require(start < end <= x.shape[axis] and x[index].shape == part.shape, "the part does not fit")
@@ -253,7 +267,14 @@ def slice_scatter(
     return result
 
 
-def one_hot(indices: Bounded, depth: int, axis: int, on: int, off: int, dtype: str) -> Bounded:
+def one_hot(
+    indices: Bounded,
+    depth: PositiveInt,
+    axis: int,
+    on: int,
+    off: int,
+    dtype: Literal["float32", "float16", "int32", "int64"],
+) -> Bounded:
     xp, axis = indices.xp, normal_axis(axis, indices.rank + 1)
     hot = xp.moveaxis(inside(indices.array, [depth])[..., None] == xp.arange(depth), -1, axis)
     typed = indices.astype(dtype)
@@ -325,15 +346,7 @@ def onnx_reverse_sequence(ox: Any, x: Any, lengths: Any, seq_axis: int, batch_ax
 
 
 ROWS = [
-    Op(
-        "take",
-        ANY,
-        draw_take,
-        exact(take),
-        onnx_take,
-        operands="TI",
-        attrs={"axis": int | None, "mode": Literal["fast", "wrap", "clip"]},
-    ),
+    Op("take", ANY, draw_take, exact(take), onnx_take, operands="TI"),
     Op(
         "gather_elements",
         ANY,
@@ -342,7 +355,6 @@ ROWS = [
         lambda ox, x, indices, axis, wrap: ox.GatherElements(x, indices, axis=axis),
         relax_wrapping("gather_elements"),
         operands="TI",
-        attrs={"axis": int, "wrap": Wrap},
     ),
     Op(
         "gather_nd",
@@ -352,7 +364,6 @@ ROWS = [
         lambda ox, x, at, batch_dims, wrap: ox.GatherND(x, at, batch_dims=batch_dims or None),
         relax_wrapping("gather_nd"),
         operands="TL",
-        attrs={"batch_dims": NonNegativeInt, "wrap": Wrap},
     ),
     Op(
         "scatter_elements",
@@ -361,7 +372,6 @@ ROWS = [
         scatter_elements,
         onnx_scatter("ScatterElements"),
         operands="TIT",
-        attrs={"axis": int, "reduction": Reduction},
     ),
     Op(
         "scatter_nd",
@@ -371,7 +381,6 @@ ROWS = [
         onnx_scatter("ScatterND"),
         relax_wrapping("scatter_nd"),
         operands="TLT",
-        attrs={"reduction": Reduction, "wrap": Wrap},
     ),
     Op(
         "index_tensor",
@@ -388,7 +397,6 @@ ROWS = [
         index_put,
         relax=lambda R, x, values, *at, accumulate: R.index_put(x, at, values, accumulate),
         operands="TTL+",
-        attrs={"accumulate": bool},
     ),
     Op(
         "slice_scatter",
@@ -396,24 +404,9 @@ ROWS = [
         draw_slice_scatter,
         exact(slice_scatter),
         operands="TT",
-        attrs={"start": NonNegativeInt, "end": int, "step": PositiveInt, "axis": NonNegativeInt},
         symbols="refused",
     ),
-    Op(
-        "one_hot",
-        ("int32", "int64"),
-        draw_one_hot,
-        one_hot,
-        onnx_one_hot,
-        relax_one_hot,
-        attrs={
-            "depth": PositiveInt,
-            "axis": int,
-            "on": int,
-            "off": int,
-            "dtype": Literal["float32", "float16", "int32", "int64"],
-        },
-    ),
+    Op("one_hot", ("int32", "int64"), draw_one_hot, one_hot, onnx_one_hot, relax_one_hot),
     Op(
         "reverse_sequence",
         ANY,
@@ -421,15 +414,6 @@ ROWS = [
         exact(reverse_sequence),
         onnx_reverse_sequence,
         operands="TI",
-        attrs={"seq_axis": int, "batch_axis": int},
     ),
-    Op(
-        "bucketize",
-        NUMERIC,
-        draw_bucketize,
-        bucketize,
-        operands="TT",
-        attrs={"out_int32": bool, "right": bool},
-        ordered=True,
-    ),
+    Op("bucketize", NUMERIC, draw_bucketize, bucketize, operands="TT", ordered=True),
 ]

@@ -13,6 +13,7 @@ from generators.ops.draw import MAX_RANK, Draw
 from generators.ops.error_bounds import Bounded
 from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, normal_axes, normal_axis, unary
 
+PadMode = Literal["constant", "reflect", "replicate", "circular"]
 # Each mode's name in numpy and in ONNX.
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 # What exporters write for a slice that runs to the end.
@@ -155,11 +156,13 @@ def reshape(xp: ArrayModule, x: Array, shape: list[int]) -> Array:
     return x.reshape(shape)
 
 
-def broadcast_to(xp: ArrayModule, x: Array, shape: list[int]) -> Array:
+def broadcast_to(xp: ArrayModule, x: Array, shape: list[NonNegativeInt]) -> Array:
     return xp.broadcast_to(x, tuple(shape))
 
 
-def split(xp: ArrayModule, x: Array, indices_or_sections: int | list[int], axis: int) -> Array:
+def split(
+    xp: ArrayModule, x: Array, indices_or_sections: PositiveInt | list[int], axis: int
+) -> Array:
     return xp.split(x, split_points(x.shape[axis], indices_or_sections)[1:-1], axis)
 
 
@@ -187,7 +190,9 @@ def widest_pad(extent: int, mode: str) -> int:
     return {"reflect": extent - 1, "circular": extent, "replicate": extent and _FAR}.get(mode, _FAR)
 
 
-def pad(x: Bounded, pad_width: list[int], pad_mode: str, pad_value: float) -> Bounded:
+def pad(
+    x: Bounded, pad_width: list[NonNegativeInt], pad_mode: PadMode, pad_value: float
+) -> Bounded:
     xp, widths = x.xp, list(zip(pad_width[::2], pad_width[1::2], strict=True))
     for extent, pair in zip(x.shape, widths, strict=True):
         require(max(pair) <= max(widest_pad(extent, pad_mode), 0), "the padding is too wide")
@@ -198,7 +203,7 @@ def pad(x: Bounded, pad_width: list[int], pad_mode: str, pad_value: float) -> Bo
     return f.select(inside, padded, x.lift(pad_value))
 
 
-def pixel_shuffle(xp: ArrayModule, x: Array, upscale_factor: int) -> Array:
+def pixel_shuffle(xp: ArrayModule, x: Array, upscale_factor: PositiveInt) -> Array:
     (*batch, channels, height, width), r = x.shape, upscale_factor
     require(channels % r**2 == 0, "the channels do not divide")
     blocks = x.reshape(math.prod(batch), channels // r**2, r, r, height, width)
@@ -207,7 +212,7 @@ def pixel_shuffle(xp: ArrayModule, x: Array, upscale_factor: int) -> Array:
     )
 
 
-def meshgrid(xp: ArrayModule, *vectors: Array, indexing: str) -> Array:
+def meshgrid(xp: ArrayModule, *vectors: Array, indexing: Literal["ij", "xy"]) -> Array:
     require(all(vector.ndim == 1 for vector in vectors), "meshgrid takes vectors")
     return xp.meshgrid(*vectors, indexing=indexing)
 
@@ -279,15 +284,7 @@ def filled(name: str, value: int) -> Op:
 
 
 ROWS = [
-    Op(
-        "reshape",
-        ANY,
-        draw_reshape,
-        exact(reshape),
-        onnx_reshape,
-        attrs={"shape": list[int]},
-        symbols="derived",
-    ),
+    Op("reshape", ANY, draw_reshape, exact(reshape), onnx_reshape, symbols="derived"),
     Op(
         "flatten",
         ANY,
@@ -338,7 +335,6 @@ ROWS = [
         draw_broadcast,
         exact(broadcast_to),
         lambda ox, x, shape: ox.Expand(x, shape=shape),
-        attrs={"shape": list[NonNegativeInt]},
         symbols="refused",
     ),
     Op(
@@ -364,15 +360,7 @@ ROWS = [
         operands="T+",
         attrs={"axis": int},
     ),
-    Op(
-        "split",
-        ANY,
-        draw_split,
-        exact(split),
-        onnx_split,
-        attrs={"indices_or_sections": PositiveInt | list[int], "axis": int},
-        symbols="derived",
-    ),
+    Op("split", ANY, draw_split, exact(split), onnx_split, symbols="derived"),
     Op(
         "flip",
         ANY,
@@ -402,29 +390,8 @@ ROWS = [
     ),
     triangle("tril"),
     triangle("triu"),
-    Op(
-        "strided_slice",
-        ANY,
-        draw_slice,
-        exact(strided_slice),
-        onnx_slice,
-        attrs=dict.fromkeys(("axes", "begin", "end", "strides"), list[int]),
-        symbols="derived",
-    ),
-    Op(
-        "pad",
-        NUMERIC,
-        draw_pad,
-        pad,
-        onnx_pad,
-        nn("pad"),
-        attrs={
-            "pad_width": list[NonNegativeInt],
-            "pad_mode": Literal[tuple(PAD_MODES)],
-            "pad_value": float,
-        },
-        symbols="derived",
-    ),
+    Op("strided_slice", ANY, draw_slice, exact(strided_slice), onnx_slice, symbols="derived"),
+    Op("pad", NUMERIC, draw_pad, pad, onnx_pad, nn("pad"), symbols="derived"),
     Op(
         "pixel_shuffle",
         ANY,
@@ -432,18 +399,9 @@ ROWS = [
         exact(pixel_shuffle),
         onnx_pixel_shuffle,
         nn("pixel_shuffle"),
-        attrs={"upscale_factor": PositiveInt},
         symbols="derived",
     ),
-    Op(
-        "meshgrid",
-        ANY,
-        draw_meshgrid,
-        exact(meshgrid),
-        relax=listed("meshgrid"),
-        operands="TT+",
-        attrs={"indexing": Literal["ij", "xy"]},
-    ),
+    Op("meshgrid", ANY, draw_meshgrid, exact(meshgrid), relax=listed("meshgrid"), operands="TT+"),
     filled("zeros_like", 0),
     filled("ones_like", 1),
     Op(

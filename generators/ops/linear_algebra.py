@@ -86,12 +86,12 @@ def draw_attention(d: Draw) -> Attrs:
     return {}
 
 
-def matmul(x: Bounded, y: Bounded, out_dtype: str | None) -> Bounded:
+def matmul(x: Bounded, y: Bounded, out_dtype: OutType) -> Bounded:
     require(x.rank and y.rank, "matmul takes no scalars")
     return contract(x.xp.matmul, widened([x, y], out_dtype), x.shape[-1])
 
 
-def linear(x: Bounded, weight: Bounded, out_dtype: str | None) -> Bounded:
+def linear(x: Bounded, weight: Bounded, out_dtype: OutType) -> Bounded:
     require(weight.rank == 2, "the weight is a matrix")
     return matmul(x, weight.moved(lambda a: a.T), out_dtype)
 
@@ -133,8 +133,8 @@ def onnx_linear(ox: Any, x: Any, weight: Any, out_dtype: str | None) -> Any:
 
 
 ROWS = [
-    Op("matmul", NUMERIC, draw_matmul, matmul, onnx_matmul, None, "TT", {"out_dtype": OutType}),
-    Op("linear", NUMERIC, draw_linear, linear, onnx_linear, None, "TT", {"out_dtype": OutType}),
+    Op("matmul", NUMERIC, draw_matmul, matmul, onnx_matmul, None, "TT"),
+    Op("linear", NUMERIC, draw_linear, linear, onnx_linear, None, "TT"),
     Op(
         "einsum",
         NUMERIC,
@@ -143,7 +143,6 @@ ROWS = [
         onnx=lambda ox, *operands, subscripts: ox.Einsum(*operands, equation=subscripts),
         relax=lambda R, *operands, subscripts: R.einsum(list(operands), subscripts),
         operands="T+",
-        attrs={"subscripts": str},
     ),
     Op(
         "outer",

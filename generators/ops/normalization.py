@@ -116,7 +116,7 @@ def layer_norm(
     gamma: Bounded,
     beta: Bounded,
     axes: list[int],
-    epsilon: float,
+    epsilon: PositiveFloat,
     center: bool,
     scale: bool,
 ) -> Bounded:
@@ -145,7 +145,7 @@ def group_norm(
     return affine(normal, gamma, beta, [channel], **switches)
 
 
-def rms_norm(x: Bounded, weight: Bounded, axes: list[int], epsilon: float) -> Bounded:
+def rms_norm(x: Bounded, weight: Bounded, axes: list[int], epsilon: PositiveFloat) -> Bounded:
     over, wide = normal_axes(axes, x.rank), x.astype("float32")
     inverse = f.rsqrt((wide * wide).mean(over, keepdims=True) + epsilon)
     return (wide * inverse).astype(x.dtype) * aligned(weight, x, over)
@@ -234,7 +234,6 @@ ROWS = [
         log_softmax,
         onnx_softmax("LogSoftmax"),
         nn("log_softmax"),
-        attrs={"axis": int},
     ),
     Op(
         "layer_norm",
@@ -244,7 +243,6 @@ ROWS = [
         onnx_trailing("LayerNormalization"),
         nn("layer_norm"),
         operands="TTT",
-        attrs={"axes": list[int], **_AFFINE},
     ),
     Op(
         "rms_norm",
@@ -254,7 +252,6 @@ ROWS = [
         onnx_trailing("RMSNormalization"),
         nn("rms_norm"),
         operands="TT",
-        attrs={"axes": list[int], "epsilon": PositiveFloat},
     ),
     Op(
         "group_norm",

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, wraps
+from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter
 
 from generators import dtypes
 from generators.arithmetic import Arithmetic, Undefined, Value, require
+from generators.dtypes import Array
 from generators.ops.draw import Draw, Range
 from generators.ops.error_bounds import Bounded
 
@@ -36,7 +37,7 @@ class Op:
     relax: Form | None = None
     # A letter for each operand. With a final +, the last may be repeated.
     operands: str = "T"
-    # The type of each attribute. None is optional.
+    # The type of each attribute, where the annotations of `compute` do not give them.
     attrs: Mapping[str, Any] = field(default_factory=dict)
     # Whether it picks values by their order, in which NaN has no agreed place.
     ordered: bool = False
@@ -46,7 +47,8 @@ class Op:
     def apply(self, operands: Sequence[Value], attrs: Attrs, arithmetic: Arithmetic) -> list[Value]:
         """The results. Raises `Undefined` unless Relax takes this call and gives it a meaning."""
         self._check_dtypes([operand.dtype for operand in operands])
-        require(attrs.keys() == self.attrs.keys(), f"{self.name} takes {list(self.attrs)}")
+        names = self.attribute_types.keys()
+        require(attrs.keys() == names, f"{self.name} takes {list(names)}")
         tensors = [
             Bounded(arithmetic, arithmetic.compared(array), dtype)
             if self.ordered and dtypes.is_float(dtype)
@@ -74,13 +76,22 @@ class Op:
         require(fits and alike, f"{self.name} does not take {', '.join(found)}")
 
     @cached_property
+    def attribute_types(self) -> Mapping[str, Any]:
+        hints = get_type_hints(self.compute, include_extras=True)
+        hints.pop("return", None)
+        return self.attrs or {
+            key: hint for key, hint in hints.items() if hint not in (Bounded, Array)
+        }
+
+    @cached_property
     def _validators(self) -> dict[str, TypeAdapter[Any]]:
-        return {name: TypeAdapter(kind) for name, kind in self.attrs.items()}
+        return {name: TypeAdapter(kind) for name, kind in self.attribute_types.items()}
 
 
 def exact(function: Form) -> Form:
     """A meaning that rounds nothing, written over `xp` and plain arrays."""
 
+    @wraps(function)
     def compute(*tensors: Bounded, **attrs: Any) -> Bounded | list[Bounded]:
         data = next((tensor for tensor in tensors if tensor.is_float), tensors[0])
         result = function(data.xp, *(tensor.array for tensor in tensors), **attrs)

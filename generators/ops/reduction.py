@@ -106,7 +106,14 @@ def sort(x: Bounded, axis: int, descending: bool) -> Bounded:
     return x.exactly(x.xp.flip(ascending, axis) if descending else ascending)
 
 
-def topk(x: Bounded, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> list[Bounded]:
+def topk(
+    x: Bounded,
+    k: PositiveInt,
+    axis: int,
+    ret_type: Literal["both", "values", "indices"],
+    largest: bool,
+    dtype: IndexType,
+) -> list[Bounded]:
     require(k <= x.shape[axis], "k exceeds the axis")
     results = [sort(x, axis, largest).array] if ret_type != "indices" else []
     results += [order(x, axis, largest).astype(dtype)] if ret_type != "values" else []
@@ -204,17 +211,10 @@ ROWS = [
     reduction("min", ANY, extreme("min"), "ReduceMin", ordered=True),
     arg_reduction("argmax", "ArgMax"),
     arg_reduction("argmin", "ArgMin"),
-    Op(
-        "collapse_sum_to",
-        NUMERIC,
-        draw_collapse,
-        collapse_sum,
-        attrs={"shape": list[int]},
-        symbols="refused",
-    ),
+    Op("collapse_sum_to", NUMERIC, draw_collapse, collapse_sum, symbols="refused"),
     scan("cumsum", 0, onnx_cumsum),
     scan("cumprod", 1, None, FACTORS),
-    Op("sort", NUMERIC, draw_sort, sort, attrs={"axis": int, "descending": bool}),
+    Op("sort", NUMERIC, draw_sort, sort),
     Op(
         "argsort",
         NUMERIC,
@@ -222,18 +222,5 @@ ROWS = [
         lambda x, axis, descending, dtype: x.exactly(order(x, axis, descending).astype(dtype)),
         attrs={"axis": int, "descending": bool, "dtype": IndexType},
     ),
-    Op(
-        "topk",
-        NUMERIC,
-        draw_topk,
-        topk,
-        onnx_topk,
-        attrs={
-            "k": PositiveInt,
-            "axis": int,
-            "ret_type": Literal["both", "values", "indices"],
-            "largest": bool,
-            "dtype": IndexType,
-        },
-    ),
+    Op("topk", NUMERIC, draw_topk, topk, onnx_topk),
 ]

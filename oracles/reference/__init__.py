@@ -3,4 +3,8 @@
 from oracles.reference import by_llvm, by_numpy, by_onnx
 from oracles.reference.oracle import Oracle
 
-ORACLES: dict[str, Oracle] = {"numpy": by_numpy, "onnx": by_onnx, "llvm": by_llvm}
+ORACLES = {
+    "numpy": Oracle(by_numpy.judge, by_numpy.bounds),
+    "onnx": Oracle(by_onnx.judge, by_onnx.bounds, by_onnx.accepts),
+    "llvm": Oracle(by_llvm.judge),
+}

@@ -9,14 +9,6 @@ from oracles.reference.fixed_tolerance import within_tolerance
 from oracles.reference.oracle import Aids, Judgement, conclude
 
 
-def accepts(case: Case) -> bool:
-    return True
-
-
-def bounds(case: Case, feed: Feed, forgive_nan: bool) -> None:
-    return None
-
-
 def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
     reference = aids.run_on_llvm(feed)
     if isinstance(reference, str):

@@ -13,11 +13,6 @@ from oracles.reference.oracle import Aids, Judgement, conclude
 from oracles.reference.tolerance import NOMINAL, QUICK, THOROUGH, expect
 
 
-def accepts(case: Case) -> bool:
-    """A case with no meaning is never run."""
-    return True
-
-
 def bounds(case: Case, feed: Feed, forgive_nan: bool) -> Sequence[Expected]:
     return expect(case.program, feed, THOROUGH, forgive_nan=forgive_nan)
 

@@ -1,7 +1,7 @@
 """What an oracle is, and how its bounds become a judgement of one run's outputs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,18 +32,13 @@ class Aids(NamedTuple):
     cupy: ArrayModule | None = None
 
 
-class Oracle(Protocol):
-    """A module of this package."""
-
-    def judge(
-        self, case: Case[Any], feed: Feed, outputs: Sequence[np.ndarray], aids: Aids
-    ) -> Judgement: ...
-
-    def accepts(self, case: Case[Any]) -> bool:
-        """Whether the inputs suit the program, so that a failure at run time is TVM's."""
-
-    def bounds(self, case: Case[Any], feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:
-        """For a reproducer to hold the outputs to. None if it must run llvm to learn them."""
+class Oracle(NamedTuple):
+    judge: Callable[[Case[Any], Feed, Sequence[np.ndarray], Aids], Judgement]
+    # For a reproducer to hold the outputs to, forgiving the order of NaN or not. Without them it
+    # runs llvm.
+    bounds: Callable[[Case[Any], Feed, bool], Sequence[Expected]] | None = None
+    # Whether the inputs suit the program, so that a failure at run time is TVM's.
+    accepts: Callable[[Case[Any]], bool] = lambda case: True
 
 
 def conclude(

@@ -1,36 +1,25 @@
 """The three ways in which a simulated run stops early."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 Dim3 = tuple[int, int, int]
 Kind = Literal["launch", "memory", "race"]
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """The program did something that CUDA forbids."""
 
-    def __init__(
-        self,
-        kind: Kind,
-        what: str,
-        kernel: str = "",
-        block: Dim3 | None = None,
-        thread: Dim3 | None = None,
-        address: str = "",
-        instruction: str = "",
-        line: int | None = None,
-        detail: str = "",
-    ) -> None:
-        super().__init__(kind, what, kernel, block, thread, address, instruction, line, detail)
-        self.kind = kind
-        self.what = what  # the class of fault: a fixed phrase with no names or numbers
-        self.kernel = kernel
-        self.block = block
-        self.thread = thread
-        self.address = address
-        self.instruction = instruction
-        self.line = line
-        self.detail = detail
+    kind: Kind
+    what: str  # the class of fault: a fixed phrase with no names or numbers
+    kernel: str = ""
+    block: Dim3 | None = None
+    thread: Dim3 | None = None
+    address: str = ""
+    instruction: str = ""
+    line: int | None = None
+    detail: str = ""
 
     def __str__(self) -> str:
         place = [

@@ -96,7 +96,6 @@ class Gpu:
         """Starts a case, with a fresh budget. Allocations stay."""
         self.architecture = Architecture.named(arch)
         self.launches = 0
-        self.machine.instructions = set()
         self.machine.steps_left = STEP_BUDGET
         self.machine.origins.clear()
 

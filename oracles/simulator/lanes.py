@@ -29,7 +29,6 @@ class Machine:
 
     heap: Heap = field(default_factory=Heap)
     origins: Origins = field(default_factory=Origins)
-    instructions: set[str] = field(default_factory=set)
     steps_left: int = STEP_BUDGET
 
     def spend(self, passes: int, lanes: int) -> None:

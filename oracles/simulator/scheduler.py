@@ -20,7 +20,6 @@ _SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
 class DecodedBlock(NamedTuple):
     steps: tuple[Step, ...]
     cost: int
-    opcodes: frozenset[str]
 
 
 class Program:
@@ -35,11 +34,8 @@ class Program:
     def code(self, block: Block) -> DecodedBlock:
         if block not in self._code:
             decoded = [decode(at, self.operands) for at in block.instructions]
-            everything = [*block.instructions, *filter(None, [block.barrier])]
             self._code[block] = DecodedBlock(
-                tuple(step for step, _ in decoded),
-                2 + sum(cost for _, cost in decoded),
-                frozenset(at.opcode for at in everything),
+                tuple(step for step, _ in decoded), 2 + sum(cost for _, cost in decoded)
             )
         return self._code[block]
 
@@ -55,7 +51,6 @@ class Scheduler:
         # By join: the threads that undefined data steered, and the registers it had a say in.
         self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
         self.rejoins: dict[Block, tuple[Block, set[str]]] = {}
-        self.reached: dict[Block, DecodedBlock] = {}
 
     def run(self) -> None:
         self._leave_unwritten_registers_undefined()
@@ -90,10 +85,7 @@ class Scheduler:
         ran: set[Block] = set()
         machine.spend(_SWITCH_COST, count)
         while True:
-            code = self.reached.get(block)
-            if code is None:
-                code = self.reached[block] = self.program.code(block)
-                machine.instructions |= code.opcodes
+            code = self.program.code(block)
             machine.spend(code.cost, count)
             if block in self.doubts:
                 self._end_doubt(lanes, positions, block)

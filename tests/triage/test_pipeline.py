@@ -12,12 +12,12 @@ from fuzz.campaign import findings
 from fuzz.cli import readers
 from fuzz.cli.readers import onnx_files
 from fuzz.sandbox.client import Sandbox
-from fuzz.sandbox.messages import Try
+from fuzz.sandbox.messages import Request, Service
 from generators.build import Build
 from generators.case import Case
 from generators.programs.graph.nodes import Node
 from generators.programs.kernel.staging import Buffer, Staging
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
 from triage.corpus.store import Corpus
 from triage.pipeline import Known, identify, investigate
@@ -207,7 +207,10 @@ def test_a_hang_is_cut_to_its_operator(monkeypatch):
     case = chain(tensor((2,)), "floor", "abs", pipeline="fallback")
     with Sandbox() as sandbox:
         # The first kernel also builds NVRTC's header, which may outlast so short a limit.
-        assert sandbox.call(Try(setup, chain(tensor((2,)), "abs"))).verdict == "pass"
+        assert (
+            sandbox.call(Request(setup, Service.judge, chain(tensor((2,)), "abs"), setup)).verdict
+            == "pass"
+        )
         assert signature(sandbox, case, setup) == "hang: the compile stage does not end [floor]"
 
 

@@ -8,8 +8,7 @@ from pydantic import Field
 from generators.build import PIPELINES
 from generators.case import Case
 from generators.frozen import Frozen
-from oracles.outcome import Judge, Outcome
-from oracles.setup import Setup
+from oracles.outcome import Judge, Outcome, Setup
 
 IMPORTER = "importer"
 LEGALISATION = "legalisation"

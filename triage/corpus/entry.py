@@ -6,12 +6,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from generators.case import Case
 from generators.frozen import Frozen
-from oracles.outcome import Outcome, Symptom
-from oracles.setup import DeviceName, Environment, Setup
+from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from oracles.verdicts import Kind, Verdict
 from triage.blame.culprit import Blame
-from triage.corpus.folders import FORMAT
-from triage.corpus.status import Status
+from triage.corpus.folders import FORMAT, Status
 
 # Format 2 only adds fields that have defaults, so a file of format 1 is read as one of format 2.
 Format = Annotated[Literal[1, 2], AfterValidator(lambda _: FORMAT)]

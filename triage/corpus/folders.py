@@ -1,11 +1,13 @@
-"""Where entries lie on disk, and their JSON before any model is made of it."""
+"""Where entries lie on disk, and what `list` reads of them before any model is made."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from triage import files
 from triage.errors import BadInput
+
+Status = Literal["new", "open", "fixed", "ignored", "duplicate"]
 
 FORMAT = 2
 ENTRY_FILE = "entry.json"

@@ -3,8 +3,7 @@
 from typing import Literal, get_args
 
 from generators.frozen import Frozen
-from oracles.outcome import Outcome
-from oracles.setup import DeviceName, Setup
+from oracles.outcome import DeviceName, Outcome, Setup
 from oracles.verdicts import Verdict
 from triage.corpus.entry import Entry, Seen
 

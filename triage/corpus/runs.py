@@ -4,10 +4,10 @@ from pydantic import Field
 
 from generators.frozen import Frozen
 from generators.plan import Emphasis
-from oracles.setup import SIMULATOR, DeviceName, Environment, Setup
+from oracles.outcome import SIMULATOR, DeviceName, Environment, Setup
 from oracles.verdicts import Kind, Verdict
 from triage.corpus.entry import Format
-from triage.corpus.status import Status
+from triage.corpus.folders import Status
 
 
 class Settings(Frozen):

@@ -9,8 +9,7 @@ from generators.ops import OPS
 from generators.programs.graph import Graph
 from generators.programs.graph.basic_operators import BASIC_OPERATORS
 from generators.programs.graph.nodes import Node
-from oracles.outcome import Judge, Outcome
-from oracles.setup import Setup
+from oracles.outcome import Judge, Outcome, Setup
 
 
 def plain_cases(present: Container[str], arch: str) -> Iterator[Case]:

@@ -1,8 +1,7 @@
 """Failures that cannot be reduced in the usual way: hangs, and those that come and go."""
 
 from generators.case import Case
-from oracles.outcome import Judge, Outcome
-from oracles.setup import Setup
+from oracles.outcome import Judge, Outcome, Setup
 from triage.reduce.reducer import Reducer
 
 _CONFIRMATIONS = 2

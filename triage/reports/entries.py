@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from oracles.setup import DEVICE_LABELS, DEVICE_WORDS
+from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS
 from triage.corpus.entry import Entry
 from triage.reports.blamed import blame_blocks
 from triage.reports.cases import abridged, difference_blocks, program_blocks
@@ -94,7 +94,7 @@ def outcomes_section(entry: Entry) -> list[Block]:
         ]
         for seen in entry.outcomes
     ]
-    return section("Recorded outcomes", Table(["TVM", "With", "DeviceName", "Outcome"], rows))
+    return section("Recorded outcomes", Table(["TVM", "With", "Device", "Outcome"], rows))
 
 
 def traceback_section(entry: Entry) -> list[Block]:

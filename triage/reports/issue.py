@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from oracles.setup import DEVICE_WORDS, SIMULATOR
+from oracles.outcome import DEVICE_WORDS, SIMULATOR
 from oracles.verdicts import Kind
 from triage import files
 from triage.corpus.entry import Entry
@@ -87,7 +87,7 @@ def _environment(entry: Entry) -> Block:
             "NVRTC": Code(found.nvrtc) if found else None,
             "Changes to TVM": "none needed" if entry.shows_on_stock else entries.additions(entry),
             "Target": Code(build.target),
-            "DeviceName": DEVICE_WORDS[entry.found_with.device],
+            "Device": DEVICE_WORDS[entry.found_with.device],
             "Card": Code(found.device) if found and found.card_arch else None,
             "Flaky": entries.flakiness(entry),
             "See also": link(entry.upstream),

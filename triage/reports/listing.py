@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Self, get_args
 
 from oracles.verdicts import Kind
-from triage.corpus.status import Status
+from triage.corpus.folders import Status
 from triage.reports.document import Code, Table
 
 

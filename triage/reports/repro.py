@@ -15,11 +15,10 @@ from generators import dtypes, emit
 from generators.case import Case, Feed
 from generators.inputs import MAX_LISTED
 from oracles.compare import Expected
-from oracles.outcome import Outcome
+from oracles.outcome import DEVICE_WORDS, Outcome
 from oracles.reference import ORACLES
 from oracles.reference.fixed_tolerance import TOLERANCE, slack
 from oracles.reference.oracle import DROPS_NAN
-from oracles.setup import DEVICE_WORDS
 from triage.corpus.entry import Entry
 
 ARRAYS_FILE, MODEL_FILE = "arrays.npz", "model.onnx"
@@ -145,11 +144,10 @@ class Reproducer:
         text = f"\ninputs = [\n{inputs}]\noutputs = run(inputs, {results!r})\n"
         if self.entry.kind != "wrong-result":
             return text
-        forgive_nan = self.entry.symptom.message != DROPS_NAN
-        expected = ORACLES[case.program.oracle].bounds(case, feed, forgive_nan)
-        if expected is None:
+        if (bounds := ORACLES[case.program.oracle].bounds) is None:
             on_llvm = emit.stages(case, llvm=True)
             return text + _CHECK_BY_LLVM.format(on_llvm, inspect.getsource(slack), TOLERANCE)
+        expected = bounds(case, feed, self.entry.symptom.message != DROPS_NAN)
         pairs = "".join(f"    ({self._expected(output)}),\n" for output in expected)
         comment = "# Each output, and how far each element may lie below it and above it."
         return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"

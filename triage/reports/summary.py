@@ -40,7 +40,7 @@ def overview(summary: Summary) -> list[Block]:
         fields(
             {
                 "TVM": Code(f"{environment.version} ({environment.commit}), {environment.path}"),
-                "DeviceName": environment.device,
+                "Device": environment.device,
                 "Fixes": Code(", ".join(environment.fixes)) or "none",
                 "Patches": Code(", ".join(summary.patches)) or "none",
                 "Seed": str(summary.seed),

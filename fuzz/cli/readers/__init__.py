@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fuzz.sandbox.client import Sandbox
-from fuzz.sandbox.messages import ReadScript
+from fuzz.sandbox.messages import Request, Service
 from generators.arithmetic import Undefined
 from generators.case import Case
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from triage import files
 from triage.corpus.entry import Entry
 from triage.corpus.folders import ENTRY_FILE
@@ -43,7 +43,7 @@ def read_case(name: str, feed: Path | None, corpus: Corpus) -> Case | Path:
 
 
 def read_script(sandbox: Sandbox, path: Path, feed: Path | None, setup: Setup) -> Case:
-    case = sandbox.call(ReadScript(setup, str(path), files.read_text(path)))
+    case = sandbox.call(Request(setup, Service.read_script, str(path), files.read_text(path)))
     return feeds.fed(case, feed) if feed else case
 
 

@@ -64,9 +64,8 @@ def _read_npz(path: Path, names: Sequence[str]) -> Feed:
     data = files.read_bytes(path)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if (
-                size := sum(member.file_size for member in archive.infolist())
-            ) > files.MAX_FILE_BYTES:
+            size = sum(member.file_size for member in archive.infolist())
+            if size > files.MAX_FILE_BYTES:
                 raise BadInput(
                     f"{path} unpacks to {size} bytes; the limit is {files.MAX_FILE_BYTES}."
                 )

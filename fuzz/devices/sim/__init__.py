@@ -94,10 +94,6 @@ class SimDevice:
     def launches(self) -> int:
         return self._gpu.launches
 
-    @property
-    def instructions(self) -> set[str]:
-        return self._gpu.machine.instructions
-
     def _detach(self) -> None:
         self._driver.standin_attach(None)
 

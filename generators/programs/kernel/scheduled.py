@@ -1,7 +1,7 @@
 """A workload under a GPU schedule, which must not change its meaning."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -29,12 +29,9 @@ _INLINING_STEPS = {"compute_inline", "fuse_epilogue"}
 
 class Scheduled(Program):
     type: Literal["scheduled"] = "scheduled"
+    calling: ClassVar[Calling] = "kernel"
     workload: Workload
     steps: tuple[Step, ...] = Field(default=(), max_length=64)
-
-    @property
-    def calling(self) -> Calling:
-        return "kernel"
 
     def operators(self) -> tuple[str, ...]:
         return tuple(step.action for step in self.steps)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -53,6 +53,7 @@ class Buffer(Frozen):
 
 class Staging(Program):
     type: Literal["staging"] = "staging"
+    calling: ClassVar[Calling] = "kernel"
     buffers: tuple[Buffer, ...] = Field(min_length=1, max_length=16)
     # None is a thread for each element of the largest buffer.
     threads: int | None = Field(default=None, ge=1, le=MAX_THREADS)
@@ -60,10 +61,6 @@ class Staging(Program):
     in_turn: bool = False
     # Otherwise the barriers are left to TVM's ThreadSync pass.
     writes_barriers: bool = True
-
-    @property
-    def calling(self) -> Calling:
-        return "kernel"
 
     def operators(self) -> tuple[str, ...]:
         return tuple(

@@ -2,9 +2,9 @@
 
 import base64
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from generators.case import Program
 
@@ -12,15 +12,14 @@ if TYPE_CHECKING:
     import onnx
 
 
+def _is_base64(text: str) -> str:
+    base64.b64decode(text, validate=True)
+    return text
+
+
 class StoredModel(Program):
     # The serialised ModelProto, in base64.
-    model: str
-
-    @field_validator("model")
-    @classmethod
-    def _is_base64(cls, model: str) -> str:
-        base64.b64decode(model, validate=True)
-        return model
+    model: Annotated[str, AfterValidator(_is_base64)]
 
     @classmethod
     def of(cls, model: "onnx.ModelProto") -> Self:

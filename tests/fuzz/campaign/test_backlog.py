@@ -1,7 +1,7 @@
 import json
 
 from fuzz.campaign.backlog import Backlog, Failure
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from tests.support import ROOT
 
 

@@ -17,7 +17,7 @@ from fuzz.campaign import cluster_worker
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.cluster import ClusterPool
 from fuzz.campaign.tasks import Source
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from triage.errors import BrokenEnvironment
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from generators.inputs import Fill, Input
 from generators.programs.graph.nodes import Node
 from generators.programs.kernel.mixed import Function, Mixed
 from generators.programs.kernel.staging import Buffer, Staging
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from tests.support import ROOT, STOCK, chain, graph, tensor
 
 pytestmark = pytest.mark.slow

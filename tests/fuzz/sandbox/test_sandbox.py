@@ -8,7 +8,7 @@ from generators.build import PIPELINES
 from generators.case import Case
 from generators.inputs import Input
 from generators.programs.onnx import OnnxModel
-from oracles.setup import Setup
+from oracles.outcome import Setup
 from tests.support import STOCK, chain, onnx_model, patched, tensor
 from triage.errors import BadInput
 

@@ -33,6 +33,7 @@ def modes(case):
 
 
 @pytest.mark.parametrize("family", COUNTS)
+@pytest.mark.slow
 def test_cases_are_defined_at_every_size_and_survive_json(family):
     for case in sample(family):
         assert Case.model_validate_json(case.model_dump_json()) == case
@@ -42,6 +43,7 @@ def test_cases_are_defined_at_every_size_and_survive_json(family):
 
 
 @pytest.mark.parametrize("family", COUNTS)
+@pytest.mark.slow
 def test_a_case_depends_on_its_seed_and_index_alone(family):
     assert draw_case([family], 1, 90)[1] == sample(family)[10] != draw_case([family], 2, 90)[1]
 

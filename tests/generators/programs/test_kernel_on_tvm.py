@@ -9,7 +9,7 @@ from generators.programs.kernel.scheduled import Scheduled
 from generators.programs.kernel.staging import Buffer, Staging
 from generators.programs.kernel.steps import Step
 from generators.programs.kernel.workload import Workload
-from oracles.setup import Setup
+from oracles.outcome import Setup
 
 
 def case(program, *shapes, dtype="float32", symbols=()):

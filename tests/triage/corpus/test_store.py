@@ -8,8 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from oracles.outcome import Outcome, Symptom
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import PASSES, ROOT, STOCK, chain, tensor
 from triage import files
 from triage.corpus.entry import Entry, Seen

@@ -1,8 +1,7 @@
 import pytest
 
 from generators.programs.graph.basic_operators import BASIC_OPERATORS
-from oracles.outcome import Outcome, Symptom
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import PASSES, STOCK, chain, patched, tensor
 from triage.dedup.basic_operators import broken_basic_operator, plain_cases
 

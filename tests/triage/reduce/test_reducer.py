@@ -4,8 +4,7 @@ from generators.case import Case
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
 from generators.programs.kernel.staging import Buffer, Staging
-from oracles.outcome import Outcome, Symptom
-from oracles.setup import Setup
+from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import PASSES, STOCK, chain, tensor
 from triage.reduce.reducer import Reducer
 

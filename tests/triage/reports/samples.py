@@ -1,7 +1,7 @@
 """Entries and runs as plain data."""
 
 from generators.case import Case
-from oracles.setup import Environment, Setup
+from oracles.outcome import Environment, Setup
 from triage.corpus.entry import Entry
 from triage.corpus.runs import CaseRecord, Settings, TriageRecord
 

@@ -5,12 +5,12 @@ import pytest
 from fuzz.campaign import findings
 from fuzz.cli.replay import replay_entry
 from fuzz.sandbox import sanitizer, selftest
-from fuzz.sandbox.messages import Draw
+from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
 from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
-from oracles.setup import Patch, Setup
+from oracles.outcome import Patch, Setup
 from triage.pipeline import Known, identify
 
 pytestmark = pytest.mark.slow
@@ -89,7 +89,7 @@ def test_the_card_agrees_with_the_simulator(sandbox, card):
     arch, compared = sandbox.environment(GPU).card_arch, 0
     families = ("sub-byte",) if card else ("graph", "schedule", "matvec", "sub-byte")
     for index in range(4 if card else 300):
-        _, case = sandbox.call(Draw(SIM, families, 1, index, 1, ()))
+        _, case = sandbox.call(Request(SIM, Service.draw, families, 1, index, 1, ()))
         case = case.built_with(arch=arch)
         simulated, real = sandbox.judge(case, SIM), sandbox.judge(case, GPU)
         assert real.verdict != "harness-error", real.traceback

@@ -7,8 +7,7 @@ import pytest
 
 from fuzz.sandbox import sanitizer
 from generators.families import draw_case
-from oracles.outcome import Symptom
-from oracles.setup import Setup
+from oracles.outcome import Setup, Symptom
 from tests.support import PASSES
 
 PASS = PASSES.but(launches=1)

@@ -41,7 +41,6 @@ def report(tmp_path_factory: pytest.TempPathFactory) -> Any:
 def test_operators_match_numpy(report: Any, name: str) -> None:
     assert report[name].get("right"), report[name]
     assert report[name]["launches"] > 0
-    assert any(opcode.startswith("st.global") for opcode in report[name]["instructions"])
 
 
 def test_a_fault_reaches_tvm_and_names_the_line_of_its_source(report: Any) -> None:

@@ -55,7 +55,6 @@ def case(
     return {
         "right": bool(np.allclose(result, expected, rtol=1e-5)) and device.error is None,
         "launches": device.launches,
-        "instructions": sorted(device.instructions),
     }
 
 
