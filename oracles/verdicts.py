@@ -3,8 +3,6 @@
 from typing import Literal, get_args
 
 Kind = Literal["crash", "invalid-cuda", "launch", "memory", "race", "wrong-result", "hang"]
-
-
 Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
 Stage = Literal["reference", "build", "compile", "run", "compare"]
 

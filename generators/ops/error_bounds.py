@@ -1,8 +1,8 @@
 """Tensors that know how far a GPU's result may lie from theirs.
 
-A formula over `Bounded` tensors yields its ideal value and, on request, a bound on the
-error of that formula under `--use_fast_math`, carried forward step by step. Over integers the same
-formula is exact, and raises `Undefined` where C leaves it undefined.
+A formula over `Bounded` tensors yields its ideal value and, on request, a bound on its error under
+`--use_fast_math`, carried forward step by step. Over integers the same formula is exact, and raises
+`Undefined` where C leaves it undefined.
 """
 
 import math

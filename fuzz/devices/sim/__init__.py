@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from fuzz.devices import native, toolkit
-from fuzz.devices.nvrtc import Nvrtc as Nvrtc
 from oracles.simulator import gpu
 from oracles.simulator.faults import Unmodelled
 

@@ -3,15 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from generators.arithmetic import Arithmetic as Arithmetic
 from generators.arithmetic import Undefined
-from generators.arithmetic import Value as Value
 from generators.build import Build
 from generators.case import Case, InKernels, Shrinkers
-from generators.frozen import Frozen as Frozen
 from generators.inputs import Input
-from generators.ops import OPS as OPS
-from generators.programs.graph.computed_parameters import STEPS as STEPS
 from generators.programs.graph.inferred_types import inferred_type_checks
 from generators.programs.graph.nodes import Dataflow
 from generators.programs.graph.relax_source import relax_source
@@ -32,7 +27,7 @@ class Graph(Dataflow):
         return relax_source(self, inputs)
 
     def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto | None":
-        from generators.programs.graph.onnx_export import onnx_model
+        from generators.programs.graph.onnx_export import onnx_model  # onnx is slow to import
 
         try:
             values = self.values_on(inputs)

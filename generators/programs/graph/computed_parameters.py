@@ -28,7 +28,7 @@ def _shape(ox: Any, values: list[int]) -> Any:
     return ox.Shape(ox.constant(np.zeros(values), "float32"))
 
 
-# Each is given a `onnx_export.Writer`. Stored cases name them.
+# Each is given an `onnx_export.Writer`. Stored cases name them.
 STEPS: dict[str, Callable[[Any, list[int]], Any]] = {
     "sub": lambda ox, v: ox.Sub(ox.parameter(v), ox.constant(0, "int64")),
     "concat": lambda ox, v: ox.Concat(*map(ox.parameter, filter(None, (v[:1], v[1:]))), axis=0),
