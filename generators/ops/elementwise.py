@@ -135,12 +135,12 @@ def onnx_softplus(ox: Any, x: Any, beta: float, threshold: float) -> Any:
     return ox.Softplus(x)
 
 
-def onnx_remainder(floored: bool) -> Form:
-    def form(ox: Any, x: Any, y: Any) -> Any:
+def modulo(name: str, floored: bool) -> Op:
+    def onnx(ox: Any, x: Any, y: Any) -> Any:
         ox.require(not (floored and dtypes.is_float(x.dtype)))
         return ox.Mod(x, y, fmod=int(not floored))
 
-    return form
+    return arithmetic(name, lambda x, y: remainder(x, y, floored), onnx, draw_division)
 
 
 def function(name: str, compute: Form, onnx: Form | None, within: Range | None = None) -> Op:
@@ -210,10 +210,8 @@ ROWS = [
     arithmetic("multiply", operator.mul, node("Mul")),
     arithmetic("divide", operator.truediv, node("Div"), draw_division),
     arithmetic("floor_divide", operator.floordiv, None, draw_division),
-    arithmetic("mod", lambda x, y: remainder(x, y, False), onnx_remainder(False), draw_division),
-    arithmetic(
-        "floor_mod", lambda x, y: remainder(x, y, True), onnx_remainder(True), draw_division
-    ),
+    modulo("mod", floored=False),
+    modulo("floor_mod", floored=True),
     Op("power", FLOATS, binary(POSITIVE, (-3, 3)), f.power, node("Pow"), operands="TT"),
     Op("atan2", FLOATS, binary(), f.atan2, operands="TT"),
     Op("log_add_exp", FLOATS, binary(), lambda x, y: f.log(f.exp(x) + f.exp(y)), operands="TT"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from generators.ops import functions as f
 from generators.ops.draw import Draw, Shape
 from generators.ops.error_bounds import Bounded, contract, product
 from generators.ops.expression import Expression
-from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axis
+from generators.ops.op import ANY, Attrs, Op, exact, normal_axis
 
 Reduction = Literal["update", "add", "mul", "min", "max"]
 REDUCTIONS = ("update", "update", "add", "add", "mul", "min", "max")
@@ -299,13 +300,12 @@ def bucketize(x: Bounded, boundaries: Bounded, out_int32: bool, right: bool) -> 
     return x.exactly(found.astype("int32" if out_int32 else "int64"))
 
 
-def relax_wrapping(name: str) -> Form:
-    def form(R: Any, x: Any, indices: Any, *updates: Any, wrap: Wrap, **attrs: Any) -> Any:
-        if wrap:
-            indices = R.floor_mod(R.astype(indices, "int64"), R.const(wrap, "int64"))
-        return getattr(R, name)(x, indices, *updates, **attrs)
-
-    return form
+def relax_wrapping(
+    name: str, R: Any, x: Any, indices: Any, *updates: Any, wrap: Wrap, **attrs: Any
+) -> Any:
+    if wrap:
+        indices = R.floor_mod(R.astype(indices, "int64"), R.const(wrap, "int64"))
+    return getattr(R, name)(x, indices, *updates, **attrs)
 
 
 def relax_one_hot(
@@ -322,13 +322,12 @@ def onnx_take(ox: Any, x: Any, indices: Any, axis: int | None, mode: str) -> Any
     return ox.Gather(x, indices, axis=axis or 0)
 
 
-def onnx_scatter(op_type: str) -> Form:
-    def form(ox: Any, *operands: Any, reduction: str, axis: int | None = None, **_: Any) -> Any:
-        ox.require(ox.opset >= _ONNX_REDUCTIONS_SINCE[reduction])
-        name = None if reduction == "update" else reduction
-        return getattr(ox, op_type)(*operands, axis=axis, reduction=name)
-
-    return form
+def onnx_scatter(
+    op_type: str, ox: Any, *operands: Any, reduction: str, axis: int | None = None, **_: Any
+) -> Any:
+    ox.require(ox.opset >= _ONNX_REDUCTIONS_SINCE[reduction])
+    name = None if reduction == "update" else reduction
+    return getattr(ox, op_type)(*operands, axis=axis, reduction=name)
 
 
 def onnx_one_hot(
@@ -353,7 +352,7 @@ ROWS = [
         draw_gather_elements,
         exact(gather_elements),
         lambda ox, x, indices, axis, wrap: ox.GatherElements(x, indices, axis=axis),
-        relax_wrapping("gather_elements"),
+        partial(relax_wrapping, "gather_elements"),
         operands="TI",
     ),
     Op(
@@ -362,7 +361,7 @@ ROWS = [
         draw_gather_nd,
         exact(gather_nd),
         lambda ox, x, at, batch_dims, wrap: ox.GatherND(x, at, batch_dims=batch_dims or None),
-        relax_wrapping("gather_nd"),
+        partial(relax_wrapping, "gather_nd"),
         operands="TL",
     ),
     Op(
@@ -370,7 +369,7 @@ ROWS = [
         NUMERIC,
         draw_scatter_elements,
         scatter_elements,
-        onnx_scatter("ScatterElements"),
+        partial(onnx_scatter, "ScatterElements"),
         operands="TIT",
     ),
     Op(
@@ -378,8 +377,8 @@ ROWS = [
         NUMERIC,
         draw_scatter_nd,
         scatter_nd,
-        onnx_scatter("ScatterND"),
-        relax_wrapping("scatter_nd"),
+        partial(onnx_scatter, "ScatterND"),
+        partial(relax_wrapping, "scatter_nd"),
         operands="TLT",
     ),
     Op(

@@ -11,7 +11,7 @@ from generators.dtypes import FLOATS, NUMERIC, UNSIGNED, Array, ArrayModule
 from generators.ops import functions as f
 from generators.ops.draw import MAX_RANK, Draw
 from generators.ops.error_bounds import Bounded
-from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, normal_axes, normal_axis, unary
+from generators.ops.op import ANY, Attrs, Form, Op, exact, nn, node, normal_axes, normal_axis, unary
 
 PadMode = Literal["constant", "reflect", "replicate", "circular"]
 # Each mode's name in numpy and in ONNX.
@@ -93,8 +93,8 @@ def draw_repeat(d: Draw) -> Attrs:
     return {"repeats": d.between(1, 3), "axis": d.axis(shape) if shape and d.chance(0.8) else None}
 
 
-def draw_triangle(d: Draw) -> Attrs:
-    d.tensor((2, 4))
+def draw_diagonal(d: Draw, ranks: tuple[int, int] = (2, 4)) -> Attrs:
+    d.tensor(ranks)
     return {"k": d.between(-3, 3)}
 
 
@@ -143,11 +143,6 @@ def draw_meshgrid(d: Draw) -> Attrs:
     for _ in range(d.between(1, 2)):
         d.operand([d.extent(7)])
     return {"indexing": d.pick(("ij", "xy"))}
-
-
-def draw_eye(d: Draw) -> Attrs:
-    d.tensor((2, 2))
-    return {"k": d.between(-3, 3)}
 
 
 def reshape(xp: ArrayModule, x: Array, shape: list[int]) -> Array:
@@ -217,10 +212,6 @@ def meshgrid(xp: ArrayModule, *vectors: Array, indexing: Literal["ij", "xy"]) ->
     return xp.meshgrid(*vectors, indexing=indexing)
 
 
-def onnx_reshape(ox: Any, x: Any, shape: list[int]) -> Any:
-    return ox.Reshape(x, shape=shape)
-
-
 def onnx_split(ox: Any, x: Any, indices_or_sections: int | list[int], axis: int) -> Any:
     if isinstance(indices_or_sections, int) and ox.opset >= 18:
         return ox.Split(x, axis=axis, num_outputs=indices_or_sections, outputs=indices_or_sections)
@@ -263,14 +254,7 @@ def triangle(name: str) -> Op:
         require(x.ndim >= 2, f"{name} takes matrices")
         return getattr(xp, name)(x, k)
 
-    return Op(
-        name,
-        ANY,
-        draw_triangle,
-        exact(compute),
-        lambda ox, x, k: ox.Trilu(x, k=k, upper=name == "triu"),
-        attrs={"k": int},
-    )
+    return Op(name, ANY, draw_diagonal, exact(compute), node("Trilu", upper=name == "triu"))
 
 
 def filled(name: str, value: int) -> Op:
@@ -284,13 +268,13 @@ def filled(name: str, value: int) -> Op:
 
 
 ROWS = [
-    Op("reshape", ANY, draw_reshape, exact(reshape), onnx_reshape, symbols="derived"),
+    Op("reshape", ANY, draw_reshape, exact(reshape), node("Reshape"), symbols="derived"),
     Op(
         "flatten",
         ANY,
         unary(),
         exact(lambda xp, x: x.ravel()),
-        lambda ox, x: ox.Reshape(x, shape=[-1]),
+        node("Reshape", shape=[-1]),
         symbols="derived",
     ),
     Op(
@@ -298,7 +282,7 @@ ROWS = [
         ANY,
         lambda d: {} if d.tensor((2, MAX_RANK)) else None,
         exact(lambda xp, x: x.reshape(x.shape[0], x.shape[1] * math.prod(x.shape[2:]))),
-        lambda ox, x: ox.Flatten(x),
+        node("Flatten"),
         nn("batch_flatten"),
         symbols="derived",
     ),
@@ -329,20 +313,13 @@ ROWS = [
         attrs={"axis": list[int] | None},
         symbols="refused",
     ),
-    Op(
-        "broadcast_to",
-        ANY,
-        draw_broadcast,
-        exact(broadcast_to),
-        lambda ox, x, shape: ox.Expand(x, shape=shape),
-        symbols="refused",
-    ),
+    Op("broadcast_to", ANY, draw_broadcast, exact(broadcast_to), node("Expand"), symbols="refused"),
     Op(
         "concat",
         ANY,
         draw_concat,
         exact(lambda xp, *parts, axis: xp.concatenate(parts, axis)),
-        lambda ox, *parts, axis: ox.Concat(*parts, axis=axis),
+        node("Concat"),
         listed("concat"),
         operands="T+",
         attrs={"axis": int},
@@ -407,11 +384,11 @@ ROWS = [
     Op(
         "eye_like",
         NUMERIC,
-        draw_eye,
+        lambda d: draw_diagonal(d, ranks=(2, 2)),
         exact(
             lambda xp, x, k: xp.eye(*x.shape, k=k, dtype=x.dtype).reshape(x.shape[0], x.shape[1])
         ),
-        lambda ox, x, k: ox.EyeLike(x, k=k),
+        node("EyeLike"),
         attrs={"k": int},
     ),
 ]

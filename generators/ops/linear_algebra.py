@@ -77,13 +77,12 @@ def draw_outer(d: Draw) -> None:
     d.operand([d.extent(40)])
 
 
-def draw_attention(d: Draw) -> Attrs:
+def draw_attention(d: Draw) -> None:
     suggest = lambda: [d.extent(2), d.extent(9), d.extent(3), d.extent(16)]  # noqa: E731
     batch, _, heads, depth = d.tensor((4, 4), (-2, 2), most=d.longest_loop * 2, suggest=suggest)
     keys = d.extent(12)
     d.operand([batch, keys, heads, depth], (-2, 2))
     d.operand([batch, keys, heads, d.pick((depth, d.extent(8)))])
-    return {}
 
 
 def matmul(x: Bounded, y: Bounded, out_dtype: OutType) -> Bounded:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -11,7 +12,7 @@ from generators.dtypes import FLOATS, unit_roundoff
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Shape
 from generators.ops.error_bounds import Bounded
-from generators.ops.op import Attrs, Form, Op, nn, normal_axes, normal_axis
+from generators.ops.op import Attrs, Op, nn, normal_axes, normal_axis
 
 EPSILONS = (1e-5, 1e-5, 1e-3, 0.25)
 # Those that TVM says it lowers.
@@ -158,10 +159,11 @@ def batch_norm(
     mean: Bounded,
     variance: Bounded,
     axis: int,
-    epsilon: float,
-    momentum: float,
+    epsilon: PositiveFloat,
+    momentum: Annotated[float, Field(ge=0, le=1)],
     training: bool,
-    **switches: bool,
+    center: bool,
+    scale: bool,
 ) -> Bounded:
     channel = [normal_axis(axis, x.rank)]
     require(x.rank > 1, "there is no batch")
@@ -170,24 +172,21 @@ def batch_norm(
         others = [i for i in range(x.rank) if i not in channel]
         mean = x.mean(others, keepdims=True)
         variance = ((x - mean) * (x - mean)).mean(others, keepdims=True)
-    return affine(centered(x, mean) / f.sqrt(variance + epsilon), gamma, beta, channel, **switches)
+    normal = centered(x, mean) / f.sqrt(variance + epsilon)
+    return affine(normal, gamma, beta, channel, center, scale)
 
 
-def onnx_softmax(op_type: str) -> Form:
-    def form(ox: Any, x: Any, axis: int) -> Any:
-        # Before opset 13 the axes from `axis` on were taken as one.
-        ox.require(ox.opset >= 13 or axis % x.rank == x.rank - 1)
-        return getattr(ox, op_type)(x, axis=axis)
-
-    return form
+def onnx_softmax(op_type: str, ox: Any, x: Any, axis: int) -> Any:
+    # Before opset 13 the axes from `axis` on were taken as one.
+    ox.require(ox.opset >= 13 or axis % x.rank == x.rank - 1)
+    return getattr(ox, op_type)(x, axis=axis)
 
 
-def onnx_trailing(op_type: str) -> Form:
-    def form(ox: Any, x: Any, *parameters: Any, axes: list[int], epsilon: float, **on: bool) -> Any:
-        ox.require(all(on.values()) and axes[0] % x.rank == x.rank - len(axes))
-        return getattr(ox, op_type)(x, *parameters, axis=axes[0], epsilon=epsilon)
-
-    return form
+def onnx_trailing(
+    op_type: str, ox: Any, x: Any, *parameters: Any, axes: list[int], epsilon: float, **on: bool
+) -> Any:
+    ox.require(all(on.values()) and axes[0] % x.rank == x.rank - len(axes))
+    return getattr(ox, op_type)(x, *parameters, axis=axes[0], epsilon=epsilon)
 
 
 def onnx_channelwise(
@@ -223,7 +222,7 @@ ROWS = [
         FLOATS,
         draw_softmax,
         lambda x, axis: f.softmax(x, normal_axis(axis, x.rank)),
-        onnx_softmax("Softmax"),
+        partial(onnx_softmax, "Softmax"),
         nn("softmax"),
         attrs={"axis": int},
     ),
@@ -232,7 +231,7 @@ ROWS = [
         FLOATS,
         draw_softmax,
         log_softmax,
-        onnx_softmax("LogSoftmax"),
+        partial(onnx_softmax, "LogSoftmax"),
         nn("log_softmax"),
     ),
     Op(
@@ -240,7 +239,7 @@ ROWS = [
         NORMED,
         lambda d: {**draw_trailing(d, 2), **draw_affine(d)},
         layer_norm,
-        onnx_trailing("LayerNormalization"),
+        partial(onnx_trailing, "LayerNormalization"),
         nn("layer_norm"),
         operands="TTT",
     ),
@@ -249,7 +248,7 @@ ROWS = [
         FLOATS,
         lambda d: draw_trailing(d, 1),
         rms_norm,
-        onnx_trailing("RMSNormalization"),
+        partial(onnx_trailing, "RMSNormalization"),
         nn("rms_norm"),
         operands="TT",
     ),
@@ -281,11 +280,5 @@ ROWS = [
         onnx_batch_norm,
         lambda R, *operands, **attrs: R.nn.batch_norm(*operands, **attrs)[0],
         operands="TTTTT",
-        attrs={
-            "axis": int,
-            "momentum": Annotated[float, Field(ge=0, le=1)],
-            "training": bool,
-            **_AFFINE,
-        },
     ),
 ]

@@ -77,15 +77,17 @@ class Op:
 
     @cached_property
     def attribute_types(self) -> Mapping[str, Any]:
-        hints = get_type_hints(self.compute, include_extras=True)
-        hints.pop("return", None)
-        return self.attrs or {
-            key: hint for key, hint in hints.items() if hint not in (Bounded, Array)
-        }
+        return self.attrs or annotated(self.compute)
 
     @cached_property
     def _validators(self) -> dict[str, TypeAdapter[Any]]:
         return {name: TypeAdapter(kind) for name, kind in self.attribute_types.items()}
+
+
+def annotated(compute: Form) -> dict[str, Any]:
+    """The attributes that a meaning takes, with their types."""
+    hints = get_type_hints(compute, include_extras=True).items()
+    return {key: hint for key, hint in hints if key != "return" and hint not in (Bounded, Array)}
 
 
 def exact(function: Form) -> Form:

@@ -1,14 +1,13 @@
 """Operators that run along axes: reductions, scans and sorts."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import PositiveInt
 
 from generators.arithmetic import require
 from generators.dtypes import FLOATS, NUMERIC, Array
-from generators.inputs import Mode
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Range
 from generators.ops.error_bounds import Bounded, contract, product
@@ -19,17 +18,14 @@ IndexType = Literal["int32", "int64"]
 FACTORS = (-2, 2)
 
 
-def over_axes(within: Range | None = None) -> Callable[[Draw], Attrs]:
-    def draw(d: Draw) -> Attrs:
-        shape = d.tensor(within=within)
-        everything = not shape or (math.prod(shape) <= d.longest_loop and d.chance(0.15))
-        return {"axis": None if everything else d.axes(shape), "keepdims": d.flag()}
-
-    return draw
+def over_axes(within: Range | None, d: Draw) -> Attrs:
+    shape = d.tensor(within=within)
+    everything = not shape or (math.prod(shape) <= d.longest_loop and d.chance(0.15))
+    return {"axis": None if everything else d.axes(shape), "keepdims": d.flag()}
 
 
-def along_axis(d: Draw, within: Range | None = None, mode: Mode | None = None) -> int | None:
-    shape = d.tensor(within=within, mode=mode)
+def along_axis(d: Draw, within: Range | None = None) -> int | None:
+    shape = d.tensor(within=within)
     flattened = not shape or (math.prod(shape) <= d.longest_loop and d.chance(0.15))
     return None if flattened else d.axis(shape, looped=True)
 
@@ -65,12 +61,9 @@ def variance(x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
     return (deviation * deviation).mean(axes, keepdims)
 
 
-def extreme(name: str) -> Form:
-    def compute(x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
-        require(x.count(axes), f"the {name} of nothing")
-        return x.exactly(getattr(x.array, name)(axis=axes, keepdims=keepdims))
-
-    return compute
+def extreme(name: str, x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
+    require(x.count(axes), f"the {name} of nothing")
+    return x.exactly(getattr(x.array, name)(axis=axes, keepdims=keepdims))
 
 
 def collapse_sum(x: Bounded, shape: list[int]) -> Bounded:
@@ -143,13 +136,13 @@ def reduction(
 ) -> Op:
     def onnx(ox: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
         # ONNX leaves the mean of nothing undefined.
-        ox.require(op_type and (name != "mean" or not x.empty))
+        ox.require(name != "mean" or not x.empty)
         return getattr(ox, str(op_type))(x, axes=axis, keepdims=keepdims)
 
     return Op(
         name,
         types,
-        over_axes(within),
+        partial(over_axes, within),
         lambda x, axis, keepdims: compute(x, normal_axes(axis, x.rank), keepdims),
         onnx if op_type else None,
         attrs={"axis": Axes, "keepdims": bool},
@@ -172,7 +165,6 @@ def arg_reduction(name: str, op_type: str) -> Op:
         lambda d: {"axis": along_axis(d), "keepdims": d.flag()},
         exact(compute),
         onnx,
-        attrs={"axis": int | None, "keepdims": bool},
         ordered=True,
     )
 
@@ -196,7 +188,6 @@ def scan(name: str, identity: int, onnx: Form | None, within: Range | None = Non
         lambda d: {"axis": along_axis(d, within), "exclusive": d.chance(0.3)},
         compute,
         onnx,
-        attrs={"axis": int | None, "exclusive": bool},
         symbols="derived",
     )
 
@@ -207,8 +198,8 @@ ROWS = [
     reduction("mean", FLOATS, Bounded.mean, "ReduceMean"),
     reduction("variance", FLOATS, variance),
     reduction("std", FLOATS, lambda *arguments: f.sqrt(variance(*arguments))),
-    reduction("max", ANY, extreme("max"), "ReduceMax", ordered=True),
-    reduction("min", ANY, extreme("min"), "ReduceMin", ordered=True),
+    reduction("max", ANY, partial(extreme, "max"), "ReduceMax", ordered=True),
+    reduction("min", ANY, partial(extreme, "min"), "ReduceMin", ordered=True),
     arg_reduction("argmax", "ArgMax"),
     arg_reduction("argmin", "ArgMin"),
     Op("collapse_sum_to", NUMERIC, draw_collapse, collapse_sum, symbols="refused"),

@@ -15,7 +15,7 @@ from generators.dtypes import FLOATS, Array, ArrayModule, limits
 from generators.ops.draw import Draw, Shape
 from generators.ops.error_bounds import Bounded, contract
 from generators.ops.linear_algebra import OutType, draw_out_dtype, widened
-from generators.ops.op import Attrs, Form, Op, nn
+from generators.ops.op import Attrs, Form, Op, annotated, nn
 
 CONVOLVED = (*FLOATS, "int8", "int32")
 Steps = list[PositiveInt]
@@ -80,11 +80,7 @@ def padded(xp: ArrayModule, x: Array, padding: Sequence[int], fill: Any = 0) -> 
     """The image axes padded, or cropped where the padding is negative."""
     rank = x.ndim - 2
     pairs = [(0, 0), (0, 0), *zip(padding[:rank], padding[rank:], strict=True)]
-    shape = [max(a, 0) + n + max(b, 0) for (a, b), n in zip(pairs, x.shape, strict=True)]
-    result = xp.full(shape, fill, x.dtype)
-    result[
-        tuple(slice(max(a, 0), max(a, 0) + n) for (a, _), n in zip(pairs, x.shape, strict=True))
-    ] = x
+    result = xp.pad(x, [(max(a, 0), max(b, 0)) for a, b in pairs], constant_values=fill)
     return result[tuple(slice(-min(a, 0), b if b < 0 else None) for a, b in pairs)]
 
 
@@ -111,11 +107,11 @@ def spread(xp: ArrayModule, x: Array, steps: Sequence[int]) -> Array:
 def conv(
     x: Bounded,
     weight: Bounded,
-    strides: list[int],
-    padding: list[int],
-    dilation: list[int],
-    groups: int,
-    out_dtype: str | None,
+    strides: Steps,
+    padding: Padding,
+    dilation: Steps,
+    groups: PositiveInt,
+    out_dtype: OutType,
 ) -> Bounded:
     xp, (filters, depth, *kernel) = x.xp, weight.shape
     require(x.shape[1] == depth * groups and filters % groups == 0, "the groups do not divide")
@@ -135,12 +131,12 @@ def conv(
 def conv_transpose(
     x: Bounded,
     weight: Bounded,
-    strides: list[int],
-    padding: list[int],
-    output_padding: list[int],
-    dilation: list[int],
-    groups: int,
-    out_dtype: str | None,
+    strides: Steps,
+    padding: Padding,
+    output_padding: Padding,
+    dilation: Steps,
+    groups: PositiveInt,
+    out_dtype: OutType,
 ) -> Bounded:
     """The convolution of the spread image with the spread kernel, reversed."""
     xp, rank, (channels, filters, *_) = x.xp, x.rank - 2, weight.shape
@@ -174,10 +170,10 @@ def overhang(
 
 def pool(
     x: Bounded,
-    pool_size: list[int],
-    strides: list[int],
-    padding: list[int],
-    dilation: list[int],
+    pool_size: Steps,
+    strides: Steps,
+    padding: Padding,
+    dilation: Steps,
     ceil_mode: bool,
     count_include_pad: bool | None = None,
 ) -> Bounded:
@@ -237,6 +233,7 @@ def convolution(rank: int, transposed: bool) -> Op:
     name = f"conv{rank}d{'_transpose' * transposed}"
     # TVM lowers transposed convolutions with the channels first only.
     choices = layouts(rank)[: 1 if transposed else 2]
+    meaning: Form = conv_transpose if transposed else conv
 
     def draw(d: Draw) -> Attrs:
         layout = choices[-1] if d.chance(0.3) else choices[0]
@@ -258,9 +255,7 @@ def convolution(rank: int, transposed: bool) -> Op:
         require(weight.rank == rank + 2, f"the kernel needs {rank} image axes")
         if layout[1] != "C":
             weight = weight.moved(lambda w: x.xp.moveaxis(w, (-1, -2), (0, 1)))
-        return in_layout(rank, conv_transpose if transposed else conv)(
-            x, weight, layout=layout, **attrs
-        )
+        return in_layout(rank, meaning)(x, weight, layout=layout, **attrs)
 
     def relax(R: Any, x: Any, weight: Any, layout: str, **attrs: Any) -> Any:
         if layout[1] != "C":
@@ -274,15 +269,7 @@ def convolution(rank: int, transposed: bool) -> Op:
             x, weight, **onnx_window(ox, **attrs), **extra
         )
 
-    attrs = {
-        "strides": Steps,
-        "padding": Padding,
-        "dilation": Steps,
-        "groups": PositiveInt,
-        "layout": Literal[choices],
-        "out_dtype": OutType,
-        **({"output_padding": Padding} if transposed else {}),
-    }
+    attrs = annotated(meaning) | {"layout": Literal[choices]}
     return Op(name, CONVOLVED, draw, compute, onnx, relax, "TT", attrs, symbols="derived")
 
 
@@ -303,15 +290,9 @@ def pooling(rank: int, average: bool) -> Op:
         op = ox.AveragePool if average else ox.MaxPool
         return op(x, kernel_shape=pool_size, **onnx_window(ox, **attrs), **extra)
 
-    attrs = {
-        "pool_size": Steps,
-        "strides": Steps,
-        "padding": Padding,
-        "dilation": Steps,
-        "ceil_mode": bool,
-        "layout": Literal[layouts(rank)],
-        **({"count_include_pad": bool} if average else {}),
-    }
+    attrs = annotated(pool) | {"layout": Literal[layouts(rank)], "count_include_pad": bool}
+    if not average:
+        del attrs["count_include_pad"]
     types = FLOATS if average else (*FLOATS, "int8", "uint8", "int32")
     compute = in_layout(rank, pool)
     return Op(name, types, draw, compute, onnx, nn(name), "T", attrs, not average, "derived")
