@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from random import Random
 
-from hypothesis.strategies import SearchStrategy
-
 from generators.case import Case
 from generators.dtypes import INTEGERS
 from generators.families.graph_builder import Builder, Style, draw_mode
-from generators.families.graph_case import cases, with_build, with_symbol
+from generators.families.graph_case import family, with_build, with_symbol
 from generators.ops import OPS, Op
 from generators.ops.draw import Choices
 from generators.plan import Plan
@@ -36,10 +34,6 @@ _NARROW_PRODUCTS = 0.025
 _TENSOR_CORE_DTYPES = {"float16": 3, "int8": 2}
 
 
-def graph_cases(plan: Plan) -> SearchStrategy[Case]:
-    return cases(lambda choices: _case(choices, plan))
-
-
 @lru_cache(maxsize=8)
 def batch_operators(plan: Plan) -> list[Op]:
     random = Random(plan.batch)
@@ -58,10 +52,11 @@ def grown(
     for _ in range(count - 1):
         latest = builder.nodes[-1].results
         builder.grow(ops, choices.pick(latest if choices.chance(0.75) else list(builder.values)))
-    return Case(program=builder.graph(), inputs=tuple(builder.inputs))
+    return builder.case()
 
 
-def _case(choices: Choices, plan: Plan) -> Case:
+@family
+def graph_cases(choices: Choices, plan: Plan) -> Case:
     narrow_product = choices.chance(_NARROW_PRODUCTS)
     dtypes = _TENSOR_CORE_DTYPES if narrow_product else plan.weights("dtype", DTYPE_WEIGHTS)
     style = Style(

@@ -9,6 +9,7 @@ import numpy as np
 
 from generators import dtypes
 from generators.arithmetic import Arithmetic, Undefined, Value, require
+from generators.case import Case
 from generators.dtypes import Array
 from generators.inputs import Fill, Input, Mode
 from generators.ops import OPS, Op
@@ -116,12 +117,13 @@ class Builder(Draw):
         self.nodes.append(Node(op=op, operands=tuple(operands), results=names, attrs=attrs))
         return self.nodes[-1]
 
-    def graph(self) -> Graph:
-        """Returns every result that nothing uses, and now and then one that something does."""
+    def case(self) -> Case[Graph]:
+        """Its outputs are the results that nothing uses, and now and then another."""
         used = {name for node in self.nodes for name in node.operands}
         results = [name for node in self.nodes for name in node.results]
         outputs = tuple(name for name in results if name not in used or self.chance(0.1))
-        return Graph(nodes=tuple(self.nodes), outputs=outputs)
+        graph = Graph(nodes=tuple(self.nodes), outputs=outputs)
+        return Case(program=graph, inputs=tuple(self.inputs))
 
     def new_input(
         self,

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import numpy as np
 from hypothesis import strategies as st
 
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Undefined
 from generators.build import Build, Pipeline
 from generators.case import Case
 from generators.inputs import Input
@@ -32,12 +31,12 @@ _IMPORTED = 0.35
 _COMPUTED = 0.4
 
 
-def cases(make: Callable[[Choices], Case]) -> st.SearchStrategy[Case]:
+def family(make: Callable[[Choices, Plan], Case]) -> Callable[[Plan], st.SearchStrategy[Case]]:
     @st.composite
-    def strategy(draw: st.DrawFn) -> Case:
-        return make(Choices(lambda count: draw(_below(count))))
+    def strategy(draw: st.DrawFn, plan: Plan) -> Case:
+        return make(Choices(lambda count: draw(_below(count))), plan)
 
-    return strategy()
+    return strategy
 
 
 @cache
@@ -57,20 +56,14 @@ def with_build(choices: Choices, case: Case[Graph], plan: Plan) -> Case:
         opset=next((n for n in opsets if case.program.onnx_model(case.inputs, n)), None),
     )
     case = case.but(build=build)
-    return (
-        _with_computed_parameters(choices, case)
-        if build.opset and choices.chance(_COMPUTED)
-        else case
-    )
-
-
-def _with_computed_parameters(choices: Choices, case: Case[Graph]) -> Case:
+    if not (build.opset and choices.chance(_COMPUTED)):
+        return case
     nodes = tuple(
         node.but(parameter_steps=tuple(choices.shuffled(STEPS)[: choices.between(1, 4)]))
         for node in case.program.nodes
     )
     graph = case.program.but(nodes=nodes)
-    return case.but(program=graph) if graph.onnx_model(case.inputs, case.build.opset) else case
+    return case.but(program=graph) if graph.onnx_model(case.inputs, build.opset) else case
 
 
 def with_symbol(case: Case[Graph], extent: int, sizes: Sequence[int]) -> Case[Graph]:
@@ -106,10 +99,8 @@ def _is_generic(graph: Graph, inputs: Sequence[Input], runs: Sequence[dict[str, 
     """Whether the graph has a meaning at all these sizes, and Relax can infer its shapes."""
     shapes: dict[str, set[Shape]] = {}
     for sizes in runs:
-        feed = {tensor.name: Value.of(tensor.resized(sizes)) for tensor in inputs}
         try:
-            with np.errstate(all="ignore"):
-                values = graph.values(feed, Arithmetic())
+            values = graph.values_on(inputs, **sizes)
         except Undefined:
             return False
         for name, value in values.items():

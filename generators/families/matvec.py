@@ -4,13 +4,12 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
-from hypothesis.strategies import SearchStrategy
 from pydantic import JsonValue
 
 from generators.arithmetic import Undefined
 from generators.case import Case
 from generators.families.graph_builder import Builder, Style, draw_mode
-from generators.families.graph_case import cases, with_build, with_symbol
+from generators.families.graph_case import family, with_build, with_symbol
 from generators.ops import OPS, elementwise
 from generators.ops.draw import Choices, Shape
 from generators.ops.linear_algebra import draw_out_dtype
@@ -80,11 +79,9 @@ FORMS: tuple[Form, ...] = (
 )
 
 
-def matvec_cases(plan: Plan) -> SearchStrategy[Case]:
-    def make(choices: Choices) -> Case:
-        return _with_target(choices, with_build(choices, _case(choices, plan), plan))
-
-    return cases(make)
+@family
+def matvec_cases(choices: Choices, plan: Plan) -> Case:
+    return _with_target(choices, with_build(choices, _case(choices, plan), plan))
 
 
 def _case(choices: Choices, plan: Plan) -> Case[Graph]:
@@ -102,7 +99,7 @@ def _case(choices: Choices, plan: Plan) -> Case[Graph]:
         builder.grow(
             usual if choices.chance(0.7) else elementwise.ROWS, builder.nodes[-1].results[0]
         )
-    case: Case[Graph] = Case(program=builder.graph(), inputs=tuple(builder.inputs))
+    case = builder.case()
     if batch and batch > 1 and choices.chance(0.6):
         return with_symbol(case, batch, choices.shuffled((1, batch + 1, batch + 4))[:2])
     return case

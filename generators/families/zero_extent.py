@@ -1,11 +1,9 @@
 """The `zero-extent` family: graphs in which some tensor is empty."""
 
-from hypothesis.strategies import SearchStrategy
-
 from generators.case import Case
 from generators.families.graph import batch_operators, grown
 from generators.families.graph_builder import Builder, Style, draw_mode
-from generators.families.graph_case import cases, with_build, with_symbol
+from generators.families.graph_case import family, with_build, with_symbol
 from generators.ops import OPS
 from generators.ops.draw import Choices
 from generators.plan import Plan
@@ -18,8 +16,9 @@ _FILLING = ("sum", "prod", "matmul", "linear", "concat", "pad")
 _ATTEMPTS = 4
 
 
-def zero_extent_cases(plan: Plan) -> SearchStrategy[Case]:
-    return cases(lambda choices: with_build(choices, _case(choices, plan), plan))
+@family
+def zero_extent_cases(choices: Choices, plan: Plan) -> Case:
+    return with_build(choices, _case(choices, plan), plan)
 
 
 def _case(choices: Choices, plan: Plan) -> Case[Graph]:
@@ -37,4 +36,4 @@ def _case(choices: Choices, plan: Plan) -> Case[Graph]:
             return with_symbol(case, 0, [choices.between(1, 5)]) if choices.chance(0.25) else case
     builder = Builder(choices, style)
     builder.add("abs", [builder.new_input(choices.shuffled([0, builder.extent(9)]), "float32")], {})
-    return Case(program=builder.graph(), inputs=tuple(builder.inputs))
+    return builder.case()

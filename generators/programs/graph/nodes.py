@@ -65,9 +65,9 @@ class Dataflow(Program):
                 values[name] = result
         return values
 
-    def values_on(self, inputs: Sequence[Input]) -> dict[str, Value]:
+    def values_on(self, inputs: Sequence[Input], /, **sizes: int) -> dict[str, Value]:
         with np.errstate(all="ignore"):
-            return self.values({t.name: Value.of(t.array()) for t in inputs}, Arithmetic())
+            return self.values({t.name: Value.of(t.resized(sizes)) for t in inputs}, Arithmetic())
 
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         require(self.outputs, "the graph has no outputs")

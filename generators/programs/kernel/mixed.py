@@ -5,19 +5,14 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Value, require
 from generators.build import Build
 from generators.case import Case, InKernels, Program, Shrinkers
 from generators.dtypes import Array
 from generators.frozen import Frozen
 from generators.inputs import Input
 from generators.programs.kernel import numerics
-from generators.programs.kernel.shrinkers import (
-    replaced,
-    restore_defaults,
-    restore_defaults_in,
-    without,
-)
+from generators.programs.kernel.shrinkers import in_each, restore_defaults, without
 from generators.shrinkers import usual
 
 Operation = Literal["negative", "twice", "transpose", "flatten", "repeat", "sum", "max", "gram"]
@@ -36,8 +31,7 @@ def _sum(x: Array, dtype: str, arithmetic: Arithmetic) -> Array:
 
 
 def _gram(x: Array, dtype: str, arithmetic: Arithmetic) -> Array:
-    if x.ndim != 2 or x.size * len(x) > _MAX_TERMS:
-        raise Undefined("gram takes a small matrix")
+    require(x.ndim == 2 and x.size * len(x) <= _MAX_TERMS, "gram takes a small matrix")
     whole = numerics.is_whole(x, arithmetic.xp)
     return numerics.total(x[:, None] * x[None], (2,), dtype, arithmetic, whole)
 
@@ -91,8 +85,8 @@ class Mixed(Program):
         return tuple(map(str, self.functions))
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
-        in_functions = restore_defaults_in("functions")
-        return usual((drop_functions, restore_defaults, in_functions, simplify_functions))
+        negate = in_each("functions", as_negative)
+        return usual((drop_functions, restore_defaults, in_each("functions"), negate))
 
     def describe(self, inputs: Sequence[Input]) -> str:
         text = ", ".join(map(str, inputs))
@@ -102,13 +96,11 @@ class Mixed(Program):
 
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         xp, values = arithmetic.xp, list(inputs.values())
-        if len(values) != 1 or values[0].array.ndim == 0:
-            raise Undefined("there must be one input, with an axis")
+        require(len(values) == 1 and values[0].array.ndim, "there must be one input, with an axis")
         dtype = numerics.common_dtype(values, xp)
         x = numerics.checked(values[0].array.astype("float64"), dtype, xp)
         for function in self.functions:
-            if x.size > _MAX_TERMS:
-                raise Undefined("a tensor grows too large")
+            require(x.size <= _MAX_TERMS, "a tensor grows too large")
             x = numerics.checked(_ROWS[function.operation].meaning(x, dtype, arithmetic), dtype, xp)
         return [numerics.finished(x, dtype, xp)]
 
@@ -168,9 +160,6 @@ def drop_functions(case: Case[Mixed]) -> Iterator[Case]:
         yield case.edited(functions=without(functions, n))
 
 
-def simplify_functions(case: Case[Mixed]) -> Iterator[Case]:
-    functions = case.program.functions
-    for n, function in enumerate(functions):
-        if function.operation != "negative":
-            simpler = function.but(operation="negative")
-            yield case.edited(functions=replaced(functions, n, simpler))
+def as_negative(function: Function) -> Iterator[Function]:
+    if function.operation != "negative":
+        yield function.but(operation="negative")

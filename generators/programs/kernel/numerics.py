@@ -3,7 +3,7 @@
 import math
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.dtypes import Array, ArrayModule
 
 # Magnitudes are compared in float64, which counts whole numbers no further.
@@ -24,8 +24,7 @@ def checked(array: Array, dtype: str, xp: ArrayModule) -> Array:
     least, greatest = dtypes.limits(dtype)
     if not dtypes.is_float(dtype):
         least, greatest = max(least, -_LARGEST_COUNTED), min(greatest, _LARGEST_COUNTED)
-    if not xp.all((array >= least) & (array <= greatest)):
-        raise Undefined(f"a value overflows {dtype}")
+    require(xp.all((array >= least) & (array <= greatest)), f"a value overflows {dtype}")
     return array
 
 

@@ -10,10 +10,9 @@ from generators.build import Build
 from generators.case import Calling, Case, InKernels, Program, Shrinkers
 from generators.inputs import Input
 from generators.programs.kernel.shrinkers import (
-    replaced,
+    in_each,
     reshaped,
     restore_defaults,
-    restore_defaults_in,
     with_a_default,
     without,
 )
@@ -41,7 +40,7 @@ class Scheduled(Program):
         return ", ".join(sorted(steps - _INLINING_STEPS or steps))
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
-        details = shrink_axes, restore_defaults_in("steps"), shrink_steps
+        details = shrink_axes, in_each("steps"), in_each("steps", smaller_steps)
         return usual((drop_steps, restore_defaults, simplify_workload), details)
 
     def describe(self, inputs: Sequence[Input]) -> str:
@@ -72,13 +71,9 @@ def drop_steps(case: Case[Scheduled]) -> Iterator[Case]:
         yield case.edited(steps=steps[:n] + steps[n + 2 :])
 
 
-def shrink_steps(case: Case[Scheduled]) -> Iterator[Case]:
-    steps = case.program.steps
-    for n, step in enumerate(steps):
-        smaller = [step.but(factor=factor) for factor in (2, 3, 4) if factor < step.factor]
-        smaller += [step.but(at=at) for at in (1, 2) if at < step.at]
-        for simpler in smaller:
-            yield case.edited(steps=replaced(steps, n, simpler))
+def smaller_steps(step: Step) -> Iterator[Step]:
+    yield from (step.but(factor=factor) for factor in (2, 3, 4) if factor < step.factor)
+    yield from (step.but(at=at) for at in (1, 2) if at < step.at)
 
 
 def simplify_workload(case: Case[Scheduled]) -> Iterator[Case]:

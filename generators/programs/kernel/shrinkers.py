@@ -1,7 +1,7 @@
 """The edits that the shrinkers of the TIR programs share."""
 
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,11 +38,13 @@ def restore_defaults(case: Case) -> Iterator[Case]:
         yield case.but(program=program)
 
 
-def restore_defaults_in(field: str) -> Shrinker:
-    def restore_defaults_of_parts(case: Case) -> Iterator[Case]:
+def in_each(field: str, simpler: Callable[[Any], Iterable[Frozen]] = with_a_default) -> Shrinker:
+    """Tries what `simpler` makes of each part that this field of the program lists."""
+
+    def simplify_parts(case: Case) -> Iterator[Case]:
         parts = getattr(case.program, field)
         for n, part in enumerate(parts):
-            for simpler in with_a_default(part):
-                yield case.edited(**{field: replaced(parts, n, simpler)})
+            for candidate in simpler(part):
+                yield case.edited(**{field: replaced(parts, n, candidate)})
 
-    return restore_defaults_of_parts
+    return simplify_parts

@@ -7,17 +7,17 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.build import Build
 from generators.case import Calling, Case, InKernels, Program, Shrinkers
 from generators.dtypes import Array, ArrayModule
 from generators.frozen import Frozen
 from generators.inputs import Input
 from generators.programs.kernel.shrinkers import (
+    in_each,
     replaced,
     reshaped,
     restore_defaults,
-    restore_defaults_in,
     without,
 )
 from generators.shrinkers import usual
@@ -75,7 +75,7 @@ class Staging(Program):
         return super().subject(is_wrong_result)
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
-        structure = drop_buffers, restore_defaults, restore_defaults_in("buffers")
+        structure = drop_buffers, restore_defaults, in_each("buffers")
         return usual(structure, (shorten_buffers, use_fewer_threads))
 
     def describe(self, inputs: Sequence[Input]) -> str:
@@ -84,13 +84,11 @@ class Staging(Program):
 
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         values = list(inputs.values())
-        if len(values) != len(self.buffers):
-            raise Undefined("each buffer needs one input")
+        require(len(values) == len(self.buffers), "each buffer needs one input")
         if any(array.ndim == 0 or array.size == 0 for array, _ in values):
             raise Undefined("a buffer needs an axis and an element")
         nbytes = sum(array.size * dtypes.numpy_dtype(dtype).itemsize for array, dtype in values)
-        if nbytes > MAX_SHARED_BYTES:
-            raise Undefined("the buffers do not fit in shared memory")
+        require(nbytes <= MAX_SHARED_BYTES, "the buffers do not fit in shared memory")
         return [
             Value(_ORDERS[b.order].apply(arithmetic.xp, array.ravel()).reshape(array.shape), dtype)
             for b, (array, dtype) in zip(self.buffers, values, strict=True)

@@ -256,16 +256,14 @@ class Schedule:
         if step.operand >= len(self._inputs) or step.operand in self._cached:
             return False
         shape = self._inputs[step.operand].shape
-        if not shape or not self._fits(math.prod(shape[:-1]) * self._padded(shape[-1])):
+        padding = 2 * self._workload.radius
+        if not shape or not self._fits(math.prod(shape[:-1]) * (shape[-1] + padding)):
             return False
         self._cached.add(step.operand)
         self.lines.append(f'load = sch.cache_read(block, {step.operand}, "{scope}")')
         loop = loops[step.at % len(loops)]
         self.lines.append(f"sch.compute_at(load, {loop.name}, preserve_unit_loops=True)")
         return True
-
-    def _padded(self, extent: int) -> int:
-        return extent + 2 * self._workload.radius
 
     def _cache_local(self, step: Step) -> bool:
         return self._cache_read(step, "local", self._private())

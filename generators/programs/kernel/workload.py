@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.dtypes import Array, ArrayModule
 from generators.frozen import Frozen
 from generators.inputs import Input
@@ -76,8 +76,7 @@ class Workload(Frozen):
         found = {WINDOW: 2 * self.radius + 1} if self.radius else {}
         for axes, shape in zip(self.operands, shapes, strict=True):
             for axis, extent in zip(axes, shape, strict=True):
-                if found.setdefault(axis, extent) != extent:
-                    raise Undefined(f"axis {axis} has two extents")
+                require(found.setdefault(axis, extent) == extent, f"axis {axis} has two extents")
         if not set(self.output) <= set(found) or math.prod(found.values()) > MAX_TERMS:
             raise Undefined("an output axis has no extent, or the work is too large")
         return {axis: found[axis] for axis in self.output + self.reduced}

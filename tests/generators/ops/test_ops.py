@@ -8,7 +8,6 @@ import onnx
 import pytest
 
 from generators.arithmetic import Undefined
-from generators.case import Case
 from generators.families.graph_builder import Builder, Style
 from generators.families.graph_case import OPSETS
 from generators.inputs import Input
@@ -30,7 +29,7 @@ def lone_cases(name, count, dtypes=("float32",)):
         style = Style(random.choice(dtypes), random.choice(["whole", "real"]), size=64, scale=1)
         builder = Builder(Choices(random.randrange), style)
         if builder.grow([OPS[name]]):
-            yield Case(program=builder.graph(), inputs=tuple(builder.inputs))
+            yield builder.case()
 
 
 def run_onnx(model, case):
