@@ -75,22 +75,18 @@ class Geometry(NamedTuple):
         return fault
 
 
+@dataclass(eq=False)
 class Batch:
     """Some whole blocks of one launch."""
 
-    def __init__(
-        self,
-        machine: Machine,
-        geometry: Geometry,
-        blocks: int,
-        arguments: dict[str, bytes],
-        variable: Callable[["Batch", int], Region | None],
-    ) -> None:
-        self.machine = machine
-        self.geometry = geometry
-        self.blocks = blocks
-        self.arguments = arguments
-        self._variable = variable
+    machine: Machine
+    geometry: Geometry
+    blocks: int
+    arguments: dict[str, bytes]
+    variable: Callable[["Batch", int], Region | None]
+
+    def __post_init__(self) -> None:
+        geometry, blocks = self.geometry, self.blocks
         self._regions: dict[int, Region | None] = {}
         starts = np.arange(blocks)[:, None] * geometry.padded
         self.threads = (starts + np.arange(math.prod(geometry.block))).ravel()
@@ -106,7 +102,7 @@ class Batch:
 
     def region(self, slot: int) -> Region | None:
         if slot not in self._regions:
-            self._regions[slot] = self.machine.heap.slots.get(slot) or self._variable(self, slot)
+            self._regions[slot] = self.machine.heap.slots.get(slot) or self.variable(self, slot)
         return self._regions[slot]
 
     def special(self, name: str) -> Value:

@@ -154,17 +154,16 @@ class Origins:
     def clear(self) -> None:
         self._starts: list[int] = []
         self._events: list[Blame] = []
-        self._lanes = 0
+        self._first = self._next
 
     @property
     def full(self) -> bool:
-        return self._lanes > MAX_ORIGIN_LANES
+        return self._next - self._first > MAX_ORIGIN_LANES
 
     def add(self, count: int, blame: Blame) -> Value:
         self._starts.append(self._next)
         self._events.append(blame)
         self._next += count
-        self._lanes += count
         return np.arange(self._next - count, self._next)
 
     def fault(self, what: str, origin: int) -> Fault | None:

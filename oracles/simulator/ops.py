@@ -100,13 +100,8 @@ def instruction(pattern: str) -> Callable[[Builder], Builder]:
 
 
 @functools.cache
-def _patterns() -> list[tuple[re.Pattern[str], Builder]]:
-    return [(re.compile(pattern), builder) for pattern, builder in _TABLE]
-
-
-@functools.cache
 def lookup(opcode: str) -> Op | None:
-    for pattern, builder in _patterns():
-        if match := pattern.fullmatch(opcode):
+    for pattern, builder in _TABLE:
+        if match := re.fullmatch(pattern, opcode):
             return builder(*match.groups(""))
     return None

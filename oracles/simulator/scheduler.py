@@ -2,7 +2,7 @@
 parted at a branch meet again, and a barrier opens when no lane can go on.
 """
 
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
@@ -17,11 +17,6 @@ from oracles.simulator.values import PRED, S64, SIGNED, Partial, Value, put, spo
 _SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
 
 
-class DecodedBlock(NamedTuple):
-    steps: tuple[Step, ...]
-    cost: int
-
-
 class Program:
     """A kernel, decoded a basic block at a time as lanes first reach it."""
 
@@ -29,15 +24,11 @@ class Program:
         self.kernel = kernel
         self.flow = Flow(kernel.body)
         self.operands = Operands(kernel)
-        self._code: dict[Block, DecodedBlock] = {}
+        self.code, self.rejoin = cache(self._decode), cache(self.flow.rejoin)
 
-    def code(self, block: Block) -> DecodedBlock:
-        if block not in self._code:
-            decoded = [decode(at, self.operands) for at in block.instructions]
-            self._code[block] = DecodedBlock(
-                tuple(step for step, _ in decoded), 2 + sum(cost for _, cost in decoded)
-            )
-        return self._code[block]
+    def _decode(self, block: Block) -> tuple[list[Step], int]:
+        decoded = [decode(at, self.operands) for at in block.instructions]
+        return [step for step, _ in decoded], 2 + sum(cost for _, cost in decoded)
 
 
 class Scheduler:
@@ -50,7 +41,6 @@ class Scheduler:
         self.at_barrier: dict[Block, list[Value]] = {}
         # By join: the threads that undefined data steered, and the registers it had a say in.
         self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
-        self.rejoins: dict[Block, tuple[Block, set[str]]] = {}
 
     def run(self) -> None:
         self._leave_unwritten_registers_undefined()
@@ -85,11 +75,11 @@ class Scheduler:
         ran: set[Block] = set()
         machine.spend(_SWITCH_COST, count)
         while True:
-            code = self.program.code(block)
-            machine.spend(code.cost, count)
+            steps, cost = self.program.code(block)
+            machine.spend(cost, count)
             if block in self.doubts:
                 self._end_doubt(lanes, positions, block)
-            for step in code.steps:
+            for step in steps:
                 step(lanes)
             ran.add(block)
             if not block.successors:
@@ -175,9 +165,7 @@ class Scheduler:
             batch.doubt = np.zeros(len(batch.exited), S64)
         fresh = predicate.bits & (batch.doubt[lanes.threads] == 0)
         if fresh.any():
-            if branch not in self.rejoins:
-                self.rejoins[branch] = self.program.flow.rejoin(branch)
-            join, names = self.rejoins[branch]
+            join, names = self.program.rejoin(branch)
             batch.doubt[lanes.threads[fresh]] = lanes.spread(predicate.origin)[fresh]
             self.doubts.setdefault(join, []).append((lanes.threads[fresh], names))
 

@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ DType: TypeAlias = np.dtype[Any]
 PRED = np.dtype(bool)
 SIGNED: dict[int, DType] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 UNSIGNED: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-S16, S32, S64 = SIGNED[2], SIGNED[4], SIGNED[8]
+S32, S64 = SIGNED[4], SIGNED[8]
 U8, U16, U32, U64 = UNSIGNED.values()
 F16, F32, F64 = np.dtype("f2"), np.dtype("f4"), np.dtype("f8")
 
@@ -36,16 +37,14 @@ TYPES: dict[str, DType] = {
 }
 
 
+@dataclass(eq=False, slots=True)
 class Partial:
     """A value with undefined bits. `origin` numbers, per lane, the event that they came from."""
 
-    __slots__ = ("bits", "origin", "value")
+    value: Value
+    bits: Value  # of the same dtype as `value`
+    origin: Value
     dtype = None  # never the dtype that a reader wants, which sends it down its slow path
-
-    def __init__(self, value: Value, bits: Value, origin: Value) -> None:
-        self.value = value
-        self.bits = bits  # of the same dtype as `value`
-        self.origin = origin
 
 
 def raw(value: Value) -> Value:
