@@ -16,6 +16,7 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
+from fuzz.output import note
 from fuzz.sandbox.pool import Pool
 from generators.plan import Emphasis
 from triage import files
@@ -88,7 +89,7 @@ class Coordinator:
     def _take_up_unfinished(self) -> None:
         failures, problems = self._backlog.load(self.settings.setup)
         for problem in problems:
-            self.progress.warn(problem)
+            note(f"warning: {problem}")
         for failure in failures:
             self._enqueue(failure, None)
         for index in self.tally.pending:
@@ -167,7 +168,7 @@ class Coordinator:
         failure, index = self._failures[name]
         for found in triaged.found:
             if entry := found.store(self.corpus):
-                self.progress.found(entry)
+                note(f"new: {entry.title}  [{entry.id}]")
         if triaged.error:
             self._report_error(failure.name if index is None else index, triaged.error)
             self.folder.keep(failure.name if index is None else str(index), failure.case)
@@ -183,7 +184,7 @@ class Coordinator:
 
     def _report_error(self, case: int | str, text: str) -> None:
         self.folder.write(f"errors/{case}.txt", text)
-        self.progress.warn(f"harness error on case {case}: {last_line(text)}")
+        note(f"warning: harness error on case {case}: {last_line(text)}")
 
     def _journal(self, record: CaseRecord | TriageRecord) -> None:
         self._update_clock()

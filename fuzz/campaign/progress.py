@@ -11,7 +11,6 @@ from rich.text import Text
 
 from fuzz.campaign.tally import Tally
 from fuzz.output import note
-from triage.corpus.entry import Entry
 
 _LOG_EVERY_S = 30
 
@@ -36,12 +35,6 @@ class Progress:
         elif time.monotonic() - self._logged >= _LOG_EVERY_S:
             self._logged = time.monotonic()
             note(_status(tally))
-
-    def found(self, entry: Entry) -> None:
-        note(f"new: {entry.title}  [{entry.id}]")
-
-    def warn(self, message: str) -> None:
-        note(f"warning: {message}")
 
 
 def _status(tally: Tally) -> str:

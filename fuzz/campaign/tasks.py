@@ -79,13 +79,11 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
 
 def triage(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:
     start = time.monotonic()
+    found, error = [], ""
     try:
-        found, error = (
-            findings.triage(sandbox, failure.case, failure.outcome, failure.setup, known),
-            "",
-        )
+        found = findings.triage(sandbox, failure.case, failure.outcome, failure.setup, known)
     except (Stopped, BadInput, BrokenEnvironment):
         raise
     except Exception:
-        found, error = [], scrub(traceback.format_exc())
+        error = scrub(traceback.format_exc())
     return Triaged(found, error, round(time.monotonic() - start, 2))

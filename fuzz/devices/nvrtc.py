@@ -81,9 +81,8 @@ def _split(text: str) -> tuple[str, str]:
     lines = text[:cut].partition(_FIRST_LINE)[2].count("\n")
     if lines < 2:
         return "", text
-    return text[:cut], '#include "preamble.h"\nstatic_assert(true);' + "\n" * (lines - 1) + text[
-        cut:
-    ]
+    include = '#include "preamble.h"\nstatic_assert(true);' + "\n" * (lines - 1)
+    return text[:cut], include + text[cut:]
 
 
 class Nvrtc:

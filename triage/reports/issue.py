@@ -45,8 +45,7 @@ def _not_on_stock(entry: Entry) -> list[Block]:
     if entry.shows_on_stock:
         return []
     passes = any(
-        (seen.tvm, seen.fixes, seen.patches, seen.verdict)
-        == (entry.evidence.tvm, False, (), "pass")
+        seen.is_stock and (seen.tvm, seen.verdict) == (entry.evidence.tvm, "pass")
         for seen in entry.outcomes
     )
     why = (

@@ -3,9 +3,9 @@
 import inspect
 import io
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -60,7 +60,7 @@ class Reproducer:
     def __init__(self, entry: Entry, prelude: Mapping[str, str] | None = None) -> None:
         self.entry = entry
         self.files: dict[str, str | bytes] = dict(prelude or {})
-        self._arrays: dict[str, np.ndarray] = {}
+        self._arrays: dict[str, Any] = {}
         case, stages = entry.case, emit.stages(entry.case)
         feeds = case.feeds()
         lines = [
@@ -80,7 +80,8 @@ class Reproducer:
         kept = ["unscheduled = mod.clone()"] * ("unscheduled" in self.check)
         define = "\n".join([*lines, stages.define, *kept, last])
         if self._arrays:
-            self.files[ARRAYS_FILE] = _npz(self._arrays)
+            np.savez_compressed(archive := io.BytesIO(), **self._arrays)
+            self.files[ARRAYS_FILE] = archive.getvalue()
             define = f"stored = np.load(HERE / {ARRAYS_FILE!r})\n{define}"
         needs_ml_dtypes = "ml_dtypes." in define + self.check
         self.build = "import ml_dtypes\n" * needs_ml_dtypes + f"{emit.IMPORTS}\n{define}"
@@ -201,16 +202,6 @@ def _survives_as_text(model: onnx.ModelProto) -> bool:
         return essence(onnx.parser.parse_model(onnx.printer.to_text(model))) == essence(model)
     except (onnx.parser.ParseError, RuntimeError, ValueError):
         return False
-
-
-def _npz(arrays: Mapping[str, np.ndarray]) -> bytes:
-    """As np.savez_compressed, but with no time stamps: the same arrays give the same bytes."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for key, array in arrays.items():
-            np.save(member := io.BytesIO(), array)
-            archive.writestr(zipfile.ZipInfo(f"{key}.npy"), member.getvalue(), zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
 
 
 def _one_line(text: str) -> str:

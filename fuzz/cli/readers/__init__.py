@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fuzz.cli.readers import feeds, onnx_files
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Request, Service
 from generators.arithmetic import Undefined
@@ -12,8 +13,6 @@ from triage.corpus.entry import Entry
 from triage.corpus.folders import ENTRY_FILE
 from triage.corpus.store import Corpus, read_entry
 from triage.errors import BadInput
-
-from . import feeds, onnx_files
 
 
 def read_case(name: str, feed: Path | None, corpus: Corpus) -> Case | Path:
@@ -39,17 +38,14 @@ def read_case(name: str, feed: Path | None, corpus: Corpus) -> Case | Path:
         raise BadInput(f"cannot read {name}: No such file or directory.")
     else:
         case = corpus.get(name).case
-    return _defined(feeds.fed(case, feed) if feed else case, name)
-
-
-def read_script(sandbox: Sandbox, path: Path, feed: Path | None, setup: Setup) -> Case:
-    case = sandbox.call(Request(setup, Service.read_script, str(path), files.read_text(path)))
-    return feeds.fed(case, feed) if feed else case
-
-
-def _defined(case: Case, name: str) -> Case:
+    case = feeds.fed(case, feed) if feed else case
     try:
         case.output_types()
     except Undefined as error:
         raise BadInput(f"{name} is not a valid case: {error}.") from None
     return case
+
+
+def read_script(sandbox: Sandbox, path: Path, feed: Path | None, setup: Setup) -> Case:
+    case = sandbox.call(Request(setup, Service.read_script, str(path), files.read_text(path)))
+    return feeds.fed(case, feed) if feed else case

@@ -85,11 +85,7 @@ def _read_npz(path: Path, names: Sequence[str]) -> Feed:
         raise BadInput(f"{path} is not a readable .npz file: {error}.") from None
     # np.savez(file, a, b) numbers its arrays.
     numbered = [f"arr_{n}" for n in range(len(names))]
-    return (
-        dict(zip(names, map(feed.__getitem__, numbered), strict=True))
-        if list(feed) == numbered
-        else feed
-    )
+    return dict(zip(names, feed.values(), strict=True)) if list(feed) == numbered else feed
 
 
 def _read_folder(path: Path, names: Sequence[str]) -> Feed:

@@ -120,5 +120,4 @@ class GpuDevice:
             if any(sign in words for sign in ("Memory", "OUT_OF_MEMORY", "ALLOC_FAILED")):
                 raise MemoryError from error
             raise RuntimeError(f"cupy does not work on {self.name}: {error}") from error
-        module: ArrayModule = cupy
-        return module
+        return cupy

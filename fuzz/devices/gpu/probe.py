@@ -12,10 +12,6 @@ _STUB_LIBRARY, _NO_DEVICE = 34, 100
 _ATTRIBUTES = {"compute_mode": 20, "major": 75, "minor": 76}
 
 
-class _Failed(Exception):
-    pass
-
-
 def _survey() -> dict[str, object]:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
@@ -27,7 +23,7 @@ def _survey() -> dict[str, object]:
         if status:
             name = ctypes.c_char_p()
             driver.cuGetErrorName(status, ctypes.byref(name))
-            raise _Failed(f"{function} gave {name.value.decode() if name.value else status}")
+            raise RuntimeError(f"{function} gave {name.value.decode() if name.value else status}")
 
     def number(function: str, *arguments: int) -> int:
         out = ctypes.c_int()
@@ -51,5 +47,5 @@ def _survey() -> dict[str, object]:
 if __name__ == "__main__":
     try:
         print(json.dumps(_survey()))
-    except _Failed as failure:
+    except RuntimeError as failure:
         print(json.dumps({"problem": str(failure)}))
