@@ -32,6 +32,23 @@ def test_what_keeps_failing_in_one_way_loses():
     assert plan["family matvec"] < USUAL_EMPHASIS < plan["family graph"]
 
 
+def test_a_failure_that_the_run_has_met_teaches_nothing_by_its_new_combinations():
+    failing = {"family": "matvec", "verdict": "finding", "symptom": "crash: again"}
+    rich = failing | {"novel": ("dtype a", "shape a", "rule a", "fused a", "ptx a")}
+    assert after_an_epoch({}, rich)["family matvec"] < USUAL_EMPHASIS
+
+
+def test_what_taught_lately_gains_on_what_taught_as_much_long_ago():
+    steering, epochs = Steering(), 20
+    for index in range(epochs * EPOCH):
+        family = ("sub-byte", "schedule")[index % 2]
+        teaches = (family == "schedule") == (index >= epochs * EPOCH / 2)
+        novel = (f"dtype {index}",) * teaches
+        steering.add(CaseRecord(case=index, family=family, verdict="pass", novel=novel))
+    plan = dict(steering.emphasis(24 * EPOCH))
+    assert plan["family sub-byte"] < USUAL_EMPHASIS < plan["family schedule"]
+
+
 def test_a_plan_waits_for_the_epoch_two_back():
     steering = Steering()
     assert steering.emphasis(2 * EPOCH - 1) == ()

@@ -26,7 +26,9 @@ FAMILIES = ("sub-byte", "target-attrs", "schedule")
 @cache
 def drawn(family):
     cases = [draw_case([family], 0, index)[1] for index in range(120)]
-    return [case for case in cases if not case.program.is_operator_graph]
+    kernels = [case for case in cases if not case.program.is_operator_graph]
+    assert len(kernels) > 60
+    return kernels
 
 
 def meaning(program, *arrays, arithmetic=None):
@@ -161,7 +163,9 @@ def test_a_sub_byte_failure_ends_at_one_buffer_of_the_least_size():
     def overruns(case):
         return any(t.dtype == "int4" and t.size > 8 and t.size % 8 for t in case.inputs)
 
-    for case in [case for case in drawn("sub-byte") if overruns(case)][:4]:
+    failing = [case for case in drawn("sub-byte") if overruns(case)]
+    assert len(failing) >= 4
+    for case in failing[:4]:
         for start in (case, case.explicit()):
             result = reduced(start, overruns)
             assert (result.program, result.inputs[0].shape) == (Staging(buffers=(Buffer(),)), (9,))

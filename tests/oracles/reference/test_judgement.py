@@ -63,6 +63,7 @@ def test_a_small_error_is_told_from_a_large_one():
     case = chain(tensor([1, 2]), "negative")
     assert judge(case, np.float32([-1, -2.002])).mismatch.is_slight
     assert not judge(case, np.float32([-1, -3])).mismatch.is_slight
+    assert not judge(case, np.float32([-1.002, -3])).mismatch.is_slight
 
 
 def test_whole_numbers_compare_exactly():
@@ -74,6 +75,11 @@ def test_an_element_on_a_boundary_may_fall_either_way():
     case = chain(tensor([3, 3.5, 4.5]), "log", "exp", "floor")
     assert passes(judge(case, np.float32([2, 3, 4])))
     assert judge(case, np.float32([3, 2, 4])).mismatch.first[0].index == (1,)
+
+
+def test_an_element_that_is_left_out_does_not_count_as_compared():
+    case = chain(tensor([3, 3.5, 4.5]), "log", "exp", ("astype", {"dtype": "int32"}))
+    assert judge(case, np.int32([2, 3, 4])).compared == 2
 
 
 def test_a_case_of_nothing_but_boundaries_is_in_doubt():

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
+from oracles.simulator.gpu import Function, Gpu, Module
 
 Run = Callable[..., Any]
 UNINITIALISED = "uninitialised data reaches an output"
@@ -198,3 +199,28 @@ def test_what_is_not_modelled_is_refused_only_if_reached(run: Run, body: str) ->
     with pytest.raises(Unmodelled):
         launch(run, body)
     launch(run, f"if (n < 0) {{ {body} }}")
+
+
+def test_a_copy_may_reach_the_last_byte_and_no_further() -> None:
+    gpu = Gpu()
+    address = gpu.allocate(5)
+    gpu.write(address, b"12345")
+    assert gpu.read(address + 4, 1) == b"5"
+    with pytest.raises(Fault, match="global read out of bounds: byte 5 of a 5-byte"):
+        gpu.read(address, 6)
+    with pytest.raises(Fault, match="global write out of bounds: byte -1 of"):
+        gpu.write(address - 1, b"1")
+
+
+def test_a_kernel_may_not_use_freed_memory() -> None:
+    ptx = """.entry k(.param .u64 p) {
+        .reg .b64 %rd<2>; ld.param.u64 %rd1, [p]; st.global.u32 [%rd1], 7; ret;
+    }"""
+    gpu, one = Gpu(), (1, 1, 1)
+    function, address = Function(Module(ptx), "k"), gpu.allocate(4)
+    arguments = [address.to_bytes(8, "little")]
+    gpu.launch(function, one, one, 0, arguments)
+    assert gpu.read(address, 4) == (7).to_bytes(4, "little")
+    gpu.free(address)
+    with pytest.raises(Fault, match="use after free"):
+        gpu.launch(function, one, one, 0, arguments)

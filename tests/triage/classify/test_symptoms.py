@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import ROOT
 from triage.classify.symptoms import from_compiler_log, from_raised, normalise
 from triage.classify.tracebacks import Frame, Raised, scrub
 
@@ -99,3 +100,14 @@ def test_compiler_errors_are_told_apart_by_the_missing_function_and_not_by_the_l
 def test_paths_of_this_machine_are_cut_out():
     text = 'File "/home/me/env/site-packages/tvm/topi/x.py" and /tmp/abc/header.h, a/b = 1/2'
     assert scrub(text) == 'File "tvm/topi/x.py" and header.h, a/b = 1/2'
+
+
+@pytest.mark.parametrize(("stage", "verdict"), [("build", "unsupported"), ("compile", "finding")])
+def test_a_schedule_may_be_refused_only_where_the_case_chose_it(stage, verdict):
+    raised = raised_in("/opt/tvm/src/s_tir/schedule/concrete_schedule.cc", "ScheduleError", "no")
+    assert from_raised(raised, stage).verdict == verdict
+
+
+@pytest.mark.parametrize("path", ["<case> run", str(ROOT / "fuzz/sandbox/trial.py")])
+def test_an_error_in_our_own_lines_is_no_finding(path):
+    assert from_raised(raised_in(path, "KeyError", "'x'"), "run").verdict == "harness-error"

@@ -116,6 +116,7 @@ def test_changing_a_shipped_entry_makes_an_overriding_copy(tmp_path):
 
 def test_the_shipped_corpus_is_whole_and_names_no_machine():
     corpus = own(SHIPPED)
+    assert corpus.entries
     assert not corpus.damaged
     signatures = [signature for each in corpus.entries.values() for signature in each.signatures]
     assert len(signatures) == len(set(signatures))
@@ -143,6 +144,11 @@ def test_the_shipped_corpus_is_whole_and_names_no_machine():
 def test_replay_holds_an_entry_to_its_record_else_its_status(status, recorded, now, change):
     outcomes = (Seen.of(recorded, Setup()),) if recorded else ()
     assert replayed(entry(status=status, outcomes=outcomes), now, Setup(), 0).change == change
+
+
+def test_a_symptom_that_another_release_has_shown_is_no_other_finding():
+    outcomes = Seen.of(FAILS, Setup()), Seen.of(FAILS_OTHERWISE.but(tvm="2"), Setup())
+    assert replayed(entry(outcomes=outcomes), FAILS_OTHERWISE, Setup(), 0).change == "changed"
 
 
 def test_a_stock_record_stands_in_for_the_fixed_path_but_not_the_reverse():

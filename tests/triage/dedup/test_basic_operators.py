@@ -8,7 +8,9 @@ from triage.dedup.basic_operators import broken_basic_operator, plain_cases
 
 @pytest.mark.parametrize("setup", [STOCK, Setup()], ids=["stock", "fixed"])
 def test_no_basic_operator_is_broken_and_hides_other_bugs(sandbox, setup):
-    for case in plain_cases(BASIC_OPERATORS, "sm_80"):
+    cases = list(plain_cases(BASIC_OPERATORS, "sm_80"))
+    assert {op for case in cases for op in case.program.operators()} == set(BASIC_OPERATORS)
+    for case in cases:
         assert sandbox.judge(case, setup).verdict == "pass", case.describe()
 
 

@@ -1,8 +1,13 @@
+import io
 import re
 from pathlib import Path
 
-from tests.triage.reports.samples import SEEN, SYMPTOM, entry, evidence
-from triage.reports.repro import Reproducer
+import numpy as np
+import pytest
+
+from generators.inputs import MAX_LISTED
+from tests.triage.reports.samples import SEEN, SYMPTOM, case, entry, evidence
+from triage.reports.repro import ARRAYS_FILE, Reproducer
 
 
 def test_a_report_has_what_a_maintainer_needs(corpus, tvm_fuzz):
@@ -24,6 +29,28 @@ def test_a_report_has_what_a_maintainer_needs(corpus, tvm_fuzz):
     assert "not show on stock" not in text
     assert tvm_fuzz("report", "overrun", "--out", "issue.md").out == ""
     assert Path("issue.md").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("device", "in_words", "in_brief"),
+    [("sim", "the tvm-fuzz PTX simulator", "simulator"), ("gpu", "a real GPU", "GPU")],
+)
+def test_the_device_is_labelled_device(corpus, tvm_fuzz, device, in_words, in_brief):
+    corpus.add(entry(found_with={"device": device}, outcomes=[SEEN | {"device": device}]), {})
+    lines = tvm_fuzz("report", "overrun").out.splitlines()
+    assert f"- **Device:** {in_words}" in lines
+    assert "| TVM | With | Device | Outcome |" in lines
+    assert f"| 0.27.0 | stock | {in_brief} | this bug |" in lines
+
+
+def test_large_arrays_are_stored_beside_the_script_and_never_with_the_time(monkeypatch):
+    large = entry(case=case(MAX_LISTED + 1))
+    stored = Reproducer(large).files[ARRAYS_FILE]
+    assert np.load(io.BytesIO(stored))["array0"].view("float32").tolist() == [
+        *range(MAX_LISTED + 1)
+    ]
+    monkeypatch.setattr("time.time", lambda: 10**9)
+    assert Reproducer(large).files[ARRAYS_FILE] == stored
 
 
 def test_a_gpu_is_named_once_one_has_shown_the_bug(corpus, tvm_fuzz):

@@ -21,7 +21,7 @@ def test_the_summary_names_the_setup_and_puts_news_first(night):
     text = " ".join(to_text(summary_blocks(night.but(pending=3, harness_errors=4))).split())
     assert text.startswith("4 harness errors, 1 regression, 1 new finding, 3 pending reductions")
     for part in [
-        "Fixes 0.27.0 Patches mine.py@",
+        " Device 0.27.0 Fixes 0.27.0 Patches mine.py@",
         "Seed 77",
         "1 pass, 15 finding",
         "Unreduced 1",
@@ -31,6 +31,13 @@ def test_the_summary_names_the_setup_and_puts_news_first(night):
         assert part in text
     assert text.index("title of back") < text.index("title of fresh") < text.index("of common")
     assert "muted" not in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"), [({}, 0), ({"pending": 1}, 1), ({"pending": 1, "harness_errors": 1}, 3)]
+)
+def test_the_exit_status_of_a_run_with_no_findings(summarise, changes, status):
+    assert summarise(samples.journal()).but(**changes).exit_status == status
 
 
 def test_a_quiet_run_says_so(summarise):

@@ -1,0 +1,43 @@
+import pytest
+
+from fuzz.campaign.tally import Tally
+from tests.triage.reports import samples
+from triage.corpus.runs import CaseRecord, TriageRecord
+from triage.corpus.store import Corpus
+
+
+@pytest.fixture
+def tally(tmp_path):
+    corpus = Corpus(tmp_path, with_shipped=False)
+    return Tally(samples.settings(corpus), corpus)
+
+
+def is_chosen(tally, symptom, **fields):
+    """Adds a failure, as the coordinator would."""
+    record = CaseRecord(
+        case=tally.cases, family="graph", verdict="finding", symptom=symptom, **fields
+    )
+    chosen = tally.should_reduce(record)
+    tally.add(record.but(chosen=chosen))
+    return chosen
+
+
+def test_a_silent_failure_is_reduced_ever_more_rarely_until_it_has_a_new_operator(tally):
+    def wrong(*operators):
+        return is_chosen(tally, "wrong-result: wrong values", silent=True, operators=operators)
+
+    assert [times for times in range(1, 70) if wrong("exp")] == [1, 2, 4, 16, 64]
+    assert wrong("exp", "sum")
+
+
+def test_a_failure_that_names_its_cause_is_reduced_once(tally):
+    assert [is_chosen(tally, f"crash: {why}") for why in "aab"] == [True, False, True]
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_a_failure_and_each_bug_met_in_reducing_it_count_once(tally, silent):
+    is_chosen(tally, "crash: own", silent=silent)
+    tally.add(TriageRecord(triaged=0, signatures=("crash: own", "crash: other")))
+    counts = {signature: hits.count for signature, hits in tally.hits.items()}
+    assert counts == {"crash: own": 1, "crash: other": 1}
+    assert not tally.pending
