@@ -46,14 +46,28 @@ def page():
     counts = Counter((is_cuda_only(entry), entry.kind in SILENT) for entry in entries)
     blocks = [
         paragraph(
-            f"The {len(entries)} open entries of the corpus, written by ",
+            f"Look up any of the {len(entries)} open bugs of the shipped corpus here, and read it "
+            "in full by its ID, as in ",
+            Code("tvm-fuzz show 5289fb"),
+            f". Of these bugs, {counts[True, True] + counts[True, False]} are specific to CUDA, "
+            f"and {counts[True, True]} of those are silent: they give a wrong result, a memory "
+            "fault or a race, with no error from TVM.",
+        ),
+        paragraph(
+            "The culprit is the part of TVM at fault. The columns 0.25 and 0.26 say what the "
+            "program does on those releases. There, ",
+            Code("same"),
+            " means this bug, and ",
+            Code("other"),
+            " means another message or an earlier failure.",
+        ),
+        paragraph(
+            "The notes on what is wrong are model-labelled. The upstream links come from a few "
+            "searches of a stored copy of TVM's tracker, so a missing link does not prove that a "
+            "bug is new. This page is written by ",
             Code("python -m benchmarks.findings"),
-            f". {counts[True, True] + counts[True, False]} are specific to CUDA, and "
-            f"{counts[True, True]} of those are silent. The notes are model-labelled. Under a "
-            "release, other means another message, or an earlier failure. ",
-            Code("tvm-fuzz show ID"),
-            " has the rest.",
-        )
+            ".",
+        ),
     ]
     for cuda_only, where in (True, "on CUDA alone"), (False, "on llvm too"):
         for silent, what in (True, "Silent"), (False, "Crashes and refused launches or source"):
