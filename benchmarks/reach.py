@@ -18,6 +18,15 @@ RULES = (
 )
 WANTED = {"rule": RULES, "pipeline": PIPELINES, "dtype": dtypes.ALL, "operator": sorted(OPS)}
 COLUMNS = 4
+INTRODUCTION = """\
+# Reach
+
+Use this page to see how well runs cover a dlight rule, a pipeline, a dtype or an operator. Each
+cell gives two counts out of {:,} cases. For example, 3 / 4 means that it was used in 4 cases, and
+that 3 of those ran and had their outputs compared.
+
+`python -m benchmarks.reach RUN_FOLDER...` prints these tables for any runs.
+[Measurements](measurements.md#defects-found) names the runs that are counted here."""
 
 
 def total(summaries, group, name):
@@ -27,10 +36,7 @@ def total(summaries, group, name):
 
 def main():
     summaries = [RunFolder(Path(folder)).summary() for folder in sys.argv[1:]]
-    print(
-        f"# Reach\n\nOf {sum(summary.cases for summary in summaries):,} cases: those that ran and"
-        " were compared / those that were drawn.\n[Measurements](measurements.md) has the commands."
-    )
+    print(INTRODUCTION.format(sum(summary.cases for summary in summaries)))
     for group, names in WANTED.items():
         counts = {name: total(summaries, group, name) for name in names}
         cells = [f"`{name}` | {each.compared} / {each.cases}" for name, each in counts.items()]

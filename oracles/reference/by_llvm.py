@@ -12,6 +12,7 @@ from oracles.reference.oracle import Aids, Judgement, conclude
 def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
     reference = aids.run_on_llvm(feed)
     if isinstance(reference, str):
-        return Judgement(doubt=f"its values were not compared, as llvm cannot run it: {reference}")
+        why = f"llvm, which takes no kernel that binds threads, cannot run it ({reference})"
+        return Judgement(doubt=f"its values were not compared: {why}")
     expected = [within_tolerance(array) for array in reference]
     return conclude(["llvm"], expected, outputs, lambda: expected)
