@@ -1,6 +1,6 @@
 """What a family's strategy is told besides its random choices."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import TypeVar
 
 from pydantic import Field
@@ -25,14 +25,33 @@ USUAL_EMPHASIS, MOST_EMPHASIS = 4, 16
 Name = TypeVar("Name", bound=str)
 
 
+class Route(Frozen):
+    """The cases that reach some part of TVM. An empty field allows anything."""
+
+    families: tuple[str, ...] = ()
+    # A case has one from each group. Schedule steps and buffer scopes count as operators.
+    operators: tuple[tuple[str, ...], ...] = ()
+    dtypes: tuple[str, ...] = ()
+    pipelines: tuple[str, ...] = ()
+    symbolic: bool = False
+
+
+def narrowed(weights: Mapping[Name, int], wanted: Container[str]) -> Mapping[Name, int]:
+    """Those that are wanted, or all if none is."""
+    return {name: weight for name, weight in weights.items() if name in wanted} or weights
+
+
 class Plan(Frozen):
     # Multiplies the bound on a case's work: 1 suits the simulator, a GPU affords far more.
     scale: int = Field(default=1, ge=1)
     # Seeds what a batch of consecutive cases has in common, such as its subset of operators.
     batch: int = 0
     emphasis: Emphasis = ()
+    route: Route = Route()
 
     def weights(self, kind: str, usual: Mapping[Name, int]) -> Mapping[Name, int]:
+        wanted = {"dtype": self.route.dtypes, "pipeline": self.route.pipelines}
+        usual = narrowed(usual, wanted.get(kind, ()))
         if not (factors := dict(self.emphasis)):
             return usual
         return {name: usual[name] * factors.get(f"{kind} {name}", USUAL_EMPHASIS) for name in usual}

@@ -18,6 +18,7 @@ from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
 from fuzz.output import note
 from fuzz.sandbox.pool import Pool
+from generators.aim import as_emphasis
 from generators.plan import Emphasis
 from triage import files
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
@@ -116,7 +117,7 @@ class Coordinator:
         if not indices or emphasis is None or len(self._waiting) >= _MAX_WAITING:
             return False
         self._next = indices.stop
-        source = self._source._replace(emphasis=emphasis)
+        source = self._source._replace(emphasis=emphasis + as_emphasis(self.settings.aim))
         self._submit(self._commit_cases, tasks.try_cases, source, indices)
         return True
 

@@ -15,6 +15,7 @@ from fuzz.campaign.coordinator import Coordinator
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.cli import STARTED
+from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
 from fuzz.cli.options import CORPUS, CORPUS_HELP, Jobs, Json
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES
@@ -42,6 +43,7 @@ class _Choices(NamedTuple):
     families: Sequence[str]
     reduce: bool
     steer: bool
+    aim: dict[str, tuple[str, ...]]
 
 
 @with_setup_options
@@ -58,6 +60,10 @@ def run(
         list[str] | None,
         Option(metavar="NAME", help=f"{', '.join(FAMILIES)}. Repeatable."),
     ] = None,
+    ops: Ops = None,
+    rules: Rules = None,
+    passes: Passes = None,
+    dtypes: Dtypes = None,
     jobs: Jobs = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder. Default: under ./runs.")
@@ -77,7 +83,8 @@ def run(
     ] = None,
     as_json: Json = False,
 ) -> int:
-    choices = _Choices(seed, family or (), not no_reduce, not no_steer)
+    aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})
+    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim)
     seconds = parse_duration(duration, "--time") if duration is not None else None
     if seconds and cases:
         raise BadInput("give --time or --cases, not both.")
@@ -88,6 +95,8 @@ def run(
     if stored:
         _require_same_run(out, choices, options, setup, stored)
         setup = stored.setup
+    elif aim:
+        require_reachable(aim, choices.families or FAMILIES)
     corpus = Corpus(corpus_folder or (Path(stored.corpus) if stored else CORPUS))
     corpus.require_writable()
     for problem in corpus.damaged.values():
@@ -174,6 +183,7 @@ def _require_same_run(
     differs = {
         "--seed": choices.seed not in (None, stored.seed),
         "--family": choices.families and set(choices.families) != set(stored.families),
+        "--op, --rule, --pass or --dtype": choices.aim and choices.aim != stored.aim,
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
         "--no-reduce": stored.reduce and not choices.reduce,
         "--no-steer": stored.steer and not choices.steer,
@@ -198,6 +208,7 @@ def _new_settings(
         scale=DEVICES[setup.device].scale,
         reduce=choices.reduce,
         steer=choices.steer,
+        aim=choices.aim,
         setup=setup,
         environment=environment,
         corpus=str(corpus.folder.resolve()),

@@ -7,6 +7,7 @@ from random import Random
 from hypothesis import HealthCheck, given, settings
 from hypothesis.strategies import SearchStrategy
 
+from generators.aim import follows, routes
 from generators.build import ARCHITECTURES
 from generators.case import Case
 from generators.families.graph import graph_cases
@@ -31,6 +32,9 @@ BATCH_SIZE = 50
 ARCH_RUN = 200
 # The most that Hypothesis reads for one example.
 _ENTROPY_BYTES = 8192
+# An aimed run draws again until a case follows its route. Some routes have no case, such as
+# softmax of int8, so it then tries another, and in the end keeps what it has.
+_DRAWS_PER_ROUTE, _ROUTES_TRIED = 64, 4
 
 
 def draw_case(
@@ -39,10 +43,17 @@ def draw_case(
     """The family and the case at `index`: a pure function of the arguments."""
     random = Random(f"{seed}:{index}")
     batch = Random(f"{seed}/{index // BATCH_SIZE}").getrandbits(32)
-    plan = Plan(scale=scale, batch=batch, emphasis=emphasis)
-    weights = plan.weights("family", FAMILY_WEIGHTS)
-    (family,) = random.choices(families, [weights[name] for name in families])
-    case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
+    aimed = routes(emphasis)
+    # A generator of its own, so that the draws of a run with no aim do not depend on this.
+    order = Random(f"{seed}>{index}").sample(aimed, len(aimed))
+    for route in (route for route in order[:_ROUTES_TRIED] for _ in range(_DRAWS_PER_ROUTE)):
+        plan = Plan(scale=scale, batch=batch, emphasis=emphasis, route=route)
+        weights = plan.weights("family", FAMILY_WEIGHTS)
+        fitting = [name for name in families if name in route.families] or families
+        (family,) = random.choices(fitting, [weights[name] for name in fitting])
+        case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
+        if follows(case, route):
+            break
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
     return family, case.built_with(arch=arch)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import cycle, islice
 from random import Random
 
 from generators.case import Case
@@ -39,7 +40,11 @@ def batch_operators(plan: Plan) -> list[Op]:
     random = Random(plan.batch)
     weights = plan.weights("operator", dict.fromkeys(OPS, 1))
     names = random.sample(list(weights), _BATCH_OPERATORS, counts=weights.values())
-    return [OPS[name] for name in names + random.sample(_SCHEDULED, 3)]
+    names += random.sample(_SCHEDULED, 3)
+    # Each group that the run aims at is as likely as all the rest, which give it neighbours.
+    for group in plan.route.operators:
+        names += islice(cycle(name for name in group if name in OPS), _BATCH_OPERATORS)
+    return [OPS[name] for name in names]
 
 
 def grown(
@@ -57,7 +62,7 @@ def grown(
 
 @family
 def graph_cases(choices: Choices, plan: Plan) -> Case:
-    narrow_product = choices.chance(_NARROW_PRODUCTS)
+    narrow_product = choices.chance(_NARROW_PRODUCTS) and not plan.route.dtypes
     dtypes = _TENSOR_CORE_DTYPES if narrow_product else plan.weights("dtype", DTYPE_WEIGHTS)
     style = Style(
         dtype=choices.weighted(dtypes),

@@ -15,7 +15,7 @@ from generators.ops.draw import Choices, Shape
 from generators.ops.linear_algebra import draw_out_dtype
 from generators.ops.op import Attrs
 from generators.ops.window import layouts
-from generators.plan import Plan
+from generators.plan import Plan, narrowed
 from generators.programs.graph import Graph
 
 DTYPE_WEIGHTS = {"float32": 9, "float16": 6, "int32": 2, "int8": 1, "int64": 1, "bfloat16": 1}
@@ -86,9 +86,8 @@ def matvec_cases(choices: Choices, plan: Plan) -> Case:
 
 def _case(choices: Choices, plan: Plan) -> Case[Graph]:
     batch = choices.pick((1, 2, 3, 5)) if choices.chance(0.4) else None
-    style = Style(
-        choices.weighted(DTYPE_WEIGHTS), draw_mode(choices), 4096 * plan.scale, plan.scale
-    )
+    dtype = choices.weighted(narrowed(DTYPE_WEIGHTS, plan.route.dtypes))
+    style = Style(dtype, draw_mode(choices), 4096 * plan.scale, plan.scale)
     try:
         builder = _product(choices, style, batch)
     except Undefined:

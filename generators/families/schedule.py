@@ -9,7 +9,7 @@ from generators import dtypes
 from generators.case import Case
 from generators.families.draws import KernelChoices
 from generators.inputs import Input
-from generators.plan import Plan
+from generators.plan import Plan, narrowed
 from generators.programs.kernel.scheduled import Scheduled
 from generators.programs.kernel.steps import Action, Schedule, Step, Thread
 from generators.programs.kernel.workload import WINDOW, Reducer, Unary, Workload
@@ -54,7 +54,7 @@ _BINDINGS: dict[Thread, int] = {
 @st.composite
 def schedule_cases(draw: st.DrawFn, plan: Plan) -> Case:
     d = KernelChoices(draw)
-    dtype = d.weighted(_DTYPES)
+    dtype = d.weighted(narrowed(_DTYPES, plan.route.dtypes))
     workload = _workload(d, dtype)
     inputs = _inputs(d, workload, dtype, plan)
     steps = [_step(d, action) for action, percent in _PROPOSALS if d.percent(percent)]

@@ -23,6 +23,8 @@ class Settings(Frozen):
     seconds: float | None = None
     reduce: bool = True
     steer: bool = True
+    # The names given to --op, --rule, --pass and --dtype, by option.
+    aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     setup: Setup
     environment: Environment
     corpus: str

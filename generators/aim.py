@@ -1,0 +1,146 @@
+"""What `run --op`, `--rule`, `--pass` and `--dtype` can name, and the cases that reach each."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import product
+
+from generators import dtypes
+from generators.case import Case
+from generators.ops import OPS
+from generators.plan import Emphasis, Route
+
+# Names from `ROUTES`, by their kind.
+Aim = Mapping[str, Sequence[str]]
+
+_GRAPHS = ("graph", "zero-extent", "matvec")
+_PRODUCTS = ("matmul", "linear", "einsum")
+_REDUCTIONS = ("sum", "prod", "mean", "max", "min")
+_NORMS = ("softmax", "log_softmax", "layer_norm", "rms_norm", "group_norm", "variance", "std")
+_RESHAPES = ("reshape", "flatten", "batch_flatten", "expand_dims", "squeeze")
+_WITH_DLIGHT = ("default", "unfused", "after-zero", "all-rules")
+
+
+def _rule(family: str, *operators: str, only: str = "", **rest: object) -> Route:
+    pipelines = (only,) if only else _WITH_DLIGHT
+    return Route(families=(family,), operators=(operators,), pipelines=pipelines).but(**rest)
+
+
+_RULES = {
+    "Matmul": _rule("graph", *_PRODUCTS, pipelines=("all-rules", "default")),
+    "MatmulTensorization": _rule("graph", "matmul", "linear", dtypes=("float16",)),
+    "MatmulInt8Tensorization": _rule("graph", "matmul", "linear", dtypes=("int8",)),
+    "GEMV": _rule("matvec", *_PRODUCTS),
+    "LowBatchGEMV": _rule("matvec", *_PRODUCTS, only="all-rules", symbolic=True),
+    "Reduction": _rule("graph", *_REDUCTIONS),
+    "GeneralReduction": _rule("graph", *_NORMS),
+    "RMSNorm": _rule("graph", "rms_norm", only="all-rules"),
+    "Transpose": _rule("graph", "permute_dims", only="all-rules"),
+    "Fallback": Route(families=("graph",), pipelines=("fallback",)),
+}
+
+
+def _scheduled(*steps: str) -> Route:
+    return Route(families=("schedule",), operators=(steps,))
+
+
+# The passes of the CUDA pipelines, by what gives them work.
+_PASSES = {
+    "DispatchSortScan": Route(
+        families=("graph",), operators=(("sort", "argsort", "topk", "cumsum", "cumprod"),)
+    ),
+    "RewriteDataflowReshape": Route(families=("graph",), operators=(_RESHAPES,)),
+    "LegalizeOps FoldConstant StaticPlanBlockMemory LowerAllocTensor KillAfterLastUse "
+    "CallTIRRewrite LowerRuntimeBuiltin ToNonDataflow RemovePurityChecking": Route(
+        families=_GRAPHS
+    ),
+    "AnnotateTIROpPattern FuseOps FuseTIR": Route(
+        families=("graph", "matvec"), pipelines=("default", "after-zero", "all-rules")
+    ),
+    "VMShapeLower ComputePrimValue": Route(families=_GRAPHS, symbolic=True),
+    "ApplyDefaultSchedule": Route(families=_GRAPHS, pipelines=(*_WITH_DLIGHT, "fallback")),
+    "DefaultGPUSchedule": Route(families=_GRAPHS, pipelines=("default-gpu-schedule",)),
+    "LowerCrossThreadReduction LowerThreadAllreduce LowerWarpMemory": Route(
+        families=("schedule", "matvec", "graph"),
+        operators=(("cross_thread", *_PRODUCTS, *_REDUCTIONS, *_NORMS),),
+        pipelines=_WITH_DLIGHT,
+    ),
+    "ThreadSync StorageRewrite MergeSharedMemoryAllocations": Route(
+        families=("schedule", "sub-byte", "matvec"),
+        operators=(("cache_shared", "cross_thread", "shared", "shared.dyn", *_PRODUCTS),),
+        pipelines=_WITH_DLIGHT,
+    ),
+    "PlanAndUpdateBufferAllocationLocation CompactBufferAllocation": _scheduled(
+        "cache_shared", "cache_local", "cache_write", "rfactor"
+    ),
+    "LowerInitBlock LiftThreadBinding UnifyThreadBinding InjectVirtualThread LoopPartition "
+    "HoistIfThenElse RenormalizeSplitPattern": Route(families=("schedule", "matvec")),
+    "VectorizeLoop": _scheduled("vectorize"),
+    "UnrollLoop": _scheduled("unroll"),
+    "InferFragment InjectSoftwarePipeline InjectDoubleBuffer LowerMatchBuffer "
+    "ManifestSharedMemoryLocalStage": _RULES["MatmulTensorization"],
+    "BF16ComputeLegalize BF16StorageLegalize": Route(dtypes=("bfloat16",)),
+    "BindTarget VerifyMemory": Route(families=("target-attrs",)),
+    # Every case gives these work, or no family does.
+    "AnnotateEntryFunc AnnotateIrregularLoop AttachGlobalSymbol CanonicalizeLoop "
+    "CommonSubexprElim ConvertBlocksToOpaque ConvertSSA DeadCodeElimination DispatchSampling "
+    "FP8ComputeLegalize FP8StorageLegalize Filter FlattenBuffer InjectPermutedLayout "
+    "LowerAutoCopy LowerIntrin LowerOpaqueBlock LowerTVMBuiltin LowerVtcmAlloc MakePackedAPI "
+    "NarrowDataType Normalize RemoveNoOp RewriteCUDAGraph RewriteUnsafeSelect SplitHostDevice "
+    "StmtSimplify TransformMmaBufferLayout VerifyVTCMLimit CanonicalizeBindings "
+    "ExpandTupleArguments NormalizeGlobalVar RemoveUnusedParameters": Route(),
+}
+
+ROUTES: dict[str, dict[str, Route]] = {
+    "rule": _RULES,
+    "pass": {name: route for names, route in _PASSES.items() for name in names.split()},
+    "op": {name: Route(families=_GRAPHS, operators=((name,),)) for name in OPS},
+    "dtype": {name: Route(dtypes=(name,)) for name in ("bool", *dtypes.NUMERIC)}
+    | {name: Route(families=("sub-byte",), dtypes=(name,)) for name in dtypes.SUB_BYTE_BITS}
+    # No input has these, so a case converts to them.
+    | {
+        name: Route(families=("graph",), operators=(("astype",),), dtypes=(name,))
+        for name in dtypes.FLOAT8
+    },
+}
+
+
+def as_emphasis(aim: Aim) -> Emphasis:
+    """An aim travels with steering's factors, under keys that no weight has."""
+    return tuple((f"aim {kind} {name}", 1) for kind, names in aim.items() for name in names)
+
+
+@lru_cache(maxsize=8)
+def routes(emphasis: Emphasis) -> tuple[Route, ...]:
+    """One for each choice of a rule or a pass, an operator and a dtype, among those aimed at."""
+    keys = dict(emphasis)
+
+    def aimed(*kinds: str) -> list[Route]:
+        named = [r for k in kinds for name, r in ROUTES[k].items() if f"aim {k} {name}" in keys]
+        return named or [Route()]
+
+    return tuple(
+        _joined(*each) for each in product(aimed("rule", "pass"), aimed("op"), aimed("dtype"))
+    )
+
+
+def _joined(step: Route, op: Route, dtype: Route) -> Route:
+    """Where they disagree, what the user named outranks what the table suggests."""
+    families = step.families or op.families
+    if op.operators and not any(op.operators[0][0] in group for group in step.operators):
+        # Only this family has every operator.
+        families = (*families, "graph")
+    return step.but(
+        families=dtype.families or families,
+        operators=step.operators + op.operators + dtype.operators,
+        dtypes=dtype.dtypes or step.dtypes,
+    )
+
+
+def follows(case: Case, route: Route) -> bool:
+    operators = set(case.program.operators())
+    types = {*(tensor.dtype for tensor in case.inputs), *case.program.conversions()}
+    return (
+        not any(map(operators.isdisjoint, route.operators))
+        and (not route.dtypes or not types.isdisjoint(route.dtypes))
+        and (not route.symbolic or any(tensor.symbols for tensor in case.inputs))
+    )

@@ -1,0 +1,98 @@
+"""An aimed run draws what it was asked for."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from fuzz.cli.aim import read_aim, require_reachable
+from generators.aim import ROUTES, as_emphasis
+from generators.families import draw_case
+from generators.plan import FAMILIES
+from oracles.outcome import Setup
+from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
+from triage.errors import BadInput
+
+STEERED = (("dtype float32", 16), ("family schedule", 16), ("operator softmax", 1))
+
+
+def drawn(aim, count=20):
+    return [draw_case(FAMILIES, 3, n, 1, STEERED + as_emphasis(aim))[1] for n in range(count)]
+
+
+def test_names_are_read_as_tvm_writes_them():
+    given = {
+        "op": ["relax.nn.softmax", "LogSoftmax", "SOFTMAX"],
+        "rule": ["dl.gpu.GEMV()"],
+        "pass": ["s_tir.threadsync"],
+        "dtype": None,
+    }
+    aim = {"op": ("log_softmax", "softmax"), "rule": ("GEMV",), "pass": ("ThreadSync",)}
+    assert read_aim(given) == aim
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "advice"),
+    [
+        ("op", "sofmax", "nearest are: softmax"),
+        ("pass", "GEMV", "--rule"),
+        ("dtype", "", "nearest"),
+    ],
+)
+def test_an_unknown_name_gets_the_nearest(kind, name, advice):
+    with pytest.raises(BadInput, match=advice):
+        read_aim({kind: [name]})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("aim", "families"),
+    [
+        ({"op": ["softmax"]}, ["schedule"]),
+        ({"rule": ["Fallback"]}, ["sub-byte"]),
+        ({"op": ["softmax"], "dtype": ["float32", "int4"]}, FAMILIES),
+    ],
+)
+def test_an_aim_that_no_case_fits_is_refused(aim, families):
+    with pytest.raises(BadInput, match="no case of"):
+        require_reachable(aim, families)
+
+
+@pytest.mark.slow
+def test_cases_have_one_of_the_operators_and_the_dtype_whatever_steering_prefers():
+    cases = drawn({"op": ["softmax", "pad"], "dtype": ["float16"]})
+    found = [{"softmax", "pad"} & set(case.program.operators()) for case in cases]
+    assert all(found)
+    assert set().union(*found) == {"softmax", "pad"}
+    assert all(any(each.dtype == "float16" for each in case.inputs) for case in cases)
+
+
+def test_the_table_names_only_what_exists():
+    for route in (route for table in ROUTES.values() for route in table.values()):
+        assert set(route.families) <= set(FAMILIES)
+        assert set(route.dtypes) <= set(ROUTES["dtype"])
+
+
+def test_every_pass_that_tvm_runs_can_be_named(sandbox):
+    passes = sandbox.judge(chain(tensor((4,)), "exp"), STOCK.but(trace=True)).passes
+    # These are sequences of passes, or the inner parts of one.
+    inner = re.compile(r"^[a-z_]+$|Inner$|InsertHoist|Canonicalize(TIR|Relax)")
+    assert read_aim({"pass": [name for name in passes if not inner.search(name)]})
+
+
+def test_aiming_at_a_rule_makes_it_fire(sandbox):
+    fired = [sandbox.judge(case, Setup()).rules for case in drawn({"rule": ["Transpose"]}, 12)]
+    assert sum("Transpose" in rules for rules in fired) >= 3
+
+
+@pytest.mark.slow
+def test_a_resumed_run_keeps_its_aim(tmp_path):
+    run = ["run", "--no-reduce", "--jobs", 1, "--seed", 1, "--out", tmp_path / "run"]
+    tvm_fuzz(*run, "--op", "R.flip", "--cases", 2, cwd=tmp_path)
+    tvm_fuzz(*run, "--resume", "--cases", 4, cwd=tmp_path)
+    assert json.loads(Path(tmp_path, "run/run.json").read_text())["aim"] == {"op": ["flip"]}
+    journal = json_lines(Path(tmp_path, "run/journal.jsonl").read_text())
+    assert ["flip" in line["operators"] for line in journal] == [True] * 4
+    other = tvm_fuzz(*run, "--resume", "--op", "pad", cwd=tmp_path)
+    assert (other.returncode, "another --op" in other.stderr) == (2, True)
