@@ -25,6 +25,7 @@ COMMANDS = {
     "list": ("listing:list_entries", "List the corpus, new entries first."),
     "show": ("browse:show", "Show an entry: its program, what went wrong, and what is to blame."),
     "mark": ("browse:mark", "Set an entry's status, and its note and upstream link."),
+    "merge": ("browse:merge", "Join two entries that are one bug. Both ids keep working."),
     "report": ("report:report", "Write an entry as Markdown, or the corpus and a run as HTML."),
     "reduce": ("revise:reduce", "Reduce an entry further, and write its reproducer again."),
     "blame": ("revise:blame", "Find the part of TVM, and the releases, that an entry is due to."),

@@ -1,4 +1,4 @@
-"""`tvm-fuzz show` and `mark`."""
+"""`tvm-fuzz show`, `mark` and `merge`."""
 
 from typing import Annotated, get_args
 
@@ -57,11 +57,30 @@ def mark(
         return entry
 
     corpus = Corpus(corpus_folder)
+    entry = corpus.get(wanted)
+    # Any other status is the bug's, and so belongs to the entry that stands for the bug.
+    entry = entry if status == "duplicate" else corpus.survivor(entry)
     # Tried first, since updating makes the corpus's folder.
-    entry = marked(corpus.get(wanted))
+    marked(entry)
     entry = corpus.update(entry.id, marked)
     if as_json:
         emit(Headline.of(entry.model_dump())._asdict())
     else:
         say(f"{entry.id}: {entry.status}")
+    return 0
+
+
+def merge(
+    wanted: EntryId,
+    into: Annotated[str, Argument(metavar="INTO", help="The entry that stands for both.")],
+    corpus_folder: CorpusFolder = CORPUS,
+    as_json: Json = False,
+) -> int:
+    corpus = Corpus(corpus_folder)
+    entry = corpus.get(wanted)
+    survivor = corpus.merge(entry.id, corpus.get(into).id)
+    if as_json:
+        emit(Headline.of(survivor.model_dump())._asdict())
+    else:
+        say(f"{entry.id}: merged into {survivor.id}")
     return 0

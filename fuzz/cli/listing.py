@@ -36,10 +36,11 @@ def list_entries(
     require_among("status", statuses or (), get_args(Status))
     require_among("kind", kinds or (), get_args(Kind))
     every, problems = _headlines(corpus_folder)
+    ids = {line.id for line in every}
     lines = [
         line
         for line in sorted(every, key=lambda line: line.urgency)
-        if (not statuses or line.status in statuses)
+        if (line.status in statuses if statuses else line.merged_into not in ids)
         and (not kinds or line.kind in kinds)
         and culprit.lower() in (line.culprit or "").lower()
     ]

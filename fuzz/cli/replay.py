@@ -44,6 +44,8 @@ def replay(
 ) -> int:
     corpus = Corpus(corpus_folder)
     entries = list(map(corpus.get, ids or ())) or list(corpus.entries.values())
+    # A merged entry's program is expected to pass once the bug that it joined is marked fixed.
+    entries = [entry.but(status=corpus.survivor(entry).status) for entry in entries]
     baseline = _read_baseline(baseline_file) if baseline_file else {}
     if junit and not junit.parent.is_dir():
         raise BadInput(f"cannot write {junit}: there is no folder {junit.parent}.")

@@ -52,6 +52,8 @@ class Entry(Frozen):
     status: Status = "new"
     note: str = ""
     upstream: str = ""
+    # The id of the entry that its hits count under, since `merge`.
+    merged_into: str = ""
     signatures: Annotated[tuple[str, ...], Field(min_length=1)]
     # Where it does not always repeat: the part of the tries in which it did.
     flaky_rate: float | None = None
@@ -94,6 +96,22 @@ class Entry(Frozen):
 
     def also_known_as(self, signature: str) -> Self:
         return self.but(signatures=tuple(dict.fromkeys((*self.signatures, signature))))
+
+    def absorbing(self, other: Self) -> Self:
+        said = f"{other.note} {other.upstream}".strip()
+        return self._noting(f"Merged from {other.id}, which was {other.status}. {said}").but(
+            signatures=tuple(dict.fromkeys(self.signatures + other.signatures)),
+            upstream=self.upstream or other.upstream,
+        )
+
+    def absorbed_by(self, other: Self) -> Self:
+        return self._noting(f"Merged into {other.id}.").but(
+            status="duplicate", merged_into=other.id
+        )
+
+    def _noting(self, text: str) -> Self:
+        text = text.strip()
+        return self if text in self.note else self.but(note=f"{self.note}\n\n{text}".strip())
 
     def having_seen(self, *seen: Seen) -> Self:
         by_setup = {each.setup: each for each in (*self.outcomes, *seen)}

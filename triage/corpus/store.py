@@ -38,7 +38,17 @@ class Corpus:
         return frozenset(self._ids)
 
     def matching(self, signature: str) -> Entry | None:
-        return self.entries.get(self._ids.get(signature, ""))
+        entry = self.entries.get(self._ids.get(signature, ""))
+        return entry and self.survivor(entry)
+
+    def survivor(self, entry: Entry) -> Entry:
+        """The entry that it has been merged into, or else itself."""
+        # Bounded, since edits by hand can make a circle.
+        for _ in self.entries:
+            if entry.merged_into not in self.entries:
+                break
+            entry = self.entries[entry.merged_into]
+        return entry
 
     def get(self, wanted: str) -> Entry:
         """By its id or its folder, or by any part of the id that fits only one."""
@@ -88,6 +98,29 @@ class Corpus:
         with self._writing():
             return self._change(entry_id, change, attachments)
 
+    def merge(self, entry_id: str, into_id: str) -> Entry:
+        """Returns the survivor. Each write only adds, and merging again finishes a broken merge."""
+        self._ends_of_merge(entry_id, into_id)
+        with self._writing():
+            # Another process may have merged them the other way.
+            self._scanned.clear()
+            self._scan(self.folder)
+            entry, into = self._ends_of_merge(entry_id, into_id)
+            if self.survivor(entry).id != into.id:
+                into = self._change(into.id, lambda stored: stored.absorbing(entry))
+                self._change(entry.id, lambda stored: stored.absorbed_by(into))
+            return into
+
+    def _ends_of_merge(self, entry_id: str, into_id: str) -> tuple[Entry, Entry]:
+        entry, into = self.entries[entry_id], self.survivor(self.entries[into_id])
+        if entry_id == into_id:
+            raise BadInput(f"cannot merge {entry_id} into itself.")
+        if entry_id == into.id:
+            raise BadInput(f"{into_id} is merged into {entry_id}, so that would make a circle.")
+        if (earlier := self.survivor(entry).id) not in (entry_id, into.id):
+            raise BadInput(f"{entry_id} is merged into {earlier} already. Merge that one instead.")
+        return entry, into
+
     def _change(
         self,
         entry_id: str,
@@ -96,7 +129,10 @@ class Corpus:
     ) -> Entry:
         own = self.folder / entry_id
         source = own if own.exists() else self.folders[entry_id]
-        entry = change(read_entry(source))
+        stored = read_entry(source)
+        entry = change(stored)
+        # An entry that is made afresh, as by `reduce`, stays merged.
+        entry = entry.but(merged_into=entry.merged_into or stored.merged_into)
         if source != own:
             kept = {path.name: path.read_bytes() for path in source.iterdir() if path.is_file()}
             self._create(entry, {**kept, **(attachments or {})})

@@ -19,6 +19,7 @@ class Headline(NamedTuple):
     culprit: str | None
     note: str
     upstream: str
+    merged_into: str
 
     @classmethod
     def of(cls, entry: Any) -> Self:
@@ -33,6 +34,7 @@ class Headline(NamedTuple):
                 culprit=(entry.get("blame") or {}).get("culprit"),
                 note=entry.get("note", ""),
                 upstream=entry.get("upstream", ""),
+                merged_into=entry.get("merged_into", ""),
             )
         except (AttributeError, LookupError, TypeError) as error:
             raise ValueError(error) from None
