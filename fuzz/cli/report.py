@@ -28,6 +28,9 @@ def report(
     corpus_folder: Annotated[
         Path | None, Option("--corpus", metavar="DIR", help="Default: the run's own, else corpus.")
     ] = None,
+    as_test: Annotated[
+        bool, Option("--pytest", help="Write the entry as a test for TVM's own suite.")
+    ] = False,
 ) -> int:
     default = CORPUS
     if out and out.is_dir():
@@ -37,7 +40,9 @@ def report(
     if wanted is not None:
         if run:
             raise BadInput("give an ID or --run, not both.")
-        return _issue(wanted, Corpus(corpus_folder or default), out)
+        return _issue(wanted, Corpus(corpus_folder or default), out, as_test)
+    if as_test:
+        raise BadInput("--pytest needs an entry: give its ID.")
     folder = RunFolder(run) if run else None
     if folder and not folder.has_run:
         raise BadInput(f"{run} holds no run.")
@@ -49,11 +54,12 @@ def report(
     return name_damaged(corpus.damaged.values())
 
 
-def _issue(wanted: str, corpus: Corpus, out: Path | None) -> int:
+def _issue(wanted: str, corpus: Corpus, out: Path | None, as_test: bool) -> int:
+    from triage.reports.as_pytest import pytest_source
     from triage.reports.issue import issue_markdown
 
     entry = corpus.get(wanted)
-    text = issue_markdown(entry, corpus.folders[entry.id])
+    text = (pytest_source if as_test else issue_markdown)(entry, corpus.folders[entry.id])
     _write(out, text) if out else say(text.rstrip())
     return 0
 

@@ -20,9 +20,10 @@ from oracles.reference import ORACLES
 from oracles.reference.fixed_tolerance import TOLERANCE, slack
 from oracles.reference.oracle import DROPS_NAN
 from triage.corpus.entry import Entry
+from triage.files import read_text
 
 ARRAYS_FILE, MODEL_FILE = "arrays.npz", "model.onnx"
-_TIME_LIMIT = 300
+TIME_LIMIT = 300
 _LONGEST_MODEL_TEXT = 4000
 
 _CHECK = """
@@ -94,14 +95,14 @@ class Reproducer:
     def attachments(self) -> dict[str, str | bytes]:
         entry, symptom = self.entry, self.entry.symptom
         died = re.match(r"SIG[A-Z]+", entry.evidence.message)
-        text = _TEMPLATES.get_template("repro.py.jinja").render(
+        text = TEMPLATES.get_template("repro.py.jinja").render(
             entry=entry,
             title=entry.title,
             device=DEVICE_WORDS[entry.found_with.device],
             build=self.build.strip(),
             check=self.check.strip(),
             signal="SIGALRM" if symptom.kind == "hang" else died and died[0],
-            time_limit=_TIME_LIMIT,
+            time_limit=TIME_LIMIT,
             pattern=None if died else _pattern(entry.evidence),
             sanitizer_tool=sanitizer_tool(entry),
         )
@@ -165,6 +166,14 @@ class Reproducer:
         return ", ".join([self._array(wanted), *texts])
 
 
+def stored_prelude(entry: Entry, folder: Path) -> dict[str, str]:
+    """In the order in which they were applied: fixes, then patches by number."""
+    if entry.shows_on_stock:
+        return {}
+    patches = sorted(folder.glob("patch_*.py"), key=lambda path: (len(path.name), path.name))
+    return {path.name: read_text(path) for path in [*sorted(folder.glob("fix_*.py")), *patches]}
+
+
 def sanitizer_tool(entry: Entry) -> str | None:
     """The compute-sanitizer tool that shows on a GPU what the simulator saw."""
     if entry.kind not in ("memory", "race"):
@@ -208,13 +217,13 @@ def _one_line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     trim_blocks=True,
     keep_trailing_newline=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters |= {
+TEMPLATES.filters |= {
     "literal": repr,
     "oneline": _one_line,
     # Python reads "coding:" in a first comment as the file's encoding.
