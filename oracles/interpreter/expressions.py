@@ -1,0 +1,214 @@
+"""TIR expressions, and the loads and stores that they and statements make."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oracles.interpreter.ir import Node
+from oracles.interpreter.lanes import Lanes
+from oracles.interpreter.machine import BARRIERS_PLACED, Machine
+from oracles.interpreter.memory import Buffer
+from oracles.interpreter.values import BINARY, DIVISIONS, Type, Val, applied, convert, parse_type
+from oracles.simulator.faults import Kind, Unmodelled
+
+
+def type_of(expression: Node) -> Type:
+    return parse_type(expression.ty.dtype)
+
+
+class Evaluator:
+    """Has a method for each kind of node, named after it."""
+
+    def __init__(self, machine: Machine, function: str) -> None:
+        self.machine, self.function = machine, function
+        self._constants: dict[Node, Val] = {}
+
+    def value(self, node: Node, lanes: Lanes) -> Any:
+        if node.tag in BINARY:
+            return self.binary(node, lanes)
+        if (method := getattr(self, node.tag, None)) is None:
+            raise Unmodelled(f"the node {node.tag}")
+        return method(node, lanes)
+
+    def numbers(self, nodes: Sequence[Node], lanes: Lanes) -> tuple[int, ...]:
+        """The greatest over the lanes, as for the shape of an allocation."""
+        return tuple(int(self.value(node, lanes).array.max()) for node in nodes)
+
+    def fault(self, kind: Kind, what: str, detail: str = "") -> None:
+        self.machine.fault(kind, what, self.function, detail)
+
+    def decided(self, node: Node, lanes: Lanes, what: str = "a branch") -> np.ndarray:
+        value: Val = self.value(node, lanes)
+        if value.undefined is not None and value.undefined.any():
+            self.fault("memory", f"uninitialised data decides {what}")
+        return value.array
+
+    def binary(self, node: Node, lanes: Lanes) -> Val:
+        a, b = self.value(node.a, lanes), self.value(node.b, lanes)
+        numpy = self.machine.semantics.computes_in(type_of(node.a)).numpy
+        if node.tag in DIVISIONS and numpy.kind in "iu" and not b.array.all():
+            if lanes.launch is None and self.function in self.machine.scheduled:
+                self.fault("launch", "the host divides by zero")
+            b = Val(b.array, b.array == 0)
+        operation = BINARY[node.tag]
+        return applied(
+            lambda x, y: operation(x.astype(numpy, copy=False), y.astype(numpy, copy=False)), a, b
+        )
+
+    def Var(self, node: Node, lanes: Lanes) -> Any:
+        return lanes[node]
+
+    def IntImm(self, node: Node, lanes: Lanes) -> Val:
+        if node not in self._constants:
+            element = type_of(node)
+            number = self.machine.semantics.constant(node.value, element.name)
+            self._constants[node] = Val.of(number, element.numpy)
+        return self._constants[node]
+
+    FloatImm = IntImm
+
+    def StringImm(self, node: Node, lanes: Lanes) -> str:
+        return str(node.value)
+
+    def Cast(self, node: Node, lanes: Lanes) -> Val:
+        return applied(lambda x: convert(x, type_of(node)), self.value(node.value, lanes))
+
+    def Not(self, node: Node, lanes: Lanes) -> Val:
+        return applied(np.logical_not, self.value(node.a, lanes))
+
+    def BitwiseNot(self, node: Node, lanes: Lanes) -> Val:
+        numpy = self.machine.semantics.computes_in(type_of(node)).numpy
+        return applied(lambda x: ~x.astype(numpy), self.value(node.a, lanes))
+
+    def And(self, node: Node, lanes: Lanes) -> Any:
+        return self.chosen(self.value(node.a, lanes), node.b, Val.of(0, bool), lanes)
+
+    def Or(self, node: Node, lanes: Lanes) -> Any:
+        return self.chosen(self.value(node.a, lanes), Val.of(1, bool), node.b, lanes)
+
+    def Select(self, node: Node, lanes: Lanes) -> Any:
+        return self.chosen(
+            self.value(node.condition, lanes), node.true_value, node.false_value, lanes
+        )
+
+    def chosen(self, condition: Val, yes: Node | Val, no: Node | Val, lanes: Lanes) -> Any:
+        """As C's `?:`: a lane evaluates only the side that it takes."""
+
+        def side(which: Node | Val, among: Lanes) -> Any:
+            return which if isinstance(which, Val) else self.value(which, among)
+
+        taken = condition.array.astype(bool)
+        if taken.all() or not taken.any():
+            value = side(yes if taken.all() else no, lanes)
+            return (
+                value if condition.undefined is None else applied(lambda x, _: x, value, condition)
+            )
+        parts = []
+        for mask, which in (taken, yes), (~taken, no):
+            rows = np.flatnonzero(lanes.each(np.any(mask, axis=1)))
+            parts.append((mask, rows, side(which, Lanes(lanes, rows))))
+        shape = len(lanes), max(taken.shape[1], *(part.array.shape[1] for *_, part in parts))
+        array = np.zeros(shape, np.result_type(*(part.array for *_, part in parts)))
+        undefined = np.zeros(shape, bool)
+        for mask, rows, part in parts:
+            here = np.broadcast_to(mask, shape)[rows]
+            array[rows] = np.where(here, part.array, array[rows])
+            if part.undefined is not None:
+                undefined[rows] |= here & part.undefined
+        return applied(
+            lambda x, _: x, Val(array, undefined if undefined.any() else None), condition
+        )
+
+    def Let(self, node: Node, lanes: Lanes) -> Any:
+        inner = Lanes(lanes)
+        self.Bind(node, inner)
+        return self.value(node.body, inner)
+
+    def Bind(self, node: Node, lanes: Lanes) -> None:
+        value = self.value(node.value, lanes)
+        if isinstance(value, Val) and node.var.ty.tag == "PrimType":
+            value = applied(lambda x: convert(x, type_of(node.var)), value)
+        lanes.variables[node.var] = value
+
+    def Ramp(self, node: Node, lanes: Lanes) -> Val:
+        steps = np.arange(type_of(node).width, dtype=type_of(node).numpy)
+        base, stride = self.value(node.base, lanes), self.value(node.stride, lanes)
+        return applied(lambda first, step: first + step * steps, base, stride)
+
+    def Broadcast(self, node: Node, lanes: Lanes) -> Val:
+        return applied(lambda x: x.repeat(type_of(node).width, 1), self.value(node.value, lanes))
+
+    def Shuffle(self, node: Node, lanes: Lanes) -> Val:
+        parts = [self.value(vector, lanes) for vector in node.vectors]
+        order = self.numbers(node.indices, lanes)
+
+        def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+            rows = [np.broadcast_to(a, (len(lanes), a.shape[1])) for a in arrays]
+            return np.concatenate(rows, 1)[:, order]
+
+        masks = [
+            np.broadcast_to(False if u is None else u, (len(lanes), a.shape[1])) for a, u in parts
+        ]
+        return Val(joined([part.array for part in parts]), joined(masks))
+
+    def TensorLoad(self, node: Node, lanes: Lanes) -> Val:
+        buffer: Buffer = lanes[node.source]
+        at, outside = self._locate(node.source, node.indices, lanes)
+        value = buffer.pointer.storage.read(at, buffer.type)
+        return value if outside is None else applied(lambda x, _: x, value, Val(at, outside))
+
+    def store(self, variable: Node, indices: Sequence[Node], value: Val, lanes: Lanes) -> None:
+        buffer: Buffer = lanes[variable]
+        at, outside = self._locate(variable, indices, lanes, value)
+        flags = (False if flag is None else flag for flag in (value.undefined, outside))
+        at, array, undefined, dropped = np.broadcast_arrays(at, value.array, *flags)
+        kept = ... if outside is None else ~dropped
+        buffer.pointer.storage.write(at[kept], Val(array[kept], undefined[kept]), buffer.type)
+
+    def offset(self, buffer: Buffer, indices: Sequence[np.ndarray]) -> np.ndarray:
+        """In bits, from the start of the storage."""
+        element = sum(i.astype(np.int64) * n for i, n in zip(indices, buffer.steps(), strict=True))
+        return np.asarray(buffer.pointer.bits + element * (buffer.type.bits * buffer.type.width))
+
+    def _locate(
+        self, variable: Node, index_nodes: Sequence[Node], lanes: Lanes, value: Val | None = None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each element's address, and which lie outside the buffer. A store gives its `value`."""
+        buffer: Buffer = lanes[variable]
+        storage, (_, bits, width, _) = buffer.pointer.storage, buffer.type
+        indices = [self.decided(index, lanes, "an address") for index in index_nodes]
+        at = self.offset(buffer, indices)
+        outside = (at < 0) | (at + bits * width > storage.bits)
+        for index, extent in zip(indices, buffer.shape, strict=True):
+            outside = outside | (index < 0) | (index >= extent)
+        if width > 1:
+            at = (at[..., None] + np.arange(width) * bits).reshape(len(at), -1)
+            outside = outside.repeat(width, 1)
+        space, is_outside = storage.scope.partition(".")[0], outside.any()
+        if is_outside:
+            worst = [
+                int(np.broadcast_to(i, outside.shape[:1] + i.shape[1:])[outside.any(1)].flat[-1])
+                for i in indices
+            ]
+            detail = f"{variable.name}{worst}, of shape {list(buffer.shape)}"
+            self.fault("memory", f"{space} {'write' if value else 'read'} out of bounds", detail)
+            at = np.where(outside, 0, at)
+        if lanes.launch is None and storage.on_device and self.function in self.machine.scheduled:
+            self.fault("launch", "the host follows a device pointer", variable.name)
+        at = storage.addresses(at, lanes)
+        if (
+            space == "shared"
+            and lanes.launch
+            and BARRIERS_PLACED in self.machine.passed
+            and not is_outside
+        ):
+            # To write what is there already races with nothing.
+            is_idle = value is not None and _holds(storage.read(at, buffer.type), value)
+            if not is_idle and storage.races(at, bits, lanes, is_write=value is not None):
+                self.fault("race", "shared read-write race", variable.name)
+        return at, outside if is_outside else None
+
+
+def _holds(old: Val, new: Val) -> bool:
+    return old.undefined is None and bool((old.array == new.array).all())

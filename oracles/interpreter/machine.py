@@ -1,0 +1,54 @@
+"""What one interpretation of a module shares: its rules, its budget and what went wrong."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oracles.interpreter.ir import Functions
+from oracles.interpreter.values import Type
+from oracles.simulator.faults import Fault, Kind, OutOfSteps
+
+# In statements run, each counted once more for so many lanes. It comes to about ten seconds.
+_BUDGET, _LANES_PER_STEP = 250_000, 2000
+# After the first, threads no longer reduce into one element by themselves. After the second, they
+# no longer wait for each other without a barrier.
+MILESTONES = REDUCTIONS_LOWERED, BARRIERS_PLACED = "LowerCrossThreadReduction", "ThreadSync"
+
+
+class Semantics:
+    """What the IR means. A quirk is a subclass that departs from it."""
+
+    def constant(self, value: float, dtype: str) -> float:
+        return value
+
+    def computes_in(self, declared: Type) -> Type:
+        return declared
+
+    def result(self, array: np.ndarray, constants: Sequence[float]) -> np.ndarray:
+        """Of a Relax operator, which has these scalars among its operands and attributes."""
+        return array
+
+
+@dataclass
+class Machine:
+    functions: Functions
+    # The functions that have had their turn to be scheduled: the host must not do their work.
+    scheduled: Container[str] = ()
+    # Those of `MILESTONES` that have run.
+    passed: Container[str] = ()
+    # Half way through a schedule, a loop that is bound to threads is still just a loop.
+    has_threads: bool = True
+    semantics: Semantics = field(default_factory=Semantics)
+    # The first of each class. Interpretation goes on past them.
+    faults: dict[str, Fault] = field(default_factory=dict)
+    has_empty_launch: bool = False
+    steps_left: int = _BUDGET
+
+    def fault(self, kind: Kind, what: str, function: str, detail: str = "") -> None:
+        self.faults.setdefault(what, Fault(kind, what, function, detail=detail))
+
+    def spend(self, lanes: int) -> None:
+        self.steps_left -= 1 + lanes // _LANES_PER_STEP
+        if self.steps_left < 0:
+            raise OutOfSteps("it takes too many steps")

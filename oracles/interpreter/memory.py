@@ -1,0 +1,146 @@
+"""Allocations, to the bit, with what was never written and who touched what since a barrier."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from generators import dtypes
+from oracles.interpreter.lanes import Lanes, Launch
+from oracles.interpreter.values import Type, Val, convert, parse_type
+from oracles.simulator.faults import Unmodelled
+
+# Of one allocation, with its copies for all threads.
+_MAX_BYTES = 2**28
+_SEVERAL = -1
+
+
+class Storage:
+    def __init__(self, bits: int, scope: str = "global", virtual: tuple[str, ...] = ()) -> None:
+        """`virtual` are the virtual threads that each have a copy of a local allocation."""
+        self.bits, self.scope, self.virtual = bits, scope, virtual
+        self.on_device = False
+        self._stride = -(-bits // 64) * 8 or 8
+        self._launch: Launch | None = None
+        self._copies: np.ndarray | None = None
+        self._clear(1)
+
+    def _clear(self, copies: int) -> None:
+        if self._stride * copies > _MAX_BYTES:
+            raise Unmodelled(f"{copies} copies of {self._stride} bytes")
+        # `written` has a bit for each bit of `data`.
+        self.data, self.written = np.zeros((2, self._stride * copies), np.uint8)
+        # For reads and for writes of each cell: the epoch, counted from 1, and the thread.
+        self._log: np.ndarray | None = None
+        self._cell_bits = 8
+
+    def addresses(self, bits: np.ndarray, lanes: Lanes) -> np.ndarray:
+        """In each lane's own copy. What a kernel leaves in such memory ends with it."""
+        if self.scope.startswith("global") or lanes.launch is None:
+            return bits
+        if self._launch is not lanes.launch or self._copies is None:
+            self._launch, self._copies = lanes.launch, lanes.launch.copies(self.scope, self.virtual)
+            self._clear(int(self._copies.max()) + 1)
+        return np.asarray(bits + 8 * self._stride * self._copies[lanes.ids, None])
+
+    def read(self, at: np.ndarray, element: Type) -> Val:
+        if element.bits < 8:
+            shift, ones = (at % 8).astype(np.uint8), 2**element.bits - 1
+            array = convert((self.data[at // 8] >> shift & ones).view(np.int8), element)
+            undefined = self.written[at // 8] >> shift & ones != ones
+        else:
+            index, word = at // element.bits, f"int{element.bits}"
+            array = self.data.view(element.numpy)[index]
+            undefined = self.written.view(word)[index] != -1
+        return Val(array, undefined if undefined.any() else None)
+
+    def write(self, at: np.ndarray, value: Val, element: Type) -> None:
+        array = convert(value.array, element)
+        known = np.where(False if value.undefined is None else value.undefined, 0, -1)
+        if element.bits >= 8:
+            self.data.view(element.numpy)[at // element.bits] = array
+            self.written.view(f"int{element.bits}")[at // element.bits] = known
+            return
+        mask = ((2**element.bits - 1) << at % 8).astype(np.uint8)
+        for memory, new in (self.data, array), (self.written, known):
+            np.bitwise_and.at(memory, at // 8, ~mask)
+            np.bitwise_or.at(memory, at // 8, (new << at % 8).astype(np.uint8) & mask)
+
+    def races(self, at: np.ndarray, bits: int, lanes: Lanes, *, is_write: bool) -> bool:
+        """Notes an access. Whether another thread's, since the last barrier, conflicts with it."""
+        launch = lanes.launch
+        assert launch is not None
+        if self._log is None:
+            self._log = np.zeros((2, 2, len(self.data)), np.int64)
+        if bits < self._cell_bits:
+            self._log, self._cell_bits = self._log.repeat(self._cell_bits // bits, 2), bits
+        first = at[..., None] // self._cell_bits
+        cells = (first + np.arange(bits // self._cell_bits)).reshape(len(lanes), -1)
+        thread = np.broadcast_to(launch.thread[lanes.ids, None], cells.shape)
+        epoch = np.broadcast_to(1 + launch.epoch[launch.block[lanes.ids], None], cells.shape)
+        other_epoch, other_thread = self._log[int(not is_write)]
+        conflicts = (other_epoch[cells] == epoch) & (other_thread[cells] != thread)
+        own_epoch, own_thread = self._log[int(is_write)]
+        is_shared = (own_epoch[cells] == epoch) & (own_thread[cells] != thread)
+        own_epoch[cells], own_thread[cells] = epoch, thread
+        own_thread[cells[is_shared | (own_thread[cells] != thread)]] = _SEVERAL
+        return bool(conflicts.any())
+
+
+@dataclass(frozen=True)
+class Pointer:
+    storage: Storage
+    # From the start of the storage, with a row for each lane or one for all.
+    bits: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Pointer":
+        return self if len(self.bits) == 1 else replace(self, bits=self.bits[rows])
+
+    def moved(self, bits: np.ndarray | int) -> "Pointer":
+        return replace(self, bits=self.bits + bits)
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A TIR buffer or a Relax tensor: a shape laid over memory."""
+
+    pointer: Pointer
+    type: Type
+    shape: tuple[int, ...]
+    # In elements. Empty if it is dense.
+    strides: tuple[int, ...] = ()
+
+    @classmethod
+    def new(cls, shape: tuple[int, ...], dtype: str, *, on_device: bool = False) -> "Buffer":
+        element = parse_type(dtype)
+        storage = Storage(int(np.prod(shape)) * element.bits * element.width)
+        storage.on_device = on_device
+        return cls(start_of(storage), element, shape)
+
+    @classmethod
+    def of(cls, array: np.ndarray, dtype: str = "", *, on_device: bool = False) -> "Buffer":
+        buffer = cls.new(array.shape, dtype or array.dtype.name, on_device=on_device)
+        flat = array.astype(dtypes.unpacked_dtype(array.dtype.name)).ravel()
+        buffer.pointer.storage.write(buffer._everywhere(), Val(flat), buffer.type)
+        return buffer
+
+    def take(self, rows: np.ndarray) -> "Buffer":
+        return replace(self, pointer=self.pointer.take(rows))
+
+    def steps(self) -> tuple[int, ...]:
+        dense = (int(np.prod(self.shape[axis + 1 :])) for axis in range(len(self.shape)))
+        return self.strides or tuple(dense)
+
+    def contents(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its elements, and which of them were never written."""
+        array, undefined = self.pointer.storage.read(self._everywhere(), self.type)
+        undefined = np.zeros(array.shape, bool) if undefined is None else undefined
+        return array.reshape(self.shape), undefined.reshape(self.shape)
+
+    def _everywhere(self) -> np.ndarray:
+        return np.asarray(
+            self.pointer.bits[0] + np.arange(int(np.prod(self.shape))) * self.type.bits
+        )
+
+
+def start_of(storage: Storage) -> Pointer:
+    return Pointer(storage, np.zeros((1, 1), np.int64))

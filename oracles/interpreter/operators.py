@@ -1,0 +1,83 @@
+"""Relax's operators before legalisation. Their meanings are the rows of the operator table."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from generators import dtypes
+from generators.arithmetic import Arithmetic, Undefined, Value
+from generators.ops import OPS
+from oracles.simulator.faults import Unmodelled
+
+# An attribute that a row does not take must be absent, or have a value that changes nothing.
+_HARMLESS: dict[str, Callable[[Any, dict[str, Any]], bool]] = {
+    "out_layout": lambda value, attrs: value == attrs["layout"],
+    "kernel_layout": lambda value, attrs: (
+        value
+        in (f"OI{attrs['layout'][2:]}", f"IO{attrs['layout'][2:]}", f"{attrs['layout'][1:-1]}IO")
+    ),
+    "count_include_pad": lambda value, attrs: not value,
+    **dict.fromkeys(("roi", "extrapolation_value", "assume_inbound"), lambda value, attrs: True),
+}
+# From the order of Relax's operands to that of the row's.
+_ORDER: dict[str, Callable[..., Sequence[Any]]] = {
+    "where": lambda condition, x, y: (x, y, condition),
+    "index_put": lambda x, indices, values: (x, values, indices),
+}
+# What the importer makes to compute shapes and constants with. The table has no rows for them.
+_WITHOUT_ROWS: dict[str, Callable[..., Any]] = {
+    "shape_of": lambda x: x.shape,
+    "shape_to_tensor": lambda shape: np.array(shape, "int64"),
+    "tensor_to_shape": lambda x: tuple(x.tolist()),
+    "arange": lambda *limits, dtype: np.arange(*limits).astype(dtype),
+    "full": lambda shape, x, dtype: np.full(shape, x, dtype or x.dtype),
+    "zeros": np.zeros,
+    "ones": np.ones,
+    "full_like": lambda like, x, dtype: np.full_like(like, x, dtype),
+    "dynamic_strided_slice": lambda x, *limits: x[tuple(map(slice, *limits))],
+}
+
+
+def apply(operator: str, arguments: Sequence[Any], attrs: dict[str, Any]) -> Any:
+    """Tensors are arrays, and shapes and tuples are tuples."""
+    name = operator.rpartition(".")[2]
+    if name in _WITHOUT_ROWS:
+        return _WITHOUT_ROWS[name](*arguments, **attrs)
+    if name not in OPS:
+        raise Unmodelled(f"the operator {operator}")
+    row, operands, others = OPS[name], list[Any](), list[Any]()
+    for argument in _ORDER[name](*arguments) if name in _ORDER else arguments:
+        parts = argument if isinstance(argument, tuple) and argument else (argument,)
+        if isinstance(parts[0], np.ndarray):
+            operands += parts
+        else:
+            others.append(argument)
+    attrs = {key.removeprefix("data_"): value for key, value in attrs.items()}
+    if name == "one_hot":
+        attrs["dtype"], others = others[0].dtype.name, [_whole(each) for each in others]
+    # What the call gives as arguments, a row takes as attributes, in the same order.
+    missing = [key for key in row.attribute_types if key not in attrs]
+    attrs |= dict.fromkeys(missing) | dict(zip(missing, others, strict=False))
+    if name == "strided_slice":
+        attrs["strides"] = attrs["strides"] or (1,) * len(attrs["axes"])
+    for key, value in attrs.items():
+        is_taken = key in row.attribute_types or value is None
+        if not (is_taken or (key in _HARMLESS and _HARMLESS[key](value, attrs))):
+            raise Unmodelled(f"{operator} with {key}={value!r}")
+    taken = {key: _plain(attrs[key]) for key in row.attribute_types}
+    try:
+        results = row.apply([Value.of(array) for array in operands], taken, Arithmetic())
+    except Undefined as error:
+        raise Unmodelled(f"{operator} where {error}") from None
+    return tuple(array.astype(dtypes.numpy_dtype(dtype)) for array, dtype in results)
+
+
+def _whole(number: Any) -> Any:
+    return int(number) if int(number) == number else number
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
