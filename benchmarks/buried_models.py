@@ -14,7 +14,8 @@ from fuzz.cli.readers.onnx_files import read_case
 from fuzz.sandbox.client import Sandbox
 from generators.programs.onnx import OnnxModel
 from oracles.outcome import Setup
-from triage.pipeline import Known, identify, investigate
+from triage.dedup.matching import Known
+from triage.pipeline import investigate
 
 STOCK = Setup(fixes=False)
 HALF = 10
@@ -46,12 +47,12 @@ def main():
             case = read_case(path, None)
             if not (outcome := sandbox.judge(case, STOCK)).symptom:
                 continue
-            alone = identify(case, outcome, STOCK, sandbox.judge).signature
+            alone = investigate(case, outcome, STOCK, sandbox, Known())[0].signature
             start, case = time.monotonic(), buried(case)
             if not (outcome := sandbox.judge(case, STOCK)).symptom:
                 print(f"{path.stem}: {outcome} when buried", flush=True)
                 continue
-            finding = investigate(case, outcome, STOCK, sandbox.judge, Known())[0]
+            finding = investigate(case, outcome, STOCK, sandbox, Known())[0]
             times.append(time.monotonic() - start)
             same = "same signature" if finding.signature == alone else f"NOW {finding.signature}"
             print(f"{path.stem}: {finding.nodes} operators, {times[-1]:.0f} s, {same}", flush=True)

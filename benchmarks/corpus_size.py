@@ -24,7 +24,7 @@ KINDS_OF_ENTRY = 10
 def write_corpus(folder, size):
     entries = Corpus(SHIPPED).entries.values()
     quick = [
-        e for e in entries if e.blame and e.blame.culprit == "legalisation" and e.kind == "crash"
+        e for e in entries if e.blame and e.blame.culprit == "LegalizeOps" and e.kind == "crash"
     ]
     for n, entry in zip(range(size), itertools.cycle(quick[:KINDS_OF_ENTRY])):
         copy = entry.but(id=f"copy-{n:04}", signatures=(f"copy {n}",))

@@ -12,12 +12,35 @@ from triage.reports.document import Code, Heading, Table, link, paragraph
 from triage.reports.markdown import to_markdown
 
 SILENT = ("wrong-result", "memory", "race")
+HAND_WRITTEN = {"scheduled": "a schedule", "staging": "a kernel", "mixed": "target attributes"}
+WHERE = {
+    "pass": "on CUDA alone",
+    "same": "on llvm too",
+    "unknown": "where llvm cannot run the program or fails in another way",
+}
 RELEASES = ("0.25.0.post1", "0.26.0")
 
 
+def on_llvm(entry):
+    """llvm is run through the same Relax passes. It cannot run a kernel that binds threads."""
+    return entry.blame.llvm if entry.blame and entry.blame.llvm in ("pass", "same") else "unknown"
+
+
 def is_cuda_only(entry):
-    """llvm gets it right, or it is a kernel, which only a GPU can run."""
-    return bool(entry.blame) and entry.blame.llvm in ("pass", "not applicable")
+    return on_llvm(entry) == "pass"
+
+
+def needs(entry):
+    """What it takes beyond TVM's default pipeline."""
+    case, matrix = entry.case, entry.blame.matrix if entry.blame else {}
+    is_default = case.build.pipeline == "default" or "same" in matrix.get("default", {}).values()
+    return ", ".join(
+        [
+            *[HAND_WRITTEN.get(case.program.type)] * (case.program.type in HAND_WRITTEN),
+            *[f"pipeline {case.build.pipeline}"] * (not is_default),
+            *["our fixes"] * (not entry.shows_on_stock),
+        ]
+    )
 
 
 def on_release(entry, release):
@@ -36,6 +59,7 @@ def row(entry):
         Code(program),
         cause,
         culprit,
+        needs(entry),
         *releases,
         upstream,
     ]
@@ -49,12 +73,16 @@ def page():
             f"Look up any of the {len(entries)} open bugs of the shipped corpus here, and read it "
             "in full by its ID, as in ",
             Code("tvm-fuzz show 5289fb"),
-            f". Of these bugs, {counts[True, True] + counts[True, False]} are specific to CUDA, "
-            f"and {counts[True, True]} of those are silent: they give a wrong result, a memory "
-            "fault or a race, with no error from TVM.",
+            f". Of these bugs, {counts[True, True] + counts[True, False]} are specific to CUDA: "
+            "llvm, run through the same Relax passes, gets their programs right. "
+            f"{counts[True, True] + counts[False, True]} bugs are silent, {counts[True, True]} of "
+            "them on CUDA alone: they give a wrong result, a memory fault or a race, with no error "
+            f"from TVM. {sum(not needs(entry) for entry in entries)} bugs show under TVM's default "
+            "pipeline, and the column Needs says what each of the others takes.",
         ),
         paragraph(
-            "The culprit is the part of TVM at fault. The columns 0.25 and 0.26 say what the "
+            "The culprit is the first step of the compile that goes wrong. "
+            "The columns 0.25 and 0.26 say what the "
             "program does on those releases. There, ",
             Code("same"),
             " means this bug, and ",
@@ -69,12 +97,19 @@ def page():
             ".",
         ),
     ]
-    for cuda_only, where in (True, "on CUDA alone"), (False, "on llvm too"):
+    for llvm, where in WHERE.items():
         for silent, what in (True, "Silent"), (False, "Crashes and refused launches or source"):
-            chosen = [
-                e for e in entries if (is_cuda_only(e), e.kind in SILENT) == (cuda_only, silent)
+            chosen = [e for e in entries if (on_llvm(e), e.kind in SILENT) == (llvm, silent)]
+            header = [
+                "ID",
+                "Program",
+                "What is wrong",
+                "Culprit",
+                "Needs",
+                "0.25",
+                "0.26",
+                "Upstream",
             ]
-            header = ["ID", "Program", "What is wrong", "Culprit", "0.25", "0.26", "Upstream"]
             blocks += [Heading(f"{what}, {where}"), Table(header, list(map(row, chosen)))]
     return "# Findings\n\n" + to_markdown(blocks)
 

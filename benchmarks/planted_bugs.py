@@ -11,7 +11,8 @@ from collections import Counter
 from benchmarks.bugs import BUGS, patch
 from fuzz.sandbox.client import Sandbox
 from generators.families import draw_case
-from oracles.outcome import Setup
+from oracles.outcome import Baseline, Setup
+from triage.dedup.matching import Known
 from triage.pipeline import identify
 
 LIMIT = 500
@@ -43,7 +44,7 @@ def main():
             first = f"case {found[0][0] + 1}: {found[0][2]}" if found else "NOT FOUND"
             print(f"{name}: {first}", flush=True)
             signatures[name] = Counter(
-                identify(case, outcome, setup, sandbox.judge).signature
+                identify(case, outcome, setup.but(against=Baseline()), sandbox, Known()).signature
                 for _, case, outcome, setup in found[: options.cases_each]
             )
             for signature, count in signatures[name].items():

@@ -27,7 +27,7 @@ InKernels = Callable[[], Container[str]]
 
 
 class Shrinkers(NamedTuple):
-    # They settle all that a signature is made of, so a known bug needs no others.
+    # They come first, and are enough to match a bug that a baseline, a fix or a quirk explains.
     structure: Sequence[Shrinker]
     details: Sequence[Shrinker]
     # Whether what they propose is worth a run of TVM.
@@ -95,9 +95,9 @@ class Program(Frozen, ABC):
         """The dtypes that it converts values to."""
         return []
 
-    def subject(self, is_wrong_result: bool) -> str:
-        """What a signature calls a silent bug in it, once it is reduced."""
-        return ", ".join(sorted(set(self.operators())))
+    def traits(self, is_wrong_result: bool) -> set[str]:
+        """What a silent bug needs of it, once it is reduced."""
+        return set(self.operators())
 
     def typed_parts(self, case: "Case[Any]") -> Iterator["Case"]:
         """The parts to try alone for a wrong dtype or shape that a later one has tripped over."""

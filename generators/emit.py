@@ -39,7 +39,7 @@ def importer_source(inputs: Sequence[Input]) -> str:
     )
 
 
-def stages(case: Case, *, llvm: bool = False, without_passes: Sequence[str] = ()) -> Stages:
+def stages(case: Case, *, llvm: bool = False) -> Stages:
     program, build = case.program, case.build
     source = (
         importer_source(case.inputs) if case.uses_importer else program.source(case.inputs, build)
@@ -47,7 +47,7 @@ def stages(case: Case, *, llvm: bool = False, without_passes: Sequence[str] = ()
     target = "llvm" if llvm else build.target
     return Stages(
         define=f"target = tvm.target.Target({target!r})\n{source.strip()}\n",
-        compile=_compile_source(case, llvm, without_passes),
+        compile=_compile_source(case, llvm),
         run=_run_source(case, llvm),
     )
 
@@ -83,11 +83,14 @@ _RECIPES: dict[Pipeline, _Recipe] = {
 }
 
 
-def _compile_source(case: Case, llvm: bool, without_passes: Sequence[str]) -> str:
+def _compile_source(case: Case, llvm: bool) -> str:
     recipe = (
         _Recipe() if llvm or case.program.calling == "kernel" else _RECIPES[case.build.pipeline]
     )
-    without = [*recipe.without, *without_passes]
+    if llvm and case.program.is_operator_graph:
+        # As a control it goes through the same Relax passes. Only the schedules are a GPU's.
+        recipe = _Recipe(_ZERO[1:], without=_RECIPES[case.build.pipeline].without)
+    without = list(recipe.without)
     options = f"opt_level={case.build.opt_level}" + f", disabled_pass={without!r}" * bool(without)
     lines = [f"mod = {step}(mod)" for step in recipe.first]
     if case.program.calling == "in-place" and not llvm:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import Field, NonNegativeInt, model_validator
 
 from generators.case import Case
-from generators.frozen import Frozen, short_hash
+from generators.frozen import Frozen, retired, short_hash
 from oracles.compare import Mismatch
 from oracles.verdicts import Kind, Stage, Verdict
 
@@ -54,21 +54,37 @@ class Patch(Frozen):
         return f"{self.name}@{short_hash(self.source)}"
 
 
+class Baseline(Frozen):
+    # A release number or a folder, with no patches; None is the pinned wheel.
+    tvm: str | None = None
+
+
 class Setup(Frozen):
     # A release number or a folder; None is the pinned wheel.
     tvm: str | None = None
     fixes: bool = True
     patches: tuple[Patch, ...] = ()
     device: DeviceName = SIMULATOR
-    # The rest are blame's experiments. Format 1 stored them, always at these defaults.
+    # What tells a change's own bugs from those that were there before it.
+    against: Baseline | None = None
+    # The rest are blame's experiments, which are not stored.
     llvm: Unstored[bool] = False
     without_fixes: Unstored[tuple[str, ...]] = ()
-    without_passes: Unstored[tuple[str, ...]] = ()
-    without_rules: Unstored[tuple[str, ...]] = ()
-    # Record the passes that run and the CUDA line of a fault, at some cost in time.
+    # Use a fresh worker, and record the CUDA line of a fault.
     trace: Unstored[bool] = False
     # Call a case a hang at the first time limit, without trying it again alone.
     impatient: Unstored[bool] = False
+
+    _drops_retired = retired("without_passes", "without_rules")
+
+    @property
+    def baseline(self) -> "Setup | None":
+        return self.but(tvm=self.against.tvm, patches=(), against=None) if self.against else None
+
+    @property
+    def portable(self) -> "Setup":
+        """Without the folders of this machine."""
+        return self.but(tvm=None if self.is_own_build else self.tvm, against=None)
 
     @property
     def is_own_build(self) -> bool:
@@ -85,7 +101,7 @@ class Setup(Frozen):
 
     @property
     def stock(self) -> "Setup":
-        return self.but(fixes=False, patches=())
+        return self.but(fixes=False, patches=(), against=None)
 
 
 class Environment(Frozen):
@@ -174,11 +190,10 @@ class Outcome(Frozen):
     rules: tuple[str, ...] = ()
     # Of a finding: the basic operators whose code is a part of its kernels.
     basic_operators: tuple[str, ...] = Field(default=(), alias="primitives")
-    # Only when traced: the passes that ran, and the one that was running at a crash.
-    passes: tuple[str, ...] = ()
-    failed_pass: str = ""
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
+
+    _drops_retired = retired("passes", "failed_pass")
 
     @model_validator(mode="after")
     def _has_earned_its_pass(self) -> Self:

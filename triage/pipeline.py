@@ -1,22 +1,22 @@
-"""Triage in order: confirm a failure, reduce it, blame it, match it, and make its entry."""
+"""Triage in order: whose failure it is, reduction, the first bad step, matching, and its entry."""
 
-from collections.abc import Container
+import functools
 from typing import NamedTuple
 
 from generators.case import Case
-from oracles.outcome import Judge, Outcome, Setup, Symptom
+from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
-from triage.blame.culprit import IMPORTER, LEGALISATION, blame, find_culprit, find_fix
+from triage.blame.cause import Cause, cause_of, entry_id, title
+from triage.blame.experiments import Tester, blame, find_change, find_fix
+from triage.blame.steps import UNKNOWN, Diagnosis
 from triage.corpus.entry import Entry, Seen
-from triage.dedup.basic_operators import broken_basic_operator
-from triage.dedup.signature import UNKNOWN_SHAPE, cured_by, entry_id, repaired_by, signature, title
+from triage.dedup.basic_operators import broken_basic_operator, mistyped_part
+from triage.dedup.matching import Known, Matcher
 from triage.reduce.reducer import Reducer
 from triage.reduce.unsteady import cut_hang, failure_rate
 
 # Each costs a reduction of its own.
-_OTHERS_KEPT = 3
-# Each operator has code of its own there. Folding legalises what it meets.
-_READ_SHAPES = (IMPORTER, LEGALISATION, "pass FoldConstant")
+OTHERS_KEPT = 3
 
 
 class Finding(NamedTuple):
@@ -25,177 +25,225 @@ class Finding(NamedTuple):
     title: str
     # Operators left after reduction.
     nodes: int
-    # None where the signature was known, or an entry was not asked for.
+    # None where the bug was known, or an entry was not asked for.
     entry: Entry | None = None
+    # The id of the entry that has the bug, if one does.
+    known_as: str = ""
 
 
-class Known(NamedTuple):
-    """Signatures in the corpus."""
-
-    now: Container[str] = ()
-    # Before the run began. Unlike `now`, it does not depend on which reduction ended first.
-    at_start: Container[str] = ()
-
-
-def identify(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Finding:
-    """The signature, for no more work than it takes."""
-    symptom = outcome.symptom
-    assert symptom is not None
-    if symptom.silent:
-        return _Investigation(case, outcome, setup, judge).finding()
-    return Finding(str(symptom), symptom.kind, title(symptom, case), len(case.program.operators()))
+def identify(case: Case, outcome: Outcome, setup: Setup, tester: Tester, known: Known) -> Finding:
+    """Which bug it is, for no more work than that takes."""
+    return _Investigation(case, outcome, setup, tester, known).identified()
 
 
 def investigate(
-    case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Known
+    case: Case,
+    outcome: Outcome,
+    setup: Setup,
+    tester: Tester,
+    known: Known,
+    others: int = OTHERS_KEPT,
+    afresh: bool = False,
 ) -> list[Finding]:
-    """This failure's finding, then those of the other bugs that its reduction met."""
-    if cured := _cured_by_a_known_fix(case, outcome, setup, judge, known.at_start):
-        return [cured]
-    own = _Investigation(case, outcome, setup, judge)
-    if own.signature not in known.at_start:
+    """This failure's finding, then those of up to so many other bugs that its reduction met.
+
+    `afresh` makes an entry of it even if it is known.
+    """
+    own = _Investigation(case, outcome, setup, tester, Known() if afresh else known)
+    findings = [own.stored()]
+    if others and own.reducer and findings[0].known_as not in known.at_start:
         # Even if another case has just made its entry: what this one meets must not hang on that.
         own.reducer.run()
-    findings = [own.finding_unless(known.now)]
-    for other_case, other in list(own.reducer.others.values())[:_OTHERS_KEPT]:
-        is_silent = other.symptom is not None and other.symptom.silent
+    met = list(own.reducer.others.values()) if own.reducer else []
+    for other_case, other in met[:others]:
+        assert other.symptom is not None
         # It would take a reduction to learn what a known bug's own reduction has met before.
-        if is_silent and own.signature in known.at_start:
-            continue
-        if not is_silent and str(other.symptom) in known.now:
-            findings.append(identify(other_case, other, setup, judge))
-        else:
-            findings.append(
-                _Investigation(other_case, other, setup, judge).finding_unless(known.now)
-            )
+        if not (other.symptom.silent and findings[0].known_as in known.at_start):
+            findings.append(_Investigation(other_case, other, setup, tester, known).stored())
     return findings
 
 
-def _cured_by_a_known_fix(
-    case: Case, outcome: Outcome, setup: Setup, judge: Judge, known: Container[str]
-) -> Finding | None:
-    """Most silent failures of stock TVM are these, and two runs tell what a reduction would."""
-    symptom = outcome.symptom
-    if not symptom or not symptom.silent or symptom.kind == "hang":
-        return None
-    fix = find_fix(case, outcome, setup, judge, lambda fix: cured_by(symptom, fix) in known)
-    nodes = len(case.program.operators())
-    return (
-        Finding(cured_by(symptom, fix), symptom.kind, title(symptom, case), nodes) if fix else None
-    )
-
-
 class _Investigation:
-    """Confirms a failure and reduces it as far as its signature; the rest waits until it is new."""
+    """Gathers evidence, the cheapest first, until the failure is matched or reduced to the end."""
 
-    def __init__(self, case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> None:
-        self.setup, self.judge = setup, judge
-        if outcome.symptom and outcome.symptom.silent:
-            case, outcome = broken_basic_operator(case, outcome, setup, judge) or (case, outcome)
+    def __init__(
+        self, case: Case, outcome: Outcome, setup: Setup, tester: Tester, known: Known
+    ) -> None:
         assert outcome.symptom is not None
-        self.first = case
-        # The sandbox has made a hang repeat already.
-        self.is_hang = outcome.symptom.kind == "hang"
-        self.rate = 1.0 if self.is_hang else failure_rate(case, outcome, setup, judge)
-        if self.is_hang:
-            self.reducer = cut_hang(case, outcome, setup, judge)
-        else:
-            self.reducer = Reducer(case, outcome, lambda each: judge(each, setup))
-            self.reducer.cut()
-        self.culprit = self._examine()[1] if self.symptom.silent else ""
-        fix = find_fix(self.best, self.reducer.outcome, setup, judge) if self.culprit else ""
-        self.signature = self._simulated_signature() or signature(
-            self.symptom, self.best, self.culprit, fix
-        )
+        self.tester, self.seen = tester, outcome.symptom
+        # A GPU runs every case as its own architecture, whichever the case names.
+        case = case.built_with(arch=outcome.card_arch or case.build.arch)
+        self.setup, self.change = find_change(case, outcome, setup, tester.judge)
+        self.case, self.outcome = case, outcome
+        self.matcher = Matcher(known, self.setup, tester)
+        self.reducer: Reducer | None = None
+        self.simulated: Symptom | None = None
+        self.diagnosis, self.fix, self.rate = Diagnosis(), "", 1.0
 
     @property
     def symptom(self) -> Symptom:
-        assert self.reducer.outcome.symptom is not None
-        return self.reducer.outcome.symptom
+        assert self.outcome.symptom is not None
+        return self.outcome.symptom
 
     @property
-    def best(self) -> Case:
-        return self._as_run(self.reducer.best)
+    def cause(self) -> Cause:
+        symptom = self.simulated or self.symptom
+        return cause_of(symptom, self.case, self.diagnosis, change=self.change, fix=self.fix)
 
-    def finding(self) -> Finding:
-        headline = title(self.symptom, self.best, self.culprit)
-        nodes = len(self.best.program.operators())
-        return Finding(self.signature, self.symptom.kind, headline, nodes)
+    def identified(self) -> Finding:
+        """A message that no entry has is its own signature."""
+        if self.symptom.silent or self.change:
+            return self._finding(self._match())
+        return self._finding(self.matcher.match(self.cause))
 
-    def finding_unless(self, known: Container[str]) -> Finding:
-        """With an entry, unless its signature is known."""
-        if self.signature in known:
-            return self.finding()
+    def stored(self) -> Finding:
+        """With an entry, unless the bug has one."""
+        finding = self._finding(entry := self._match())
+        return finding if entry else finding._replace(entry=self._entry(finding))
+
+    def _match(self) -> Entry | None:
+        if not (self.change or self.symptom.silent) and (entry := self.matcher.match(self.cause)):
+            return entry
+        if not (self.change or self.symptom.kind == "hang"):
+            self.fix = find_fix(self.case, self.outcome, self.setup, self.tester.judge)
+        if self.fix and (entry := self.matcher.match(self.cause)):
+            return entry
+        self._cut()
+        # A baseline, a cure or a prediction holds for a case of any size. A trigger does not.
+        cause = self.cause
+        if (cause.change or cause.fix or cause.quirk) and (entry := self.matcher.match(cause)):
+            return entry
+        assert self.reducer is not None
         self.reducer.run()
-        evidence, self.culprit = self._examine()
-        case, setup, finding = self.best, self.setup, self.finding()
+        self._examine()
+        return self.matcher.match(self.cause)
+
+    def _cut(self) -> None:
+        case, outcome, setup = self.case, self.outcome, self.setup
+        if self.symptom.kind == "hang":
+            # The sandbox has made it repeat already.
+            self.reducer = cut_hang(case, outcome, setup, self.tester.judge)
+            self.case = self.reducer.best
+            return
+        if self.symptom.silent:
+            case, outcome = broken_basic_operator(case, outcome, setup, self._test) or (
+                case,
+                outcome,
+            )
+        self.rate = failure_rate(case, outcome, setup, self.tester.judge)
+        self.reducer = self._reducer(case, outcome)
+        self.reducer.cut()
+        if not self.symptom.silent and (
+            part := mistyped_part(self.reducer.best, setup, self._test)
+        ):
+            self.reducer = self._reducer(*part)
+        self._examine()
+        if (
+            self.symptom.silent
+            and not (self.change or self.fix)
+            and self.case.program != case.program
+        ):
+            self._stay_in_the_step(case, outcome)
+
+    def _reducer(self, case: Case, outcome: Outcome) -> Reducer:
+        test = functools.partial(self._test, setup=self.setup)
+        return Reducer(case, outcome, test, on_smaller=self.tester.on_smaller)
+
+    def _stay_in_the_step(self, case: Case, outcome: Outcome) -> None:
+        """With no baseline and no cure, only the step tells that reduction has met another bug."""
+
+        def step_of(each: Case, failure: Outcome) -> str:
+            return self.tester.diagnose(each, failure, self.setup, explain=False).step.name
+
+        first = step_of(case, outcome)
+        # Where a plainer rule fails too, the cleverer one was not at fault.
+        is_rescheduled = self.case.build.pipeline != case.build.pipeline and first.startswith(
+            "dlight "
+        )
+        if first in (UNKNOWN, self.diagnosis.step.name) or is_rescheduled:
+            return
+
+        def test(each: Case) -> Outcome:
+            result = self._test(each, self.setup)
+            has_slid = result.shows(outcome.symptom) and step_of(each, result) != first
+            return Outcome(verdict="inconclusive") if has_slid else result
+
+        self.reducer = Reducer(case, outcome, test, on_smaller=self.tester.on_smaller)
+        self.reducer.cut()
+        self._examine()
+
+    def _test(self, case: Case, setup: Setup) -> Outcome:
+        """A failure counts only while what the evidence says of it stays true."""
+        outcome = self.tester.judge(case, setup)
+        control = setup.baseline if self.change else setup.but(fixes=True) if self.fix else None
+        if control and outcome.shows(self.symptom):
+            other = self.tester.judge(case, control)
+            if other.symptom if self.change else other.shows(self.symptom):
+                return Outcome(verdict="inconclusive", message="it is another bug")
+        return outcome
+
+    def _examine(self) -> None:
+        assert self.reducer is not None
+        if (self.case, self.outcome) == (
+            self.reducer.best,
+            self.reducer.outcome,
+        ) and self.diagnosis.excerpt:
+            return
+        self.outcome, best = self.reducer.outcome, self.reducer.best
+        self.case = best.built_with(arch=self.outcome.card_arch or best.build.arch)
+        # A GPU says little, and says it differently: the simulator names whatever it sees too.
+        setup, outcome = self.setup, self.outcome
+        if self.symptom.silent and not setup.is_simulated:
+            simulated = self.tester.judge(self.case, setup.simulated)
+            self.simulated = simulated.symptom
+            setup, outcome = (setup.simulated, simulated) if self.simulated else (setup, outcome)
+        if self.symptom.kind != "hang":
+            self.diagnosis = self.tester.diagnose(self.case, outcome, setup)
+
+    def _finding(self, entry: Entry | None) -> Finding:
+        known, message = self.matcher.known, str(self.seen)
+        if entry is None:
+            signature = known.unused(str(self.cause))
+        elif self.seen.silent or self.change:
+            signature = entry.signatures[0]
+        else:
+            # A message that no entry has yet becomes one of this entry's.
+            is_free = message in entry.signatures or known.unused(message) == message
+            signature = message if is_free else entry.signatures[0]
+        headline = title(self.symptom, self.case, self.diagnosis.step.name)
+        nodes = len(self.case.program.operators())
+        return Finding(
+            signature, self.symptom.kind, headline, nodes, None, entry.id if entry else ""
+        )
+
+    def _entry(self, finding: Finding) -> Entry:
+        assert self.reducer is not None
+        case, setup, judge = self.case, self.setup, self.tester.judge
+        traced = self.outcome if self.symptom.kind == "hang" else judge(case, setup.but(trace=True))
+        evidence = traced if traced.shows(self.symptom) else self.outcome
+        is_steady = self.rate == 1 and self.symptom.kind != "hang"
+        # A run has counted the failure under the message that it first gave.
+        first = (
+            [] if self.seen.silent or self.change else [self.matcher.known.unused(str(self.seen))]
+        )
+        nearest = self.reducer.nearest_pass
         entry = Entry(
-            id=entry_id(self.signature),
+            id=entry_id(finding.signature),
             title=finding.title,
-            signatures=(self.signature,),
+            signatures=tuple(dict.fromkeys([finding.signature, *first])),
+            cause=self.cause,
+            resembles=self.matcher.resembling(self.cause),
             flaky_rate=self.rate if self.rate < 1 else None,
-            blame=blame(case, evidence, self.culprit, setup, self.judge) if self.culprit else None,
-            evidence=evidence.but(passes=()),
-            found_with=setup.but(tvm=None) if setup.is_own_build else setup,
+            blame=blame(case, evidence, self.diagnosis, setup, judge) if is_steady else None,
+            evidence=evidence,
+            found_with=setup.portable,
             case=case,
-            nearest_pass=self.reducer.nearest_pass and self._as_run(self.reducer.nearest_pass),
+            nearest_pass=nearest and nearest.built_with(arch=case.build.arch)
+            if evidence.card_arch
+            else nearest,
         )
         others = {setup.stock}
         others |= set() if setup.is_own_build else {setup.stock.but(fixes=True)}
         others |= {each.simulated for each in (setup, *others)}
-        seen = [Seen.of(self.judge(case, other), other) for other in others - {setup}]
-        entry = entry.having_seen(Seen.of(evidence, setup), *seen)
-        # A fix can cure a reduced case only because reduction has led it into the fix's domain.
-        if entry.blame and entry.blame.fix and not self._outlives_the_fixes():
-            entry = entry.but(signatures=(self.signature, repaired_by(entry.blame.fix)))
-        elif cause := self._mistyped_part() or self._unknown_shape():
-            entry = entry.but(signatures=(self.signature, cause))
-        return finding._replace(entry=entry)
-
-    def _mistyped_part(self) -> str:
-        """The signature of an operator whose wrong dtype or shape the next one has tripped over."""
-        case = self.best
-        if self.symptom.silent:
-            return ""
-        # Inferred types are checked only where Relax is written directly.
-        if case.build.opset is not None:
-            direct = self.judge(case.built_with(opset=None), self.setup).symptom
-            if direct and direct.is_of_an_inferred_type:
-                return str(direct)
-        for part in case.program.typed_parts(case):
-            outcome = self.judge(part, self.setup)
-            if outcome.mismatch and outcome.mismatch.what in ("dtype", "shape"):
-                return identify(part, outcome, self.setup, self.judge).signature
-        return ""
-
-    def _unknown_shape(self) -> str:
-        """Reduction has kept the computed parameters of one node, and a later node that fails."""
-        is_early = self.symptom.kind == "crash" and self.culprit in _READ_SHAPES
-        return UNKNOWN_SHAPE if is_early and self.best.program.computes_a_shape() else ""
-
-    def _outlives_the_fixes(self) -> bool:
-        return self.judge(self.first, self.setup.but(fixes=True)).shows(self.symptom)
-
-    def _examine(self) -> tuple[Outcome, str]:
-        """The best case's traced outcome, and its culprit where experiments can show one."""
-        if not self.is_hang:
-            traced = self.judge(self.best, self.setup.but(trace=True))
-            # An experiment that passes says nothing of a failure that comes and goes.
-            if traced.shows(self.symptom) and self.rate == 1:
-                return traced, find_culprit(self.best, traced, self.setup, self.judge)
-        return self.reducer.outcome, ""
-
-    def _as_run(self, case: Case) -> Case:
-        """A GPU runs every case as its own architecture, whichever the case names."""
-        arch = self.reducer.outcome.card_arch or case.build.arch
-        return case.built_with(arch=arch)
-
-    def _simulated_signature(self) -> str:
-        """A GPU says little, and says it differently: the simulator names whatever it sees too."""
-        if self.setup.is_simulated or not self.symptom.silent:
-            return ""
-        simulator = self.setup.simulated
-        outcome = self.judge(self.best, simulator)
-        return (
-            identify(self.best, outcome, simulator, self.judge).signature if outcome.symptom else ""
-        )
+        seen = [Seen.of(judge(case, other), other) for other in others - {setup}]
+        return entry.having_seen(Seen.of(evidence, setup), *seen)

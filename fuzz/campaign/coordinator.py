@@ -23,8 +23,8 @@ from generators.plan import Emphasis
 from triage import files
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
+from triage.dedup.matching import Known
 from triage.errors import last_line
-from triage.pipeline import Known
 
 # Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
 _CHUNK = 4
@@ -108,7 +108,7 @@ class Coordinator:
         if self._queued:
             name = self._queued.popleft()
             commit = functools.partial(self._commit_triage, name)
-            known = Known(self.corpus.signatures, self.tally.known_at_start)
+            known = Known([*self.corpus.entries.values()], self.settings.known_at_start)
             self._submit(commit, tasks.triage, self._failures[name][0], known)
             return True
         end = min(self._next + _CHUNK, (self._next // EPOCH + 1) * EPOCH)
@@ -139,6 +139,7 @@ class Coordinator:
         self._waiting |= {tried.record.case: tried for tried in results}
         while tried := self._waiting.pop(self.tally.cases, None):
             record, case, outcome = tried
+            record = record.but(silent=record.silent or self.tally.needs_evidence(record, case))
             record = record.but(
                 chosen=self.tally.should_reduce(record),
                 novel=self._steering.novel(record.novel),
@@ -169,7 +170,8 @@ class Coordinator:
         failure, index = self._failures[name]
         for found in triaged.found:
             if entry := found.store(self.corpus):
-                note(f"new: {entry.title}  [{entry.id}]")
+                like = entry.resembles and f", resembles {entry.resembles}"
+                note(f"new{like}: {entry.title}  [{entry.id}]")
         if triaged.error:
             self._report_error(failure.name if index is None else index, triaged.error)
             self.folder.keep(failure.name if index is None else str(index), failure.case)

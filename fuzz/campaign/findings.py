@@ -7,9 +7,11 @@ from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
+from triage.blame.experiments import needed_fixes
 from triage.corpus.entry import Entry
 from triage.corpus.store import Attachments, Corpus
-from triage.pipeline import Finding, Known, investigate
+from triage.dedup.matching import Known
+from triage.pipeline import OTHERS_KEPT, Finding, investigate
 from triage.reports.repro import Reproducer
 
 
@@ -19,6 +21,8 @@ class Found(NamedTuple):
 
     def store(self, corpus: Corpus) -> Entry | None:
         """Its entry, if that is new to the corpus."""
+        if self.finding.known_as and not corpus.matching(self.finding.signature):
+            corpus.update(self.finding.known_as, lambda e: e.also_known_as(self.finding.signature))
         if self.finding.entry is None:
             return None
         entry, is_new = corpus.add(self.finding.entry, self.attachments)
@@ -26,15 +30,27 @@ class Found(NamedTuple):
 
 
 def triage(
-    sandbox: Sandbox, case: Case, outcome: Outcome, setup: Setup, known: Known
+    sandbox: Sandbox,
+    case: Case,
+    outcome: Outcome,
+    setup: Setup,
+    known: Known,
+    others: int = OTHERS_KEPT,
+    afresh: bool = False,
 ) -> list[Found]:
-    findings = investigate(case, outcome, setup, sandbox.judge, known)
+    findings = investigate(case, outcome, setup, sandbox, known, others, afresh)
     return [_prepared(sandbox, finding, setup) for finding in findings]
 
 
 def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
     if (entry := finding.entry) is None:
         return Found(finding, {})
+    # It may have been the baseline's failure, or that of one patch among several.
+    setup = entry.found_with.but(
+        tvm=setup.tvm
+        if entry.evidence.tvm == sandbox.environment(setup).label
+        else entry.found_with.tvm
+    )
     # Where TVM lay on this machine means nothing on another.
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
     if not setup.is_simulated and sanitizer.executable():
@@ -47,7 +63,7 @@ def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
     """`repro.py` and what it reads. It brings any fixes and patches that stand before the bug."""
     prelude = {}
     if not entry.shows_on_stock:
-        for name in sandbox.environment(setup).fixes:
+        for name in needed_fixes(entry.case, entry.evidence, setup, sandbox.judge):
             source = (files("fuzz.fixes") / f"{name}.py").read_text()
             prelude[f"fix_{name}.py"] = f"{source}\n\nif is_needed():\n    apply()\n"
         prelude |= {f"patch_{n}.py": patch.source for n, patch in enumerate(setup.patches, 1)}

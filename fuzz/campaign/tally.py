@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from generators.case import Case
 from oracles.verdicts import VERDICTS
+from triage.blame.cause import EMPTY
 from triage.corpus.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
-from triage.dedup.signature import Suspects
 
 # A silent failure is reduced while one of its operators or rules has met its symptom this few
 # times, and after that ever more rarely: a common bug cannot eat the night.
@@ -37,13 +38,29 @@ class Tally:
             if entry.id in self._old_ids
             for signature in entry.signatures
         )
-        self._suspects = Suspects(self.known_at_start)
+        self.mended: Counter[str] = Counter()
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._unreduced: Counter[str] = Counter()
         self._met: Counter[tuple[str, str]] = Counter()
         self._met_loudly: set[str] = set()
         self._reached: Counter[tuple[str, str]] = Counter()
         self._compared: Counter[tuple[str, str]] = Counter()
+
+    def needs_evidence(self, record: CaseRecord, case: Case | None) -> bool:
+        """Whether its message, though it may be a known one, does not say which bug it is."""
+        entry = (
+            self.corpus.matching(record.symptom) if record.symptom in self.known_at_start else None
+        )
+        if record.introduced or entry is None or case is None or entry.status == "fixed":
+            return record.introduced
+        setup = self.settings.setup
+        here = self.settings.environment.label, setup.fixes, ()
+        is_absent = any(
+            seen.setup[:3] == here and seen.verdict == "pass" for seen in entry.outcomes
+        )
+        needs_empty = entry.cause is not None and EMPTY in entry.cause.trigger
+        is_patched = bool(entry.found_with.patches and setup.patches)
+        return (is_absent and not is_patched) or (needs_empty and all(t.size for t in case.inputs))
 
     def should_reduce(self, record: CaseRecord) -> bool:
         if record.verdict != "finding":
@@ -63,6 +80,7 @@ class Tally:
     def _add_case(self, record: CaseRecord) -> None:
         self.cases += 1
         self._families[record.family][record.verdict] += 1
+        self.mended.update(filter(None, [record.mended]))
         if record.verdict == "harness-error":
             self.harness_errors += 1
             return
@@ -143,6 +161,7 @@ class Tally:
             reducing_s=round(self.reducing_s, 2),
             findings=tuple(findings),
             unreduced=dict((self._unreduced + Counter(unstored)).most_common()),
+            mended=dict(self.mended.most_common()),
             pending=len(self.pending) + inherited_pending,
             ignored_hits=sum(row.count for row in findings if row.status == "ignored"),
             untriaged_entries=sum(e.status == "new" for e in self.corpus.entries.values()),
@@ -151,7 +170,5 @@ class Tally:
         )
 
     def _traits(self, record: CaseRecord) -> set[tuple[str, str]]:
-        """Whatever else is in a case that has all that a known bug takes, it is probably that."""
-        suspect = self._suspects.among(record.symptom, record.operators, record.rules)
-        traits = (suspect,) if suspect else (record.family, *record.operators, *record.rules)
-        return {(record.symptom, trait) for trait in traits}
+        symptom = f"{record.symptom}, introduced" if record.introduced else record.symptom
+        return {(symptom, trait) for trait in (record.family, *record.operators, *record.rules)}

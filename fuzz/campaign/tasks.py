@@ -14,10 +14,12 @@ from generators.plan import Emphasis
 from oracles.outcome import Outcome, Setup
 from triage.classify.tracebacks import scrub
 from triage.corpus.runs import CaseRecord
+from triage.dedup.matching import Known
 from triage.errors import BadInput, BrokenEnvironment, last_line
-from triage.pipeline import Known
 
 _REASON_LIMIT = 200
+# To learn what a change has mended, without running every case twice.
+_PASSES_PER_COMPARISON = 4
 
 
 class Source(NamedTuple):
@@ -56,13 +58,18 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
     family, case = drawn
     outcome = sandbox.judge(case, setup)
-    symptom = outcome.symptom
+    symptom, before = outcome.symptom, None
+    is_sampled = outcome.verdict == "pass" and index % _PASSES_PER_COMPARISON == 0
+    if setup.baseline and (symptom or is_sampled):
+        before = sandbox.judge(case, setup.baseline)
     record = CaseRecord(
         case=index,
         family=family,
         verdict=outcome.verdict,
         symptom=str(symptom or ""),
         silent=bool(symptom and symptom.silent),
+        introduced=bool(symptom and before and before.verdict in ("pass", "unsupported")),
+        mended=str(before.symptom or "") if before and not symptom else "",
         reason="" if symptom else outcome.message.partition("\n")[0][:_REASON_LIMIT],
         operators=tuple(dict.fromkeys(case.program.operators())),
         dtypes=tuple(dict.fromkeys([*(t.dtype for t in case.inputs), *case.program.conversions()])),

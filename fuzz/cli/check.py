@@ -9,20 +9,28 @@ from typer import Argument, Option
 
 from fuzz.campaign import findings
 from fuzz.cli import readers
-from fuzz.cli.options import CORPUS, CorpusFolder, Jobs, Json
+from fuzz.cli.options import CORPUS, Against, CorpusFolder, Jobs, Json
 from fuzz.cli.readers.onnx_files import OutOfScope
-from fuzz.cli.sandboxes import SetupOptions, announce, local_pool, with_setup_options
+from fuzz.cli.sandboxes import (
+    ReductionProgress,
+    SetupOptions,
+    announce,
+    local_pool,
+    with_setup_options,
+)
 from fuzz.output import emit, say
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
-from triage.pipeline import Known, identify
+from triage.dedup.matching import Known
+from triage.pipeline import identify
 from triage.reports.document import counted
 
 
 class _Checked(NamedTuple):
     outcome: Outcome
+    on_baseline: Outcome | None = None
     found: Sequence[findings.Found] = ()
 
 
@@ -39,13 +47,14 @@ def check(
     ] = None,
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
     corpus_folder: CorpusFolder = CORPUS,
+    against: Against = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> int:
     corpus = Corpus(corpus_folder)
     # Every file is read before any is run, so that bad input leaves nothing behind.
     read = [_read(name, feed, corpus) for name in names]
-    setup = options.resolve()
+    setup = options.resolve(against)
     if save:
         corpus.require_writable()
     with local_pool(setup, jobs, len(names)) as pool:
@@ -56,9 +65,9 @@ def check(
             for each in read
         ]
         announce(pool, setup)
-        known = Known(corpus.signatures, corpus.signatures) if save else None
+        known = Known([*corpus.entries.values()], [*corpus.entries])
         futures: list[Future[_Checked]] = [
-            pool.submit(_check, case, setup, known) for case in cases
+            pool.submit(_check, case, setup, known, save) for case in cases
         ]
         verdicts = set()
         for name, future in zip(names, futures, strict=True):
@@ -76,18 +85,24 @@ def _read(name: str, feed: Path | None, corpus: Corpus) -> Case | Path | Outcome
         return Outcome(verdict="inconclusive", message=str(error))
 
 
-def _check(sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Known | None) -> _Checked:
-    """With `known`, it prepares entries for the findings that are not among them."""
+def _check(
+    sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Known, save: bool
+) -> _Checked:
     if isinstance(case, Outcome):
         return _Checked(case)
     outcome = sandbox.judge(case, setup)
+    before = sandbox.judge(case, setup.baseline) if setup.baseline else None
     if outcome.symptom is None:
-        return _Checked(outcome)
-    if known is None:
+        return _Checked(outcome, before)
+    sandbox.on_smaller = ReductionProgress()
+    if save:
+        # Other bugs that reduction meets on the way are no part of the user's file.
         return _Checked(
-            outcome, [findings.Found(identify(case, outcome, setup, sandbox.judge), {})]
+            outcome, before, findings.triage(sandbox, case, outcome, setup, known, others=0)
         )
-    return _Checked(outcome, findings.triage(sandbox, case, outcome, setup, known))
+    return _Checked(
+        outcome, before, [findings.Found(identify(case, outcome, setup, sandbox, known), {})]
+    )
 
 
 def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
@@ -97,8 +112,12 @@ def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str,
     if checked.found:
         finding = checked.found[0].finding
         line |= {"kind": finding.kind, "signature": finding.signature, "title": finding.title}
-        line |= {"id": entry.id} if (entry := corpus.matching(finding.signature)) else {}
+        if entry := corpus.matching(finding.signature):
+            line |= {"id": entry.id} | (
+                {"resembles": entry.resembles} if finding.entry and entry.resembles else {}
+            )
         line |= {"nodes": finding.nodes} if save else {}
+    line |= {"baseline": str(checked.on_baseline)} if checked.on_baseline else {}
     return line | checked.outcome.model_dump(include={"message", "judged_by", "compared", "checks"})
 
 
@@ -117,6 +136,10 @@ def _text(line: dict[str, Any], outcome: Outcome) -> str:
         detail.append(f"judged by {' and '.join(outcome.judged_by)}: {what}")
     if "id" in line:
         detail.append(f"in the corpus as {line['id']}")
+    if "resembles" in line:
+        detail.append(f"new, resembles {line['resembles']}")
+    if "baseline" in line:
+        detail.append(f"on the baseline: {line['baseline']}")
     headline = f"{line['input']}: {line['verdict']}" + (
         f": {line['title']}" if "title" in line else ""
     )

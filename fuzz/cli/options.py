@@ -16,6 +16,13 @@ Jobs = Annotated[
         min=1, max=1024, metavar="N", help="Sandboxes. Default: one per core, at most 8 per GPU."
     ),
 ]
+Against = Annotated[
+    str | None,
+    Option(
+        metavar="VERSION|DIR|none",
+        help="The baseline. Default: the pinned TVM, unpatched, if you give --patch or --tvm.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
 EntryId = Annotated[
     str, Argument(metavar="ID", help="An entry's id, or a part that fits only one.")

@@ -1,23 +1,26 @@
 """`tvm-fuzz reduce` and `tvm-fuzz blame`: more work on an entry that exists."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from fuzz.campaign import findings
 from fuzz.cli.options import CORPUS, CorpusFolder, EntryId, Json
-from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
+from fuzz.cli.sandboxes import ReductionProgress, SetupOptions, local_pool, with_setup_options
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
+from generators.case import Case
 from oracles.outcome import Outcome, Setup
-from triage.blame.culprit import blame as run_experiments
-from triage.blame.culprit import find_culprit
+from triage.blame.cause import cause_of, title
+from triage.blame.experiments import blame as run_experiments
+from triage.blame.steps import UNKNOWN
 from triage.corpus.entry import Entry, Seen
 from triage.corpus.store import Corpus
+from triage.dedup.matching import Known
 from triage.errors import BadInput
-from triage.pipeline import Known
 from triage.reports.blamed import blame_blocks, releases_table
+from triage.reports.repro import Reproducer, stored_prelude
 from triage.reports.text import to_text
 
 
@@ -34,7 +37,15 @@ def reduce(
     corpus.require_writable()
     with local_pool(setup, 1) as pool:
         setup, outcome = pool.submit(_reproduce, entry, setup).result()
-        own, *others = pool.submit(findings.triage, entry.case, outcome, setup, Known()).result()
+        progress = ReductionProgress()
+        known = Known([*corpus.entries.values()], [*corpus.entries])
+        try:
+            own, *others = pool.submit(
+                _reduced, entry.case, outcome, setup, progress, known
+            ).result()
+        except KeyboardInterrupt:
+            _keep_the_best(corpus, entry, progress)
+            raise
     fresh = own.finding.entry
     assert fresh is not None
     # The signature stays with the entry that has it.
@@ -59,6 +70,35 @@ def reduce(
     return int(bool(met))
 
 
+def _reduced(
+    sandbox: Sandbox,
+    case: Case,
+    outcome: Outcome,
+    setup: Setup,
+    progress: ReductionProgress,
+    known: Known,
+) -> list[findings.Found]:
+    sandbox.on_smaller = progress
+    return findings.triage(sandbox, case, outcome, setup, known, afresh=True)
+
+
+def _keep_the_best(corpus: Corpus, entry: Entry, progress: ReductionProgress) -> None:
+    if alike := [each for each in progress.smaller if each[1].shows(entry.symptom)]:
+        case, evidence = min(reversed(alike), key=lambda each: len(each[0].program.operators()))
+        changes: dict[str, Any] = {
+            "case": case,
+            "evidence": evidence,
+            "nearest_pass": None,
+            "outcomes": (),
+        }
+        changes["title"] = title(entry.symptom, case, entry.cause.step if entry.cause else UNKNOWN)
+        prelude = stored_prelude(entry, corpus.folders[entry.id])
+        seen = Seen.of(evidence, entry.found_with)
+        files = Reproducer(entry.but(**changes), prelude).attachments()
+        corpus.update(entry.id, lambda stored: stored.but(**changes).having_seen(seen), files)
+        note(f"interrupted: kept {case.describe()}")
+
+
 @with_setup_options
 def blame(
     options: SetupOptions,
@@ -79,7 +119,8 @@ def blame(
         entry = pool.submit(_blamed, entry, setups, rows).result()
     report = entry.blame
     assert report is not None
-    corpus.update(entry.id, lambda stored: stored.but(blame=report).having_seen(*entry.outcomes))
+    found = {"blame": report, "cause": entry.cause}
+    corpus.update(entry.id, lambda stored: stored.but(**found).having_seen(*entry.outcomes))
     if as_json:
         emit({"id": entry.id} | report.model_dump() | {"releases": entry.releases})
     else:
@@ -91,13 +132,16 @@ def _blamed(
     sandbox: Sandbox, entry: Entry, setups: Sequence[Setup], rows: Sequence[Setup]
 ) -> Entry:
     setup, traced = _reproduce(sandbox, entry, *setups)
-    culprit = find_culprit(entry.case, traced, setup, sandbox.judge)
-    report = run_experiments(entry.case, traced, culprit, setup, sandbox.judge)
+    diagnosis = sandbox.diagnose(entry.case, traced, setup)
+    report = run_experiments(entry.case, traced, diagnosis, setup, sandbox.judge)
     for row in rows:
         outcome = sandbox.judge(entry.case, row.stock)
         if outcome.verdict != "harness-error":
             entry = entry.having_seen(Seen.of(outcome, row.stock))
-    return entry.but(blame=report)
+    assert traced.symptom is not None
+    change = entry.cause.change if entry.cause else ""
+    cause = cause_of(traced.symptom, entry.case, diagnosis, fix=report.fix, change=change)
+    return entry.but(blame=report, cause=cause)
 
 
 def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:

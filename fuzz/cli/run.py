@@ -16,7 +16,7 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.cli import STARTED
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
-from fuzz.cli.options import CORPUS, CORPUS_HELP, Jobs, Json
+from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Jobs, Json
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES
 from fuzz.durations import parse_duration
@@ -64,6 +64,7 @@ def run(
     rules: Rules = None,
     passes: Passes = None,
     dtypes: Dtypes = None,
+    against: Against = None,
     jobs: Jobs = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder. Default: under ./runs.")
@@ -91,8 +92,10 @@ def run(
     if unknown := set(choices.families) - set(FAMILIES):
         raise BadInput(f'there is no family "{min(unknown)}" (there are: {", ".join(FAMILIES)}).')
     folder, stored = _find_folder(out, resume, has_budget=bool(seconds or cases))
-    setup = options.resolve(on_this_machine=scheduler is None)
+    setup = options.resolve(against, on_this_machine=scheduler is None)
     if stored:
+        if against is not None and setup.against != stored.setup.against:
+            raise BadInput(f"cannot resume {out}: it began with another --against.")
         _require_same_run(out, choices, options, setup, stored)
         setup = stored.setup
     elif aim:

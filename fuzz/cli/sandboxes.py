@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -12,12 +13,14 @@ from fuzz.devices import DEVICES, choose_device
 from fuzz.output import note
 from fuzz.sandbox.pool import LocalPool
 from fuzz.tvm import releases
-from oracles.outcome import DeviceName, Patch, Setup, is_folder
+from generators.case import Case
+from oracles.outcome import Baseline, DeviceName, Outcome, Patch, Setup, is_folder
 from triage import files
 from triage.errors import BadInput
 
 # Starting a sandbox costs as much as this many cases, so fewer do not earn another.
 _INPUTS_PER_SANDBOX = 16
+_PROGRESS_EVERY_S = 10
 
 
 class SetupOptions(NamedTuple):
@@ -41,7 +44,8 @@ class SetupOptions(NamedTuple):
         ),
     ] = None
 
-    def resolve(self, *, on_this_machine: bool = True) -> Setup:
+    def resolve(self, against: str | None = "none", *, on_this_machine: bool = True) -> Setup:
+        """With no choice of baseline it is the pinned TVM, wherever that is not what is tested."""
         if self.stock and self.fixes:
             raise BadInput("give --stock or --fixes, not both.")
         tvm = releases.canonical(self.tvm) if self.tvm else None
@@ -51,6 +55,13 @@ class SetupOptions(NamedTuple):
         # Our fixes must not hide a regression in someone's own build.
         fixes = self.fixes or not (self.stock or is_folder(tvm))
         setup = Setup(tvm=tvm, fixes=fixes, patches=patches)
+        if against != "none":
+            baseline = releases.canonical(against, "--against") if against else None
+            if baseline and on_this_machine:
+                releases.overlay_for(baseline)
+            setup = setup.but(
+                against=Baseline(tvm=baseline) if patches or tvm != baseline else None
+            )
         if on_this_machine:
             return setup.but(device=choose_device(self.device))
         # Each worker of a cluster settles `auto` for itself.
@@ -81,3 +92,17 @@ def with_setup_options(command: Callable[..., int]) -> Callable[..., int]:
 
     spread.__signature__ = inspect.Signature([*own.values(), *shared.values()])  # type: ignore[attr-defined]
     return spread
+
+
+class ReductionProgress:
+    """For `Sandbox.on_smaller`. A quick reduction says nothing."""
+
+    def __init__(self) -> None:
+        self.smaller: list[tuple[Case, Outcome]] = []
+        self._said = time.monotonic()
+
+    def __call__(self, case: Case, outcome: Outcome) -> None:
+        self.smaller.append((case, outcome))
+        if time.monotonic() - self._said >= _PROGRESS_EVERY_S:
+            self._said = time.monotonic()
+            note(f"reducing: down to {case.describe()}")

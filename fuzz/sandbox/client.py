@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from multiprocessing import Pipe
 from pathlib import Path
@@ -17,8 +18,10 @@ from fasteners import ReaderWriterLock
 from fuzz.durations import parse_duration
 from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Service, Start
 from fuzz.tvm.releases import overlay_for
+from fuzz.tvm.sources import step_file
 from generators.case import Case
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
+from triage.blame.steps import Diagnosis, Step
 from triage.classify import symptoms
 from triage.classify.tracebacks import Raised
 from triage.errors import BadInput, BrokenEnvironment, last_line
@@ -106,6 +109,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         self._processes: dict[tuple[str | None, DeviceName], _Process] = {}
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
         self._time_limit = time_limit()
+        self.on_smaller: Callable[[Case, Outcome], None] = lambda case, outcome: None
 
     def __exit__(self, *error: object) -> None:
         self.close()
@@ -150,6 +154,23 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             outcome = _post_mortem(result, setup)
             return outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
         return result
+
+    def diagnose(
+        self, case: Case, failure: Outcome, setup: Setup, explain: bool = True
+    ) -> Diagnosis:
+        request = Request(setup, Service.diagnose, case, failure, explain)
+        with _MACHINE.read_lock():
+            result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
+        if not isinstance(result, Death):
+            return result
+        if result.stage == "compile" and result.cause != "timeout":
+            name = " ".join(result.rules)
+            return Diagnosis(step=Step(name=name, file=step_file(name)))
+        if result.cause.startswith("exit status"):
+            raise RuntimeError(f"the diagnosis failed:\n{result.log}")
+        # TVM may have died of the IR that reduction gave it.
+        doubt = Diagnosis(doubt=f"the diagnosis ended with {result.cause}")
+        return self.diagnose(case, failure, setup, explain=False) if explain else doubt
 
     def _ask(self, order: Order[R]) -> R | Death:
         key = order.request.setup.tvm, order.request.setup.device

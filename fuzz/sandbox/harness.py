@@ -9,9 +9,11 @@ from fuzz import fixes
 from fuzz.devices import toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
+from fuzz.sandbox.diagnosis import audit, diagnose
 from fuzz.sandbox.messages import Service
 from fuzz.sandbox.trial import Trial
 from fuzz.tvm import nvrtc_hook
+from fuzz.tvm.excerpts import MOST_CHARACTERS
 from fuzz.tvm.execution import execute
 from fuzz.tvm.loading import LoadedTvm
 from fuzz.tvm.tracing import RuleTracer
@@ -19,8 +21,10 @@ from fuzz.tvm.tvmscript import case_from_script
 from generators.case import Case
 from generators.families import draw_case
 from generators.plan import Emphasis
+from generators.programs.graph.basic_operators import kernels_in
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
+from triage.blame.steps import CODE_GENERATION, Diagnosis
 from triage.classify.tracebacks import PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
 
@@ -32,6 +36,8 @@ class Harness(Service):
         nvrtc_hook.install(self.nvrtc.compile)
         self.on_stage: Callable[[Stage], None] = lambda stage: None
         self.rules = RuleTracer(on_change=lambda: self.on_stage("compile"))
+        # The step that a diagnosis has come to.
+        self.step = ""
         # The worker may be in no state for another case.
         self.is_spent = False
         self.fixes: Sequence[str] = ()
@@ -85,6 +91,26 @@ class Harness(Service):
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent
         label, arch = self.loaded.label, self.device.card_arch
         return outcome.but(tvm=label, fixes=tuple(self.fixes), card_arch=arch)
+
+    def diagnose(self, case: Case, failure: Outcome, explain: bool) -> Diagnosis:
+        def on_step(name: str) -> None:
+            self.step = name
+            self.on_stage("compile" if name else "reference")
+
+        self.device.begin(case.build.arch)
+        self.nvrtc.begin(case.build.arch)
+        # TVM may have left a pass context or a builder open.
+        self.is_spent |= failure.symptom is not None and failure.symptom.kind == "crash"
+        diagnosis = diagnose(case, failure, self.rules, on_step, explain)
+        self.step = ""
+        if diagnosis.step.name == CODE_GENERATION and diagnosis.excerpt:
+            cuda = kernels_in(self.nvrtc.sources)[:MOST_CHARACTERS]
+            return diagnosis.but(excerpt=diagnosis.excerpt.but(cuda=cuda))
+        return diagnosis
+
+    def audit(self, case: Case) -> list[tuple[str, str]]:
+        self.nvrtc.begin(case.build.arch)
+        return audit(case, self.rules)
 
     def read_script(self, name: str, text: str) -> Case:
         # The file's code has run here, and may have changed anything.

@@ -9,6 +9,7 @@ from generators.case import Case
 from generators.plan import Emphasis
 from oracles.outcome import DeviceName, Environment, Outcome, Setup
 from oracles.verdicts import Stage
+from triage.blame.steps import Diagnosis
 from triage.errors import BadInput, BrokenEnvironment
 
 P = ParamSpec("P")
@@ -30,6 +31,10 @@ class Service(Protocol):
 
     def environment(self) -> Environment: ...
     def judge(self, case: Case, setup: Setup) -> Outcome: ...
+    def diagnose(self, case: Case, failure: Outcome, explain: bool) -> Diagnosis: ...
+    def audit(self, case: Case) -> list[tuple[str, str]]:
+        """Each step, with what the interpreter finds wrong after it or why it cannot say."""
+
     def read_script(self, name: str, text: str) -> Case: ...
     def draw(
         self, families: Sequence[str], seed: int, index: int, scale: int, emphasis: Emphasis

@@ -39,7 +39,7 @@ _PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, harness: "Harness", setup: Setup, log: Path, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
-        # The stage and the dlight rules so far, where they outlive the worker.
+        # The stage, and the step or the dlight rules so far, where they outlive the worker.
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
         self._note("reference")
         self.connection, theirs = Pipe()
@@ -64,7 +64,9 @@ class Worker:
         signal.signal(signal.SIGSEGV, signal.SIG_DFL)
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
-        harness.on_stage = lambda stage: self._note(stage, *dict.fromkeys(harness.rules.fired))
+        harness.on_stage = lambda stage: self._note(
+            stage, *harness.step.split() or dict.fromkeys(harness.rules.fired)
+        )
         prepared = False
         while True:
             request: Request[object] = connection.recv()

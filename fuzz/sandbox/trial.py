@@ -9,8 +9,8 @@ import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
-from fuzz.tvm.execution import case_namespace, execute
-from fuzz.tvm.tracing import PassTracer, RuleTracer
+from fuzz.tvm.execution import case_namespace, execute, namespace_for
+from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
@@ -44,24 +44,21 @@ class Trial:
         # A real card runs only what was compiled for it.
         self.case = case.built_with(arch=device.card_arch or case.build.arch)
         self.oracle = ORACLES[case.program.oracle]
-        self.rules, self.passes = rules, PassTracer()
+        self.rules = rules
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
         self.device.begin(arch)
         self.nvrtc.begin(arch, line_info=self.setup.trace)
-        self.rules.without, self.rules.fired = self.setup.without_rules, []
+        self.rules.fired = []
         try:
-            with self.passes if self.setup.trace else contextlib.nullcontext():
-                outcome = self._try()
+            outcome = self._try()
         except _Ended as ended:
             outcome = ended.outcome
         return outcome.but(
             launches=self.device.launches,
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
-            passes=tuple(dict.fromkeys(self.passes.ran)),
-            failed_pass="".join(self.passes.running[-1:]),
             ptx=_summary(self.nvrtc.ptx.decode()),
         )
 
@@ -71,15 +68,12 @@ class Trial:
             output_types = case.output_types()
         except Undefined as error:
             return Outcome(verdict="inconclusive", message=f"the case is undefined: {error}")
-        namespace = case_namespace()
-        namespace["constants"] = {t.name: feeds[0][t.name] for t in case.inputs if t.constant}
-        if case.uses_importer:
-            namespace["model"] = case.program.onnx_model(case.inputs, case.build.opset)
-            if namespace["model"] is None:
-                message = f"ONNX cannot express the case at opset {case.build.opset}"
-                return Outcome(verdict="inconclusive", message=message)
+        namespace = namespace_for(case)
+        if case.uses_importer and namespace["model"] is None:
+            message = f"ONNX cannot express the case at opset {case.build.opset}"
+            return Outcome(verdict="inconclusive", message=message)
 
-        stages = emit.stages(case, llvm=self.setup.llvm, without_passes=self.setup.without_passes)
+        stages = emit.stages(case, llvm=self.setup.llvm)
         try:
             with self._stage("build"):
                 execute(stages.define, f"{CASE_FILE} define", namespace)

@@ -6,6 +6,7 @@ import types
 from typing import Any
 
 from generators import emit
+from generators.case import Case
 from triage.classify.tracebacks import CASE_FILE
 
 
@@ -21,3 +22,12 @@ def case_namespace() -> dict[str, Any]:
     module = sys.modules["case"] = types.ModuleType("case")
     execute(emit.IMPORTS, f"{CASE_FILE} imports", vars(module))
     return vars(module)
+
+
+def namespace_for(case: Case) -> dict[str, Any]:
+    """With what the case's own lines read. Its `model` is None if ONNX cannot express it."""
+    namespace = case_namespace()
+    namespace["constants"] = {t.name: t.array() for t in case.inputs if t.constant}
+    if case.uses_importer:
+        namespace["model"] = case.program.onnx_model(case.inputs, case.build.opset)
+    return namespace

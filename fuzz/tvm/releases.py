@@ -31,17 +31,17 @@ class Overlay(NamedTuple):
     variables: dict[str, str]
 
 
-def canonical(choice: str) -> str | None:
+def canonical(choice: str, option: str = "--tvm") -> str | None:
     """A release number in full or an absolute folder; None for the pinned release."""
     if Path(choice).is_dir():
         return str(Path(choice).resolve())
     if not re.fullmatch(r"\d+\.\d+[\w.]*", choice):
-        raise BadInput(f"--tvm {choice} is neither a release number nor a folder.")
+        raise BadInput(f"{option} {choice} is neither a release number nor a folder.")
     matches = [release for release in FFI_FOR if f"{release}.".startswith(f"{choice}.")]
     if not matches:
         raise BadInput(
             f"no working tvm-ffi is known for TVM {choice} (known: {', '.join(FFI_FOR)}). "
-            "Install the pair into a virtual environment and give --tvm its folder."
+            f"Install the pair into a virtual environment and give {option} its folder."
         )
     return None if matches[0] == version("apache-tvm") else matches[0]
 

@@ -1,17 +1,18 @@
-"""Sees which dlight rules and passes a compile goes through, and leaves rules out."""
+"""Sees which dlight rules a compile goes through."""
 
 import functools
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable
 from typing import Any
 
-import tvm
 from tvm.s_tir import dlight
 
 
 class RuleTracer:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
-        self.without: Sequence[str] = ()
+        # Is handed each rule's `apply` and its arguments, to call it.
+        self.around: Callable[..., Any] = operator.call
         # Those that scheduled a function or raised, in order.
         self.fired: list[str] = []
 
@@ -25,43 +26,13 @@ class RuleTracer:
     def _traced(self, name: str, apply: Any) -> Any:
         @functools.wraps(apply)
         def traced(*arguments: Any, **options: Any) -> Any:
-            if name in self.without:
-                return None
             position = len(self.fired)
             self.fired.append(name)
             self._on_change()
-            schedule = apply(*arguments, **options)
+            schedule = self.around(apply, *arguments, *options.values())
             if schedule is None:
                 del self.fired[position]
                 self._on_change()
             return schedule
 
         return traced
-
-
-class PassTracer:
-    """Within its `with`, every new PassContext reports to it."""
-
-    def __init__(self) -> None:
-        self.ran: list[str] = []
-        self.running: list[str] = []
-
-    def __enter__(self) -> "PassTracer":
-        tracer = self
-
-        @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
-        class Instrument:
-            def run_before_pass(self, mod: Any, info: Any) -> None:
-                tracer.ran.append(str(info.name))
-                tracer.running.append(str(info.name))
-
-            def run_after_pass(self, mod: Any, info: Any) -> None:
-                tracer.running.pop()
-
-        context = tvm.transform.PassContext
-        self._original = context.__init__
-        context.__init__ = functools.partialmethod(self._original, instruments=[Instrument()])
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        tvm.transform.PassContext.__init__ = self._original

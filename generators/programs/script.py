@@ -46,8 +46,8 @@ class Script(Program):
     def original_text(self) -> str:
         return self.text
 
-    def subject(self, is_wrong_result: bool) -> str:
-        return f"script {short_hash(self.model_dump_json())}"
+    def traits(self, is_wrong_result: bool) -> set[str]:
+        return {f"script {short_hash(self.model_dump_json())}"}
 
     def operators(self) -> tuple[str, ...]:
         return ("script",)

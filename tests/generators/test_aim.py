@@ -1,12 +1,12 @@
 """An aimed run draws what it was asked for."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
 
 from fuzz.cli.aim import read_aim, require_reachable
+from fuzz.sandbox.messages import Request, Service
 from generators.aim import ROUTES, as_emphasis
 from generators.families import draw_case
 from generators.plan import FAMILIES
@@ -74,11 +74,14 @@ def test_the_table_names_only_what_exists():
         assert set(route.dtypes) <= set(ROUTES["dtype"])
 
 
-def test_every_pass_that_tvm_runs_can_be_named(sandbox):
-    passes = sandbox.judge(chain(tensor((4,)), "exp"), STOCK.but(trace=True)).passes
-    # These are sequences of passes, or the inner parts of one.
-    inner = re.compile(r"^[a-z_]+$|Inner$|InsertHoist|Canonicalize(TIR|Relax)")
-    assert read_aim({"pass": [name for name in passes if not inner.search(name)]})
+SUM = ("sum", {"axis": [1], "keepdims": False})
+
+
+def test_every_pass_that_can_be_blamed_can_be_aimed_at(sandbox):
+    audit = sandbox.call(Request(STOCK, Service.audit, chain(tensor((4, 90)), "exp", SUM)))
+    passes = [name for name, _ in audit[1:] if not name.startswith("dlight ")]
+    assert len(passes) > 20
+    assert read_aim({"pass": passes})
 
 
 def test_aiming_at_a_rule_makes_it_fire(sandbox):

@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from benchmarks.bugs import in_cuda, in_rule, patch
+from benchmarks.bugs import in_cuda, in_legalisation, in_rule, patch
+from benchmarks.regressions import REGRESSIONS
 from fuzz.campaign import findings
 from fuzz.cli import readers
 from fuzz.cli.readers import onnx_files
@@ -17,20 +18,29 @@ from generators.build import Build
 from generators.case import Case
 from generators.programs.graph.nodes import Node
 from generators.programs.kernel.staging import Buffer, Staging
-from oracles.outcome import Setup
+from oracles.outcome import Baseline, Setup
 from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
 from triage.corpus.store import Corpus
-from triage.pipeline import Known, identify, investigate
+from triage.dedup.matching import Known
+from triage.pipeline import identify, investigate
 
 SUM = ("sum", {"axis": [1], "keepdims": False})
 
 
-def found(sandbox, case, setup):
-    return findings.triage(sandbox, case, sandbox.judge(case, setup), setup, Known())
+def found(sandbox, case, setup, corpus=None):
+    known = Known([*corpus.entries.values()], [*corpus.entries]) if corpus else Known()
+    return findings.triage(sandbox, case, sandbox.judge(case, setup), setup, known, others=0)
+
+
+def filed_under(sandbox, case, setup, corpus):
+    """The entry that a failure joins, or makes."""
+    [own] = found(sandbox, case, setup, corpus)
+    own.store(corpus)
+    return corpus.matching(own.finding.signature)
 
 
 def signature(sandbox, case, setup):
-    return identify(case, sandbox.judge(case, setup), setup, sandbox.judge).signature
+    return identify(case, sandbox.judge(case, setup), setup, sandbox, Known()).signature
 
 
 def run_repro(folder, *prefix):
@@ -42,14 +52,12 @@ def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
     case = chain(tensor((5, 7, 0), "float16"), "exp", "abs", "negative", opt_level=0, opset=18)
     first = found(sandbox, case, STOCK)[0]
     entry = first.store(Corpus(tmp_path, with_shipped=False))
-    assert entry.signatures == (
-        "crash in dlight fallback: divide by zero",
-        "repaired by the empty_loops fix",
-    )
+    assert entry.signatures == ("crash in dlight fallback: divide by zero",)
+    assert (entry.cause.fix, entry.cause.trigger) == ("empty_loops", ("an empty tensor",))
     assert (entry.environment.version, entry.environment.path) == (entry.evidence.tvm, "")
     assert first.finding.nodes == 1
     assert str(entry.case.inputs[0]) == "float32[2, 0]"
-    assert (entry.blame.culprit, entry.blame.llvm) == ("dlight Fallback", "pass")
+    assert (entry.blame.culprit, entry.blame.llvm) == ("dlight Fallback (fuse)", "pass")
     assert {seen.fixes: seen.verdict for seen in entry.outcomes} == {False: "finding", True: "pass"}
     assert run_repro(tmp_path / entry.id) == 1
 
@@ -58,7 +66,7 @@ def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path)
     setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
     first = found(sandbox, chain(tensor((9, 4)), "negative", "floor", "abs"), setup)[0]
     folder = tmp_path / first.store(Corpus(tmp_path, with_shipped=False)).id
-    assert first.finding.signature == "wrong-result: wrong values [floor]"
+    assert first.finding.signature == "wrong-result: wrong values [code generation; floor]"
     assert run_repro(folder) == 125
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
     (folder / "patch_1.py").write_text("")
@@ -83,9 +91,9 @@ def test_a_buried_onnx_operator_is_cut_out_with_the_signature_of_the_direct_rout
 def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
     corpus = Corpus(tmp_path, with_shipped=False)
     for case in chain(tensor((2, 0)), "negative"), chain(tensor((0, 2)), SUM):
-        found(sandbox, case, STOCK)[0].store(corpus)
+        filed_under(sandbox, case, STOCK, corpus)
     [entry] = Corpus(tmp_path, with_shipped=False).entries.values()
-    assert len(entry.signatures) == 3
+    assert len(entry.signatures) == 2
 
 
 def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path):
@@ -113,9 +121,8 @@ def test_a_crash_on_a_wrong_dtype_joins_the_entry_of_the_operator_that_made_it(s
     [norm] = known.case.program.nodes
     reader = Node(op="add", operands=(norm.results[0], norm.operands[0]), results=("sum",))
     case = graph(known.case.inputs, norm, reader).but(build=Build(pipeline="after-zero"))
-    own = found(sandbox, case, STOCK)[0]
-    assert (own.finding.kind, own.store(corpus)) == ("crash", None)
-    assert corpus.matching(own.finding.signature).id == known.id
+    assert sandbox.judge(case, STOCK).symptom.kind == "crash"
+    assert filed_under(sandbox, case, STOCK, corpus).id == known.id
 
 
 def test_an_imported_crash_on_a_wrongly_inferred_shape_joins_that_entry(sandbox, tmp_path):
@@ -123,10 +130,9 @@ def test_an_imported_crash_on_a_wrongly_inferred_shape_joins_that_entry(sandbox,
     nothing = Node(op="strided_slice", operands=("x",), results=("a",), attrs=bounds)
     reader = Node(op="add", operands=("a", "y"), results=("b",))
     case = graph((tensor((1, 1)), tensor((0,), name="y")), nothing, reader)
-    own = found(sandbox, case.but(build=Build(opset=17)), STOCK)[0]
-    corpus = Corpus(tmp_path)
-    assert (own.finding.kind, own.store(corpus)) == ("crash", None)
-    assert corpus.matching(own.finding.signature).id.endswith("d0aa9e")
+    case = case.but(build=Build(opset=17))
+    assert sandbox.judge(case, STOCK).symptom.kind == "crash"
+    assert filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id.endswith("d0aa9e")
 
 
 def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, tmp_path):
@@ -138,23 +144,73 @@ def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, 
     least = Node(op="argmin", operands=("b",), results=("c",), attrs={"axis": 0, "keepdims": False})
     case = graph((tensor(()), tensor((2,), name="y")), grown, broadcast, least)
     case = case.but(build=Build(opset=14))
-    outcome, corpus = sandbox.judge(case, STOCK), Corpus(tmp_path)
-    known = Known(corpus.signatures - {str(outcome.symptom)})
-    entry = investigate(case, outcome, STOCK, sandbox.judge, known)[0].entry
-    assert corpus.matching(entry.signatures[1]).id.endswith("0418ef")
+    corpus = Corpus(tmp_path)
+    corpus.update(corpus.get("0418ef").id, lambda entry: entry.but(signatures=entry.signatures[:1]))
+    assert filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id.endswith("0418ef")
 
 
-def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox):
-    case = Case(program=Staging(buffers=(Buffer(),)), inputs=(tensor((44,), "int4"),))
-    outcome, tried = sandbox.judge(case, STOCK), []
+def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox, tmp_path):
+    inputs = tensor((40,), "int8", "a"), tensor((44,), "int4", "b")
+    case = Case(program=Staging(buffers=(Buffer(), Buffer())), inputs=inputs)
+    [own] = found(sandbox, case, STOCK, Corpus(tmp_path))
+    assert (own.finding.known_as[-6:], own.finding.nodes) == ("0ce69d", 2)
 
-    def judge(each, setup):
-        tried.append(each)
-        return sandbox.judge(each, setup)
 
-    known = {signature(sandbox, case, STOCK)}
-    [finding] = investigate(case, outcome, STOCK, judge, Known(known, known))
-    assert ({finding.signature}, tried) == (known, [case, case])
+def uint8s(*lists):
+    return tuple(tensor(values, "uint8", name) for values, name in zip(lists, "abc", strict=True))
+
+
+@pytest.mark.parametrize(
+    ("known", "case"),
+    [
+        ("11039e", chain(tensor([[-np.inf, -np.inf], [1, 2]]), ("max", SUM[1]))),
+        ("567a4d", chain(tensor([[-np.inf] * 2]), ("argmax", {"axis": 1, "keepdims": False}))),
+        (
+            "3f2938",
+            graph(
+                uint8s([90, 3], [9, 9], [100, 20]),
+                Node(op="multiply", operands=("a", "b"), results=("d",)),
+                Node(op="less", operands=("d", "c"), results=("e",)),
+            ),
+        ),
+    ],
+)
+def test_a_known_bug_by_another_route_joins_its_entry(sandbox, tmp_path, known, case):
+    assert filed_under(sandbox, case, Setup(), Corpus(tmp_path)).id.endswith(known)
+
+
+def test_a_patch_that_does_nothing_makes_no_known_bug_new(sandbox, tmp_path):
+    corpus = Corpus(tmp_path)
+    known = corpus.get("5289fb")
+    setup = patched("pass").but(against=Baseline())
+    assert filed_under(sandbox, known.case, setup, corpus).id == known.id
+
+
+@pytest.mark.parametrize("against", [Baseline(), None], ids=["baseline", "none"])
+def test_a_new_bug_in_an_operator_that_has_an_entry_is_new(sandbox, tmp_path, against):
+    """It negates the input of argmax, whose known bug needs an extreme value."""
+    wrong = "relax.Call(call.op, [bb.emit(relax.op.negative(call.args[0]))], call.attrs)"
+    setup = patched(in_legalisation(["argmax"], wrong)).but(against=against)
+    case = chain(tensor([[1, 5, 2]]), "abs", ("argmax", {"axis": 1, "keepdims": False}))
+    entry = filed_under(sandbox, case, setup, Corpus(tmp_path))
+    assert (entry.status, entry.blame.culprit) == ("new", "LegalizeOps (argmax)")
+    assert entry.resembles.endswith("567a4d")
+    assert "R.argmax" in entry.blame.excerpt.before
+
+
+def test_a_known_message_is_a_new_bug_where_the_baseline_passes(sandbox, tmp_path):
+    regression = next(each for each in REGRESSIONS.values() if each.crashes_like == "3a3395")
+    corpus = Corpus(tmp_path)
+    setup, case = Setup(patches=(regression.patch,), against=Baseline()), regression.cases[0]
+    known = corpus.matching(str(sandbox.judge(case, setup).symptom))
+    entry = filed_under(sandbox, case, setup, corpus)
+    assert (known.status, entry.status, entry.cause.change) == ("open", "new", "change.py")
+
+
+def test_an_entry_of_format_1_gets_its_cause_when_a_failure_needs_it(sandbox, tmp_path):
+    old = Corpus(tmp_path).get("3f2938").but(cause=None)
+    outcome = sandbox.judge(old.case, STOCK)
+    assert identify(old.case, outcome, STOCK, sandbox, Known([old])).known_as == old.id
 
 
 def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox):
@@ -167,7 +223,7 @@ def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox):
 def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):
     case = chain(tensor((2, 3), "bfloat16"), ("prod", SUM[1]), arch="sm_75")
     entry = found(sandbox, case, STOCK)[0].finding.entry
-    assert (entry.blame.fix, len(entry.signatures)) == ("unit_reduction", 1)
+    assert not entry.cause.fix
 
 
 @pytest.mark.parametrize(
@@ -175,12 +231,12 @@ def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):
     [
         (
             "exp-off-by-a-thousandth",
-            "wrong-result: imprecise values [exp]",
+            "wrong-result: imprecise values [code generation; made by {}]",
             [chain(tensor((7,)), "silu"), chain(tensor((3, 9)), "abs", "sigmoid", opset=18)],
         ),
         (
             "dropped-barrier",
-            "race: shared race [dlight Reduction]",
+            "race: shared race [code generation; made by {}]",
             [
                 chain(tensor((3, 200)), ("softmax", {"axis": 1})),
                 chain(tensor((3, 200)), "abs", SUM),
@@ -189,8 +245,8 @@ def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):
     ],
 )
 def test_a_silent_bug_has_one_signature_whatever_led_to_it(sandbox, bug, expected, cases):
-    setup = Setup(patches=(patch(bug),))
-    assert {signature(sandbox, case, setup) for case in cases} == {expected}
+    setup = Setup(patches=(patch(bug),), against=Baseline())
+    assert {signature(sandbox, case, setup) for case in cases} == {expected.format(f"{bug}.py")}
 
 
 def test_a_segfault_in_a_rule_is_blamed_on_the_rule(sandbox):
@@ -211,7 +267,10 @@ def test_a_hang_is_cut_to_its_operator(monkeypatch):
             sandbox.call(Request(setup, Service.judge, chain(tensor((2,)), "abs"), setup)).verdict
             == "pass"
         )
-        assert signature(sandbox, case, setup) == "hang: the compile stage does not end [floor]"
+        assert (
+            signature(sandbox, case, setup)
+            == "hang: the compile stage does not end [unknown; floor]"
+        )
 
 
 def test_a_failure_that_comes_and_goes_is_labelled_with_its_rate(sandbox):
@@ -221,9 +280,9 @@ def test_a_failure_that_comes_and_goes_is_labelled_with_its_rate(sandbox):
 
 
 def test_another_bug_met_on_the_way_is_kept(sandbox):
-    signatures = {
-        each.finding.signature for each in found(sandbox, chain(tensor((4, 0)), "negative"), STOCK)
-    }
+    case = chain(tensor((4, 0)), "negative")
+    met = investigate(case, sandbox.judge(case, STOCK), STOCK, sandbox, Known())
+    signatures = {each.signature for each in met}
     assert signatures == {
         "crash in dlight fallback: divide by zero",
         "memory: null pointer access to an empty tensor",

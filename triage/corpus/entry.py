@@ -8,7 +8,8 @@ from generators.case import Case
 from generators.frozen import Frozen
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from oracles.verdicts import Kind, Verdict
-from triage.blame.culprit import Blame
+from triage.blame.cause import Cause
+from triage.blame.experiments import Blame
 from triage.corpus.folders import FORMAT, Status
 
 # Format 2 only adds fields that have defaults, so a file of format 1 is read as one of format 2.
@@ -55,6 +56,10 @@ class Entry(Frozen):
     # The id of the entry that its hits count under, since `merge`.
     merged_into: str = ""
     signatures: Annotated[tuple[str, ...], Field(min_length=1)]
+    # None in an entry of format 1.
+    cause: Cause | None = None
+    # The id of an entry that it is like, where the evidence did not make them one.
+    resembles: str = ""
     # Where it does not always repeat: the part of the tries in which it did.
     flaky_rate: float | None = None
     blame: Blame | None = None
@@ -94,8 +99,8 @@ class Entry(Frozen):
         same = {seen.tvm: "same" for seen in stock if self.symptom.is_like(seen.symptom)}
         return {seen.tvm: seen.symptom or seen.verdict for seen in stock} | same
 
-    def also_known_as(self, signature: str) -> Self:
-        return self.but(signatures=tuple(dict.fromkeys((*self.signatures, signature))))
+    def also_known_as(self, *signatures: str) -> Self:
+        return self.but(signatures=tuple(dict.fromkeys((*self.signatures, *signatures))))
 
     def absorbing(self, other: Self) -> Self:
         said = f"{other.note} {other.upstream}".strip()

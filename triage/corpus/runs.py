@@ -47,6 +47,9 @@ class CaseRecord(Record):
     symptom: str = ""
     # The symptom is not a signature: only reduction can tell which bug it is.
     silent: bool = False
+    # It passes on the baseline and fails here; or it passes here, and this is how it fails there.
+    introduced: bool = False
+    mended: str = ""
     # Why it was unsupported, inconclusive or a harness error.
     reason: str = ""
     operators: tuple[str, ...] = ()
@@ -109,6 +112,8 @@ class Summary(Frozen):
     findings: tuple[FindingRow, ...]
     # Failures that were passed over because others like them were reduced, by symptom.
     unreduced: dict[str, int]
+    # Failures of the baseline that pass here, by symptom, among the cases that ran on both.
+    mended: dict[str, int] = Field(default_factory=dict)
     # Failures that were chosen for reduction and did not get it.
     pending: int
     ignored_hits: int

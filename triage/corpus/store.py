@@ -21,6 +21,12 @@ def read_entry(folder: Path) -> Entry:
     return files.validate(Entry, folders.read_data(folder), folder / ENTRY_FILE)
 
 
+def _is_one_bug(first: Entry, second: Entry) -> bool:
+    if not (first.cause and second.cause) or first.found_with != second.found_with:
+        return False
+    return first.cause.covers(second.cause) or second.cause.covers(first.cause)
+
+
 class Corpus:
     def __init__(self, folder: Path, *, with_shipped: bool = True) -> None:
         self.folder = folder
@@ -30,6 +36,8 @@ class Corpus:
         self.damaged: dict[str, str] = {}
         self._ids: dict[str, str] = {}
         self._scanned: set[Path] = set()
+        # Reductions that ran side by side have not seen each other's entries.
+        self._added: list[Entry] = []
         for root in folders.roots(folder, with_shipped=with_shipped):
             self._scan(root)
 
@@ -80,12 +88,13 @@ class Corpus:
             self._scan(self.folder)
             if existing := self.matching(entry.signatures[0]):
                 return existing, False
-            if kin := next(filter(None, map(self.matching, entry.signatures)), None):
-                return self._change(kin.id, lambda e: e.also_known_as(entry.signatures[0])), False
+            if kin := next((each for each in self._added if _is_one_bug(each, entry)), None):
+                return self._change(kin.id, lambda e: e.also_known_as(*entry.signatures)), False
             # A damaged entry keeps its folder: someone may want to mend it.
             while (self.folder / entry.id).exists() or entry.id in self.entries:
                 entry = entry.but(id=f"{entry.id}-2")
             self._create(entry, attachments)
+            self._added.append(entry)
             return entry, True
 
     def update(

@@ -1,4 +1,4 @@
-"""Where a basic operator such as `exp` is broken, so is every kernel that contains it."""
+"""Parts of a case that fail by themselves. Where `exp` is broken, so is all that contains it."""
 
 from collections.abc import Container, Iterator
 
@@ -46,4 +46,18 @@ def broken_basic_operator(
                 return plain, outcome
             if outcome.verdict == "pass":
                 _SOUND.add(key)
+    return None
+
+
+def mistyped_part(case: Case, setup: Setup, judge: Judge) -> tuple[Case, Outcome] | None:
+    """The operator whose wrong dtype or shape the next one has tripped over."""
+    # Inferred types are checked only where Relax is written directly.
+    direct = [case.built_with(opset=None)] * (case.build.opset is not None)
+    for part in (*direct, *case.program.typed_parts(case)):
+        outcome = judge(part, setup)
+        is_inferred = outcome.symptom and outcome.symptom.is_of_an_inferred_type
+        if (is_inferred and part in direct) or (
+            outcome.mismatch and outcome.mismatch.what in ("dtype", "shape")
+        ):
+            return part, outcome
     return None

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from oracles.outcome import Outcome
 
 # Runs of TVM for one reduction. Most end within a quarter of it.
 BUDGET = 200
+# Few come near it. What one has reached by then is stored, and `reduce` can go on from there.
+BUDGET_S = 300
 # A bug that shows under the plainest schedule is not that of a cleverer one.
 PLAINEST_PIPELINE = use_pipeline("fallback", "default")
 # A report is best made on what users run.
@@ -20,7 +23,12 @@ USUAL_PIPELINE = use_pipeline("default")
 
 class Reducer:
     def __init__(
-        self, case: Case, outcome: Outcome, test: Callable[[Case], Outcome], budget: int = BUDGET
+        self,
+        case: Case,
+        outcome: Outcome,
+        test: Callable[[Case], Outcome],
+        budget: int = BUDGET,
+        on_smaller: Callable[[Case, Outcome], None] = lambda case, outcome: None,
     ) -> None:
         self.best, self.outcome = case.explicit(), outcome
         self.attempts = 0
@@ -28,11 +36,16 @@ class Reducer:
         self.nearest_pass: Case | None = None
         # Other bugs met on the way, by symptom.
         self.others: dict[str, tuple[Case, Outcome]] = {}
-        self._test, self._budget = test, budget
+        self._test, self._budget, self._on_smaller = test, budget, on_smaller
+        self._deadline = time.monotonic() + BUDGET_S
         self._shrinkers = case.program.shrinkers(case, lambda: self.outcome.basic_operators)
         self._is_silent = bool(outcome.symptom and outcome.symptom.silent)
         self._is_cut = False
         self._passed: dict[bytes, bool] = {_digest(self.best): False}
+
+    @property
+    def _is_spent(self) -> bool:
+        return self.attempts >= self._budget or time.monotonic() > self._deadline
 
     def cut(self) -> None:
         """Only the structure."""
@@ -58,7 +71,7 @@ class Reducer:
     def _sweep(self, propose: Shrinker) -> None:
         """After a success it goes on from the same place: what failed before will mostly again."""
         position = 0
-        while self.attempts < self._budget:
+        while not self._is_spent:
             candidates = enumerate(itertools.islice(propose(self.best), position, None), position)
             taken = next((n for n, candidate in candidates if self._consider(candidate)), None)
             if taken is None:
@@ -69,7 +82,7 @@ class Reducer:
         digest = _digest(candidate)
         if digest not in self._passed:
             self._passed[digest] = False
-            if self.attempts >= self._budget or not self._shrinkers.is_valid(candidate):
+            if self._is_spent or not self._shrinkers.is_valid(candidate):
                 return False
             self.attempts += 1
             outcome = self._test(candidate)
@@ -77,6 +90,7 @@ class Reducer:
                 if self._has_strayed(candidate, outcome):
                     return False
                 self.best, self.outcome = candidate, outcome
+                self._on_smaller(candidate, outcome)
                 return True
             if outcome.symptom:
                 self.others.setdefault(str(outcome.symptom), (candidate, outcome))

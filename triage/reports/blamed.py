@@ -1,7 +1,11 @@
 """What blame found, in words."""
 
-from triage.blame.culprit import Blame
-from triage.reports.document import Block, Code, Table, fields
+import difflib
+
+from triage.blame.experiments import Blame
+from triage.blame.steps import Excerpt
+from triage.reports.cases import abridged
+from triage.reports.document import Block, Code, Listing, Table, fields, paragraph
 
 _WORDS = {"same": "this bug", "pass": "passes"}
 
@@ -15,7 +19,8 @@ def blame_blocks(blame: Blame) -> list[Block]:
             for pipeline, row in blame.matrix.items()
         ],
     )
-    summary = {"Culprit": blame.culprit, "On llvm": _cell(blame.llvm)}
+    summary = {"Culprit": blame.culprit, "File": Code(blame.file), "Why unknown": blame.doubt}
+    summary |= {"On llvm": _cell(blame.llvm)}
     summary |= {"On stock TVM": _cell(blame.stock), "Cured by our fix": Code(blame.fix)}
     return [fields(summary), *[matrix] * bool(matrix.rows)]
 
@@ -27,3 +32,19 @@ def releases_table(releases: dict[str, str]) -> Table:
 def _cell(outcome: str) -> str:
     is_symptom = ":" in outcome
     return Code(outcome) if is_symptom else _WORDS.get(outcome, outcome)
+
+
+def excerpt_blocks(excerpt: Excerpt | None) -> list[Block]:
+    """Where there is IR on both sides of the step, the lines that differ are marked."""
+    if excerpt is None:
+        return []
+    blocks: list[Block] = [paragraph("The step is ", Code(excerpt.call), ".")] * bool(excerpt.call)
+    if not (excerpt.before and excerpt.after):
+        side = "This enters it:" if excerpt.before else "It makes this:"
+        blocks += [paragraph(side), Listing(abridged(excerpt.before or excerpt.after), "python")]
+        cuda: list[Block] = [paragraph("It makes this:"), Listing(abridged(excerpt.cuda), "cuda")]
+        return [*blocks, *cuda * bool(excerpt.cuda)]
+    before, after = excerpt.before.splitlines(), excerpt.after.splitlines()
+    diff = [*difflib.unified_diff(before, after, n=len(before), lineterm="")][3:]
+    key = "Lines marked - enter it, and lines marked + take their place:"
+    return [*blocks, paragraph(key), Listing(abridged("\n".join(diff or before)), "diff")]

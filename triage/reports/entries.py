@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS
+from triage.blame.cause import Cause, not_needed
 from triage.corpus.entry import Entry
-from triage.reports.blamed import blame_blocks
+from triage.reports.blamed import blame_blocks, excerpt_blocks
 from triage.reports.cases import abridged, difference_blocks, program_blocks
 from triage.reports.document import (
     Block,
@@ -25,6 +26,7 @@ def entry_blocks(entry: Entry) -> list[Block]:
                 "ID": Code(entry.id),
                 "Status": entry.status,
                 "Note": entry.note,
+                "Resembles": Code(entry.resembles),
                 "Upstream": link(entry.upstream),
                 "Seen": f"with TVM {entry.evidence.tvm} on {DEVICE_WORDS[entry.found_with.device]}",
                 "Needs": None if entry.shows_on_stock else f"{additions(entry)}, not stock TVM",
@@ -79,7 +81,19 @@ def nearest_pass_section(entry: Entry) -> list[Block]:
 
 
 def blame_section(entry: Entry) -> list[Block]:
-    return section("Blame", *blame_blocks(entry.blame)) if entry.blame else []
+    if entry.blame is None:
+        return []
+    cause = entry.cause or Cause(symptom="", silent=False)
+    needs = {
+        "Made by": cause.change,
+        "Behaves as if": cause.quirk,
+        "Needs": "; ".join(cause.trigger),
+        "Does not need": "; ".join(not_needed(entry.case)) if entry.cause else "",
+    }
+    return [
+        *section("Blame", *blame_blocks(entry.blame), fields(needs)),
+        *section("The step that went wrong", *excerpt_blocks(entry.blame.excerpt)),
+    ]
 
 
 def outcomes_section(entry: Entry) -> list[Block]:

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from oracles.outcome import DEVICE_WORDS, SIMULATOR
 from oracles.verdicts import Kind
-from triage import files
 from triage.corpus.entry import Entry
 from triage.errors import BadInput
 from triage.reports import entries
 from triage.reports.document import Block, Code, Listing, fields, link, paragraph, section
 from triage.reports.markdown import to_markdown
-from triage.reports.repro import Reproducer, sanitizer_tool
+from triage.reports.repro import Reproducer, sanitizer_tool, stored_prelude
 
 _EXPECTED: dict[Kind, str] = {
     "crash": "TVM compiles and runs the program, or declines it with a clear error.",
@@ -31,7 +30,7 @@ def issue_markdown(entry: Entry, folder: Path) -> str:
         *section("Expected behavior", paragraph(_EXPECTED[entry.kind])),
         *section("Actual behavior", *entries.evidence_blocks(entry), *_where_seen(entry)),
         *section("Environment", _environment(entry)),
-        *section("Steps to reproduce", *_steps(entry, _prelude(entry, folder))),
+        *section("Steps to reproduce", *_steps(entry, stored_prelude(entry, folder))),
         *entries.nearest_pass_section(entry),
         *entries.blame_section(entry),
         *entries.outcomes_section(entry),
@@ -89,18 +88,10 @@ def _environment(entry: Entry) -> Block:
             "Device": DEVICE_WORDS[entry.found_with.device],
             "Card": Code(found.device) if found and found.card_arch else None,
             "Flaky": entries.flakiness(entry),
+            "Note": entry.note,
             "See also": link(entry.upstream),
         }
     )
-
-
-def _prelude(entry: Entry, folder: Path) -> dict[str, str]:
-    """In the order in which they were applied: fixes, then patches by number."""
-    if entry.shows_on_stock:
-        return {}
-    patches = sorted(folder.glob("patch_*.py"), key=lambda path: (len(path.name), path.name))
-    paths = [*sorted(folder.glob("fix_*.py")), *patches]
-    return {path.name: files.read_text(path) for path in paths}
 
 
 def _steps(entry: Entry, prelude: Mapping[str, str]) -> list[Block]:

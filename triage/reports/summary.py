@@ -1,6 +1,6 @@
 """What a run came to, with what needs attention first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from triage.corpus.runs import FindingRow, Summary
 from triage.reports.document import Block, Code, Table, counted, fields, paragraph, section
@@ -29,6 +29,7 @@ def summary_blocks(summary: Summary) -> list[Block]:
         *section(headline(summary), *overview(summary)),
         *section("Regressions", _findings([row for row in rows if row.regression])),
         *section("New findings", _findings([r for r in rows if r.new and not r.regression])),
+        *section("Mended by the change", *_shortened(_by_symptom(summary.mended))),
         *section("Known findings", *_shortened(_findings(known))),
         *section("Failures not reduced", *_shortened(unreduced_table(summary))),
     ]
@@ -67,7 +68,11 @@ def overview(summary: Summary) -> list[Block]:
 
 
 def unreduced_table(summary: Summary) -> Table:
-    rows = [[f"{count:,}", Code(symptom)] for symptom, count in summary.unreduced.items()]
+    return _by_symptom(summary.unreduced)
+
+
+def _by_symptom(counts: Mapping[str, int]) -> Table:
+    rows = [[f"{count:,}", Code(symptom)] for symptom, count in counts.items()]
     return Table(["Cases", "Symptom"], rows)
 
 

@@ -35,9 +35,14 @@ BASIC_OPERATORS = {
 }
 
 
+def kernels_in(sources: Iterable[str]) -> str:
+    """Without the helpers that TVM puts above them."""
+    return "".join("".join(source.partition('extern "C" __global__')[1:]) for source in sources)
+
+
 def basic_operators_in(sources: Iterable[str]) -> tuple[str, ...]:
     """Those whose code is a part of these CUDA sources' kernels."""
-    kernels = "".join(source.partition('extern "C" __global__')[2] for source in sources)
+    kernels = kernels_in(sources)
     return tuple(
         op for op, each in BASIC_OPERATORS.items() if kernels and re.search(each.pattern, kernels)
     )

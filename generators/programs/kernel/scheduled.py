@@ -35,9 +35,9 @@ class Scheduled(Program):
     def operators(self) -> tuple[str, ...]:
         return tuple(step.action for step in self.steps)
 
-    def subject(self, is_wrong_result: bool) -> str:
+    def traits(self, is_wrong_result: bool) -> set[str]:
         steps = set(self.operators()) - _LOOP_STEPS
-        return ", ".join(sorted(steps - _INLINING_STEPS or steps))
+        return steps - _INLINING_STEPS or steps
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
         details = shrink_axes, in_each("steps"), in_each("steps", smaller_steps)

@@ -68,11 +68,11 @@ class Staging(Program):
             for buffer in self.buffers
         )
 
-    def subject(self, is_wrong_result: bool) -> str:
+    def traits(self, is_wrong_result: bool) -> set[str]:
         # Wrong values that need a permutation come from indexing, whatever the scope and order.
         if is_wrong_result and any(buffer.order != "same" for buffer in self.buffers):
-            return "a permuted read"
-        return super().subject(is_wrong_result)
+            return {"a permuted read"}
+        return super().traits(is_wrong_result)
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
         structure = drop_buffers, restore_defaults, in_each("buffers")

@@ -1,6 +1,8 @@
 import pytest
 
 from fuzz.campaign.tally import Tally
+from oracles.outcome import Setup
+from tests.support import chain, tensor
 from tests.triage.reports import samples
 from triage.corpus.runs import CaseRecord, TriageRecord
 from triage.corpus.store import Corpus
@@ -41,3 +43,29 @@ def test_a_failure_and_each_bug_met_in_reducing_it_count_once(tally, silent):
     counts = {signature: hits.count for signature, hits in tally.hits.items()}
     assert counts == {"crash: own": 1, "crash: other": 1}
     assert not tally.pending
+
+
+@pytest.mark.parametrize(
+    ("fixes", "shape", "introduced", "is_doubted"),
+    [
+        (False, (2, 0), False, False),
+        (False, (2, 0), True, True),
+        (False, (2, 3), False, True),
+        (True, (2, 0), False, True),
+    ],
+)
+def test_a_known_message_is_doubted_where_its_entry_cannot_explain_it(
+    tmp_path, fixes, shape, introduced, is_doubted
+):
+    corpus = Corpus(tmp_path)
+    known, settings = corpus.get("f37e00"), samples.settings(corpus)
+    settings = settings.but(
+        setup=Setup(fixes=fixes),
+        environment=settings.environment.but(label=known.evidence.tvm),
+        known_at_start=[known.id],
+    )
+    record = CaseRecord(
+        case=0, family="graph", verdict="finding", symptom=str(known.symptom), introduced=introduced
+    )
+    case = chain(tensor(shape), "negative")
+    assert Tally(settings, corpus).needs_evidence(record, case) == is_doubted

@@ -5,7 +5,7 @@ import pytest
 from fuzz.campaign import findings
 from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
 from triage.corpus.store import Corpus
-from triage.pipeline import Known
+from triage.dedup.matching import Known
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def test_an_entry_is_reduced_then_blamed_and_keeps_what_a_person_wrote(entry, tm
 
     done = tvm_fuzz("blame", "mine", "--json", cwd=tmp_path)
     [line] = json_lines(done.stdout)
-    assert (done.returncode, line["culprit"], line["llvm"]) == (0, "dlight Fallback", "pass")
+    assert (done.returncode, line["culprit"], line["llvm"]) == (0, "dlight Fallback (fuse)", "pass")
     assert line["matrix"]["default"] == {"0": "same", "3": "same"}
     assert line["releases"] == {entry.evidence.tvm: "same"}
     assert stored().blame.fix == "empty_loops"

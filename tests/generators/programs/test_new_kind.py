@@ -38,7 +38,7 @@ def test_a_toy_kind_is_run_reduced_stored_and_replayed(tmp_path):
         30,
     )
     finding = line("check", "toy.json", "--patch", "bug.py", "--save")
-    assert finding["signature"] == "wrong-result: wrong values [add 77]"
+    assert finding["signature"] == "wrong-result: wrong values [code generation; made by bug.py]"
     stored = line("show", finding["id"])["case"]
     assert (stored["program"]["addends"], stored["inputs"][0]["shape"]) == ([77], [])
     assert (tmp_path / "corpus" / finding["id"] / "repro.py").exists()

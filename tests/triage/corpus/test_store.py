@@ -118,7 +118,8 @@ def test_the_shipped_corpus_is_whole_and_names_no_machine():
     corpus = own(SHIPPED)
     assert corpus.entries
     assert not corpus.damaged
-    signatures = [signature for each in corpus.entries.values() for signature in each.signatures]
+    own_bugs = [each for each in corpus.entries.values() if not each.merged_into]
+    signatures = [signature for each in own_bugs for signature in each.signatures]
     assert len(signatures) == len(set(signatures))
     for folder in corpus.folders.values():
         for name in ("entry.json", "repro.py"):
@@ -174,6 +175,6 @@ def test_the_switches_of_blames_experiments_are_read_and_never_written(tmp_path)
 
     own(folder).update(name, lambda each: each.but(note="mine"))
     new = json.loads((folder / name / "entry.json").read_text())
-    assert set(new["found_with"]) == {"tvm", "fixes", "patches", "device"}
+    assert set(new["found_with"]) == {"tvm", "fixes", "patches", "device", "against"}
     assert (old["format"], new["format"], new["case"]) == (1, 2, old["case"])
     assert own(folder).get(name) == own(stored).get(name).but(note="mine")

@@ -45,3 +45,18 @@ def test_reduction_keeps_its_best_when_the_budget_ends(sandbox):
     reducer.run()
     assert reducer.attempts == 1
     assert len(reducer.best.program.nodes) == 1
+
+
+def test_reduction_reports_each_gain_and_stops_when_its_time_is_spent(monkeypatch):
+    case, smaller = chain(tensor((6,)), "exp", "abs", "negative"), []
+    failure = Outcome(verdict="finding", symptom=Symptom(kind="crash", stage="build", message=""))
+    reducer = Reducer(
+        case, failure, lambda _: failure, on_smaller=lambda each, _: smaller.append(each)
+    )
+    reducer.run()
+    assert smaller[-1] == reducer.best
+
+    monkeypatch.setattr("triage.reduce.reducer.BUDGET_S", -1)
+    late = Reducer(case, failure, lambda _: failure)
+    late.run()
+    assert (late.attempts, late.best) == (0, case.explicit())

@@ -11,7 +11,8 @@ from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
 from oracles.outcome import Patch, Setup
-from triage.pipeline import Known, identify
+from triage.dedup.matching import Known
+from triage.pipeline import identify
 
 pytestmark = pytest.mark.slow
 
@@ -110,7 +111,9 @@ def test_a_finding_is_named_by_the_simulator_and_replays(sandbox, card):
     setup = SIM.but(patches=WILD_STORE)
     simulated = sandbox.judge(negative(1), setup)
     assert not simulated.shows(entry.symptom)
-    assert entry.signatures == (identify(negative(1), simulated, setup, sandbox.judge).signature,)
+    assert entry.signatures == (
+        identify(negative(1), simulated, setup, sandbox, Known()).signature,
+    )
     on_sim = tuple(seen for seen in entry.outcomes if seen.device == "sim")
     assert str(simulated.symptom) in {seen.symptom for seen in on_sim}
 

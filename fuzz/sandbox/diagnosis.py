@@ -1,0 +1,148 @@
+"""Compiles a failing case once more, step by step, and says which step went wrong."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from fuzz.tvm import sources
+from fuzz.tvm.excerpts import Excerpter, script_of
+from fuzz.tvm.execution import execute, namespace_for
+from fuzz.tvm.history import History
+from fuzz.tvm.tracing import RuleTracer
+from generators import emit
+from generators.case import Case
+from generators.programs.onnx.model import every_node
+from oracles.interpreter.ir import Functions
+from oracles.outcome import Outcome
+from oracles.simulator.faults import OutOfSteps, Unmodelled
+from triage.blame import steps
+from triage.blame.search import Search
+from triage.blame.steps import Diagnosis, Excerpt, Step
+from triage.classify.tracebacks import CASE_FILE, Raised
+
+_BEYOND_A_LIMIT = Diagnosis(doubt="the interpreter does not model a card's limits")
+_CODE_GENERATION = Step(name=steps.CODE_GENERATION, file=sources.CODE_GENERATOR_FILE)
+
+
+def diagnose(
+    case: Case, failure: Outcome, rules: RuleTracer, on_step: Callable[[str], None], explain: bool
+) -> Diagnosis:
+    """It runs no kernel, so it outlives a crash at run time. `explain` also reduces the IR."""
+    history, stages, namespace = History(on_step), emit.stages(case), namespace_for(case)
+    first = _first_step(case, namespace)
+    try:
+        with history.recording(rules):
+            on_step(first.name)
+            execute(stages.define, f"{CASE_FILE} define", namespace)
+            history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
+            if failure.symptom and failure.symptom.stage == "build":
+                return Diagnosis(step=first)
+            execute(stages.compile, f"{CASE_FILE} compile", namespace)
+    except Exception as error:
+        if "too much" in failure.message.partition("\n")[0]:
+            return _BEYOND_A_LIMIT
+        if failure.symptom and failure.symptom.stage in ("build", "compile"):
+            return _where_it_raised(history, first, Raised.of(error))
+        return Diagnosis(doubt=f"it did not compile again: {error!r}"[:200])
+    on_step("")
+    calls = (node for each in history.snapshots[0].functions.values() for node in each.walk())
+    names = {node.name for node in calls if node.tag == "Op" and node.name.startswith("relax.")}
+    operators = sorted(name.rpartition(".")[2] for name in names)
+    try:
+        return _searched(case, failure, history, namespace, explain).but(operators=operators)
+    except (OutOfSteps, Unmodelled) as error:
+        return Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators)
+
+
+def audit(case: Case, rules: RuleTracer) -> list[tuple[str, str]]:
+    """Interprets every step, where a diagnosis bisects. It measures the interpreter itself."""
+    history, stages, namespace = History(lambda step: None), emit.stages(case), namespace_for(case)
+    with history.recording(rules):
+        execute(stages.define, f"{CASE_FILE} define", namespace)
+        first = _first_step(case, namespace)
+        history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
+        execute(stages.compile, f"{CASE_FILE} compile", namespace)
+    search, found = Search(case, history.snapshots, None), list[tuple[str, str]]()
+    for snapshot in history.snapshots:
+        try:
+            shown = search.signs(snapshot)
+        except OutOfSteps as error:
+            return [*found, (snapshot.step.name, f"unjudged: {error}")]
+        said = f"unjudged: {search.doubt}" if shown is None else ", ".join(sorted(shown))
+        found.append((snapshot.step.name, said))
+    return found
+
+
+def _first_step(case: Case, namespace: dict[str, Any]) -> Step:
+    if not case.uses_importer:
+        return Step(name=steps.CONSTRUCTION)
+    operators = {node.op_type for node in every_node(namespace["model"].graph)} - {"Constant"}
+    return Step(name=steps.IMPORTER, part=", ".join(sorted(operators)), file=sources.IMPORTER_FILE)
+
+
+def _where_it_raised(history: History, first: Step, raised: Raised) -> Diagnosis:
+    step = history.failed_step() or (_CODE_GENERATION if history.snapshots else first)
+    # These steps are spread over many files, and the error says which.
+    is_wide = step.name in (steps.LEGALISATION, steps.CODE_GENERATION, steps.CONSTRUCTION)
+    files = [frame.file for frame in raised.frames if frame.owner == "tvm"]
+    files = [file for file in files if re.search("topi/|legalize_ops/|codegen|relax/op/", file)]
+    if is_wide and files and raised.raised_by != "ours":
+        step = step.but(file=sources.repository_path(files[-1]))
+    functions = history.snapshots[-1].functions if history.snapshots else {}
+    if step.name == steps.CODE_GENERATION:
+        functions = _kernels(functions) or functions
+    call = sources.pass_call(history.steps()[0]) if history.steps() and not history.rule else ""
+    return Diagnosis(
+        step=step,
+        excerpt=Excerpt(call=call, before=script_of(history.mirror, functions))
+        if functions
+        else None,
+    )
+
+
+def _searched(
+    case: Case, failure: Outcome, history: History, namespace: dict[str, Any], explain: bool
+) -> Diagnosis:
+    snapshots, search = history.snapshots, Search(case, history.snapshots, failure.symptom)
+    right, wrong = boundary = search.boundary()
+    quirk = search.quirk(boundary, failure.mismatch) if failure.mismatch else ""
+    if wrong is None:
+        if right != len(snapshots) - 1:
+            return Diagnosis(doubt=search.doubt)
+        return _after_the_last(failure, search, history).but(quirk=quirk)
+    # What a case writes directly is right by construction, whether or not it can be judged.
+    since = right if right is not None else -1 if case.uses_importer or not wrong else 0
+    if since != wrong - 1:
+        span = f"{snapshots[since + 1].step.name} and {snapshots[wrong].step.name}"
+        return Diagnosis(doubt=f"it lies between {span}, and {search.doubt}", quirk=quirk)
+    step, needs = snapshots[wrong].step, []
+    if snapshots[wrong].parts:
+        primitive = search.primitive(wrong) if explain else ""
+        is_crash = failure.symptom and failure.symptom.kind == "crash"
+        needs = [] if primitive or is_crash else ["threads, and memory of their own"]
+        step = step.but(part=primitive) if wrong else sources.primitive_step(primitive)
+    diagnosis = Diagnosis(step=step, quirk=quirk, needs=tuple(needs))
+    if not explain or (wrong and right is None):
+        return diagnosis
+    return Excerpter(search, wrong, history.mirror, namespace).explained(diagnosis)
+
+
+def _after_the_last(failure: Outcome, search: Search, history: History) -> Diagnosis:
+    """The last TIR is right, so what follows it is not."""
+    assert failure.symptom is not None
+    if failure.symptom.kind == "launch":
+        return _BEYOND_A_LIMIT
+    if search.has_empty_launch and failure.launches:
+        return Diagnosis(step=Step(name=steps.RUNTIME, file=sources.RUNTIME_FILE))
+    if failure.symptom.kind == "crash":
+        return Diagnosis(step=Step(name=steps.RUNTIME))
+    before = script_of(history.mirror, _kernels(history.snapshots[-1].functions))
+    return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before))
+
+
+def _kernels(functions: Functions) -> Functions:
+    return {
+        name: function
+        for name, function in functions.items()
+        if function.attrs and "tirx.kernel_launch_params" in function.attrs.fields
+    }

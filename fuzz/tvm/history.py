@@ -1,0 +1,167 @@
+"""Records the module after every step of a compile."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import tvm
+from tvm import relax, s_tir, tirx
+from tvm.s_tir import dlight
+
+from fuzz.tvm.mirror import Mirror
+from fuzz.tvm.sources import pass_call, pass_file, primitive_step, python_file
+from fuzz.tvm.tracing import RuleTracer
+from oracles.interpreter.ir import Functions, Node
+from oracles.interpreter.machine import MILESTONES
+from triage.blame.steps import CODE_GENERATION, Snapshot, Step
+
+# Passes that only run others.
+_CONTAINERS = ("sequential", "_pipeline", "f_zero_pipeline")
+_SCHEDULING = ("ApplyDefaultSchedule", "DefaultGPUSchedule")
+# Methods of a schedule that change nothing in its function.
+_ONLY_READS = ("_", "get", "sample", "copy", "show", "seed", "fork", "can_", "work_on")
+
+
+class History:
+    def __init__(self, on_step: Callable[[str], None]) -> None:
+        """`on_step` hears of each step as it begins, in case the process does not outlive it."""
+        self._on_step = on_step
+        # The dlight rule and the schedule primitive that have begun and not ended.
+        self.rule: Any = None
+        self._primitive = ""
+        self.mirror = Mirror()
+        self.snapshots: list[Snapshot] = []
+        # The passes that have begun and not ended, outermost first.
+        self.running: list[str] = []
+        self._primitives: list[tuple[str, Any]] = []
+        self._applied: list[tuple[Any, Node, list[tuple[str, Any]]]] = []
+
+    @contextlib.contextmanager
+    def recording(self, rules: RuleTracer) -> Iterator[None]:
+        history = self
+
+        @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
+        class Instrument:
+            def run_before_pass(self, mod: Any, info: Any) -> None:
+                history.running.append(str(info.name))
+                history._announce()
+
+            def run_after_pass(self, mod: Any, info: Any) -> None:
+                history._after_pass(history.running.pop(), mod)
+                history._announce()
+
+        context = tvm.transform.PassContext
+        instrumented = functools.partialmethod(context.__init__, instruments=[Instrument()])
+        primitives = {
+            name: self._traced(name, method)
+            for name, method in vars(s_tir.Schedule).items()
+            if callable(method) and name.islower() and not name.startswith(_ONLY_READS)
+        }
+        with (
+            mock.patch.object(context, "__init__", instrumented),
+            mock.patch.multiple(s_tir.Schedule, **primitives),
+            mock.patch.object(rules, "around", self._around_rule),
+        ):
+            yield
+
+    def begin(self, first: Step, mod: Any, *, is_scheduled: bool) -> None:
+        """With the module as the case defines it. Its own schedule's primitives come before it."""
+        functions = self.mirror.functions(mod, {})
+        scheduled = frozenset(functions if is_scheduled else ())
+        self.snapshots = [
+            Snapshot(first, functions, scheduled, parts=self._parts(self._primitives, {}, "main"))
+        ]
+
+    def _announce(self) -> None:
+        if self.snapshots:
+            self._on_step((self.failed_step() or Step(name=CODE_GENERATION)).name)
+
+    def _around_rule(self, apply: Callable[..., Any], rule: Any, function: Any, *rest: Any) -> Any:
+        self.rule, self._primitives = rule, []
+        self._announce()
+        schedule = apply(rule, function, *rest)
+        if schedule is not None and len(self.steps()) == 1:
+            result = _function(schedule[0] if isinstance(schedule, list) else schedule)
+            self._applied.append((rule, self.mirror.of(result.body), self._primitives))
+        self.rule = None
+        return schedule
+
+    def _add_rules(self, functions: Functions) -> None:
+        """A step for each function that a rule has scheduled, now that their names are known."""
+        applied, self._applied = self._applied, []
+        for rule, body, primitives in applied:
+            last = self.snapshots[-1]
+            for name in (
+                name for name, each in functions.items() if each.fields.get("body") is body
+            ):
+                parts = self._parts(primitives, last.functions, name)
+                call = f"dl.ApplyDefaultSchedule(dl.gpu.{type(rule).__name__}())"
+                now = last.functions | {name: functions[name]}, last.scheduled | {name}
+                self.snapshots.append(Snapshot(_rule_step(rule), *now, last.passed, call, parts))
+
+    def failed_step(self) -> Step | None:
+        """The one that has begun and not ended."""
+        if self.rule is not None:
+            return _rule_step(self.rule).but(part=self._primitive)
+        if self._primitive and not self.snapshots:
+            return primitive_step(self._primitive)
+        return next(map(_pass_step, self.steps()), None)
+
+    def steps(self) -> list[str]:
+        return [name for name in self.running if name not in _CONTAINERS]
+
+    def _after_pass(self, name: str, mod: Any) -> None:
+        if not self.snapshots or name in _CONTAINERS or self.steps():
+            return
+        functions = self.mirror.functions(mod, self.snapshots[-1].functions)
+        self._add_rules(functions)
+        last, step = self.snapshots[-1], _pass_step(name)
+        # Once Relax has gone to the virtual machine, passes see only some of the functions.
+        if not any(function.tag == "Function" for function in functions.values()):
+            functions = last.functions | functions
+        scheduled = frozenset(functions) if step.name in _SCHEDULING else last.scheduled
+        scheduled |= functions.keys() - last.functions.keys() if scheduled else set()
+        passed = last.passed | {step.name}.intersection(MILESTONES)
+        snapshot = Snapshot(step, functions, scheduled, passed, pass_call(name))
+        # ThreadSync runs once for each scope of memory, and only all of those are one step.
+        if step == last.step and step.name in MILESTONES:
+            self.snapshots.pop()
+        if snapshot[1:4] != self.snapshots[-1][1:4]:
+            self.snapshots.append(snapshot)
+
+    def _traced(self, name: str, method: Any) -> Any:
+        @functools.wraps(method)
+        def traced(schedule: Any, *arguments: Any, **options: Any) -> Any:
+            if not self._primitives:
+                self._primitives.append(("", _function(schedule)))
+            self._primitive = name
+            result = method(schedule, *arguments, **options)
+            self._primitive = ""
+            self._primitives.append((name, _function(schedule)))
+            return result
+
+        return traced
+
+    def _parts(
+        self, primitives: list[tuple[str, Any]], others: Functions, name: str
+    ) -> tuple[tuple[str, Functions], ...]:
+        return tuple((each, others | {name: self.mirror.of(f)}) for each, f in primitives)
+
+
+def _function(schedule: Any) -> Any:
+    return next(iter(schedule.mod.functions.values()))
+
+
+def _rule_step(rule: Any) -> Step:
+    return Step(name=f"dlight {type(rule).__name__}", file=python_file(type(rule)))
+
+
+def _pass_step(name: str) -> Step:
+    last = name.rpartition(".")[2]
+    # Our fixes have passes of their own.
+    homes = relax.transform, relax.backend, s_tir.transform, tirx.transform, dlight
+    return Step(
+        name=last, file=pass_file(name) if any(hasattr(home, last) for home in homes) else ""
+    )

@@ -1,0 +1,103 @@
+"""Where in TVM's repository each step is written, and how Python calls it."""
+
+import inspect
+import re
+from typing import Any
+
+from triage.blame.steps import CODE_GENERATION, IMPORTER, SCHEDULE, Step
+
+# By the prefix of a pass's name: its folder, and the Python module that makes it.
+_NAMESPACES = {
+    "": ("src/relax/transform", "relax.transform"),
+    "s_tir": ("src/s_tir/transform", "s_tir.transform"),
+    "tirx": ("src/tirx/transform", "tirx.transform"),
+}
+# The passes whose file is not named after them.
+_FILES = {
+    "AnnotateTIROpPattern": "src/relax/transform/annotate_tir_op_pattern.cc",
+    "ApplyDefaultSchedule": "python/tvm/s_tir/dlight/base/transform.py",
+    "DefaultGPUSchedule": "src/s_tir/transform/default_gpu_schedule.cc",
+    "DispatchSampling": "python/tvm/relax/backend/dispatch_sampling.py",
+    "DispatchSortScan": "python/tvm/relax/backend/dispatch_sort_scan.py",
+    "LowerRuntimeBuiltin": "src/relax/backend/vm/lower_runtime_builtin.cc",
+    "VMShapeLower": "src/relax/backend/vm/vm_shape_lower.cc",
+    "CompactBufferAllocation": "src/s_tir/transform/compact_buffer_region.cc",
+    "HoistIfThenElse": "src/s_tir/transform/hoist_expression.cc",
+    "InferFragment": "src/s_tir/transform/tensorcore_infer_fragment.cc",
+    "LowerAutoCopy": "src/s_tir/transform/memhammer_lower_auto_copy.cc",
+    "PlanAndUpdateBufferAllocationLocation": (
+        "src/s_tir/transform/plan_update_buffer_allocation_location.cc"
+    ),
+    "ThreadSync": "src/s_tir/transform/thread_storage_sync.cc",
+    "NarrowDataType": "src/tirx/transform/narrow_datatype.cc",
+    "StmtSimplify": "src/tirx/transform/stmt_simplify.cc",
+    "VerifyMemory": "src/tirx/analysis/verify_memory.cc",
+    **dict.fromkeys(("AnnotateEntryFunc", "Filter"), "src/tirx/transform/primfunc_utils.cc"),
+    **{
+        f"{dtype}{what}Legalize": "src/tirx/transform/unsupported_dtype_legalize.cc"
+        for dtype in ("BF16", "FP8")
+        for what in ("Compute", "Storage")
+    },
+}
+_CALLS = {
+    "DefaultGPUSchedule": "s_tir.transform.DefaultGPUSchedule()",
+    "DispatchSortScan": "relax.backend.DispatchSortScan()",
+    "NarrowDataType": "tirx.transform.NarrowDataType(32)",
+    "ThreadSync": (
+        'tvm.transform.Sequential([*map(s_tir.transform.ThreadSync, ("shared", "shared.dyn"))])'
+    ),
+}
+_PRIMITIVE_FILES = {
+    "loop_transformation": "split fuse reorder merge add_unit_loop loop_partition",
+    "for_kind": "bind vectorize unroll parallel",
+    "cache_read_write": "cache_read cache_write reindex reindex_cache_read reindex_cache_write",
+    "compute_at": "compute_at reverse_compute_at",
+    "compute_inline": "compute_inline reverse_compute_inline fuse_reduction_epilogue",
+    "reduction": "rfactor decompose_reduction",
+}
+IMPORTER_FILE = "python/tvm/relax/frontend/onnx/onnx_frontend.py"
+CODE_GENERATOR_FILE = "src/backend/cuda/codegen/codegen_cuda.cc"
+RUNTIME_FILE = "src/backend/cuda/runtime/cuda_module.cc"
+
+
+def pass_file(name: str) -> str:
+    prefix, _, last = name.rpartition(".")
+    folder, _ = _NAMESPACES.get(prefix, _NAMESPACES[""])
+    return _FILES.get(last, f"{folder}/{_snake_case(last)}.cc")
+
+
+def pass_call(name: str) -> str:
+    prefix, _, last = name.rpartition(".")
+    return _CALLS.get(last, f"{_NAMESPACES.get(prefix, _NAMESPACES[''])[1]}.{last}()")
+
+
+def python_file(thing: Any) -> str:
+    """Empty for what is not TVM's, such as a patch's function."""
+    module = inspect.getmodule(thing)
+    name = module.__name__ if module else ""
+    return f"python/{name.replace('.', '/')}.py" if name.startswith("tvm.") else ""
+
+
+def primitive_step(primitive: str) -> Step:
+    found = (file for file, names in _PRIMITIVE_FILES.items() if primitive in names.split())
+    file = next((f"src/s_tir/schedule/primitive/{file}.cc" for file in found), "")
+    return Step(name=SCHEDULE, part=primitive, file=file)
+
+
+def repository_path(frame_file: str) -> str:
+    """From the path in a traceback."""
+    folder = "python/" if frame_file.endswith(".py") else "include/"
+    return folder * frame_file.startswith("tvm/") + frame_file
+
+
+def step_file(name: str) -> str:
+    """Where only the name of a step has outlived a crash."""
+    if rule := name.partition("dlight ")[2]:
+        return f"python/tvm/s_tir/dlight/gpu/{_snake_case(rule)}.py"
+    return {IMPORTER: IMPORTER_FILE, CODE_GENERATION: CODE_GENERATOR_FILE}.get(
+        name, _FILES.get(name, "")
+    )
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()

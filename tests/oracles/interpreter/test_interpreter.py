@@ -1,0 +1,32 @@
+import pytest
+
+from benchmarks.interpreter import audits
+from fuzz.sandbox.messages import Request, Service
+from generators.plan import FAMILIES
+from tests.support import STOCK
+from triage.corpus.store import Corpus
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, family):
+    for index, case, steps in audits(sandbox, [family], seed=1, count=3):
+        assert len(steps) > 5
+        # Legalisation gives a sum over a symbolic 0 no first value (fcbdcc), and dlight mends it.
+        if any(tensor.size == 0 and tensor.symbols for tensor in case.inputs):
+            steps = steps[-5:]
+        assert [each for each in steps if each[1]] == [], index
+
+
+@pytest.mark.parametrize(
+    ("known", "said"),
+    [("5289fb", "memory"), ("33b714", "race"), ("df1335", "wrong-result"), ("262e3a", "launch")],
+)
+def test_it_sees_each_kind_of_fault_in_the_last_tir(sandbox, tmp_path, known, said):
+    entry = Corpus(tmp_path).get(known)
+    steps = sandbox.call(Request(entry.found_with, Service.audit, entry.case))
+    assert said in steps[-1][1]
+
+
+def test_it_says_what_it_does_not_model(sandbox, tmp_path):
+    steps = sandbox.call(Request(STOCK, Service.audit, Corpus(tmp_path).get("20be76").case))
+    assert steps[0][1] == "unjudged: the interpreter does not model the operator relax.nonzero"

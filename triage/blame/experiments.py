@@ -1,0 +1,112 @@
+"""Runs a failing case in other ways, to learn whose it is, what cures it and what it needs."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from pydantic import Field
+
+from generators.build import PIPELINES
+from generators.case import Case
+from generators.frozen import Frozen
+from oracles.outcome import Judge, Outcome, Setup
+from triage.blame.steps import Diagnosis, Excerpt
+
+
+class Tester(Protocol):
+    """A sandbox, as triage sees it."""
+
+    # Hears of each smaller failing case that reduction finds.
+    on_smaller: Callable[[Case, Outcome], None]
+
+    def judge(self, case: Case, setup: Setup) -> Outcome: ...
+    def diagnose(
+        self, case: Case, failure: Outcome, setup: Setup, explain: bool = True
+    ) -> Diagnosis: ...
+
+
+class Blame(Frozen):
+    """Each outcome here is `same` (this bug), a verdict, or another finding's symptom."""
+
+    # The first bad step, and its file in TVM's repository.
+    culprit: str
+    file: str = ""
+    # Why the step is unknown.
+    doubt: str = ""
+    excerpt: Excerpt | None = None
+    llvm: str
+    stock: str
+    # The one of our fixes that cures it, if any does.
+    fix: str = ""
+    # By pipeline, then by opt level.
+    matrix: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+
+def _relative(outcome: Outcome, failure: Outcome) -> str:
+    return "same" if outcome.shows(failure.symptom) else str(outcome.symptom or outcome.verdict)
+
+
+def blame(case: Case, traced: Outcome, diagnosis: Diagnosis, setup: Setup, judge: Judge) -> Blame:
+    on_llvm = judge(case, setup.but(llvm=True)) if case.program.is_portable else None
+    return Blame(
+        culprit=str(diagnosis.step),
+        file=diagnosis.step.file,
+        doubt=diagnosis.doubt,
+        excerpt=diagnosis.excerpt,
+        llvm=_relative(on_llvm, traced) if on_llvm else "not applicable",
+        stock=_relative(judge(case, setup.stock), traced),
+        fix="" if setup.patches else find_fix(case, traced, setup, judge),
+        matrix={
+            pipeline: {
+                str(level): _relative(
+                    judge(case.built_with(pipeline=pipeline, opt_level=level), setup), traced
+                )
+                for level in (0, 3)
+            }
+            for pipeline in (PIPELINES if case.program.is_portable else [case.build.pipeline])
+        },
+    )
+
+
+def find_change(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> tuple[Setup, str]:
+    """The least setup that has the failure, and the change that made it, if one did."""
+    if (baseline := setup.baseline) is None:
+        return setup, ""
+    before = judge(case, baseline)
+    if before.symptom or before.verdict in ("inconclusive", "harness-error"):
+        return baseline if before.shows(failure.symptom) else setup.but(against=None), ""
+    alone = (setup.but(patches=(patch,)) for patch in setup.patches if setup.patches[1:])
+    setup = next((each for each in alone if judge(case, each).shows(failure.symptom)), setup)
+    build = [f"TVM {failure.tvm}"] * (setup.tvm != baseline.tvm)
+    return setup, " and ".join([*build, *(patch.name for patch in setup.patches)])
+
+
+def needed_fixes(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> list[str]:
+    """Those of our fixes without which the case does not get as far as this failure."""
+    if judge(case, setup.but(fixes=False)).shows(failure.symptom):
+        return []
+    without: list[str] = []
+    for fix in failure.fixes:
+        if judge(case, setup.but(without_fixes=(*without, fix))).shows(failure.symptom):
+            without.append(fix)
+    return [fix for fix in failure.fixes if fix not in without]
+
+
+def find_fix(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> str:
+    """The one of our fixes that cures a failure of stock TVM."""
+    if setup.fixes or setup.is_own_build:
+        return ""
+    fixed = setup.but(fixes=True)
+    outcome = judge(case, fixed)
+    # A case may hold a second bug, which shows once the first is cured.
+    has_run = outcome.verdict == "pass" or (outcome.symptom and outcome.launches)
+    if not has_run or outcome.shows(failure.symptom):
+        return ""
+
+    def among(fixes: list[str]) -> str:
+        alone = fixed.but(without_fixes=tuple(fix for fix in outcome.fixes if fix not in fixes))
+        if not fixes or judge(case, alone).shows(failure.symptom):
+            return ""
+        half = len(fixes) // 2
+        return (among(fixes[:half]) or among(fixes[half:])) if half else fixes[0]
+
+    return among(list(outcome.fixes))

@@ -1,0 +1,55 @@
+"""The steps of a compile, the module that each leaves, and what is found out about the bad one."""
+
+from typing import NamedTuple
+
+from generators.frozen import Frozen
+from oracles.interpreter.ir import Functions
+
+# The steps that are neither a pass nor a dlight rule.
+IMPORTER, CONSTRUCTION, SCHEDULE = "importer", "IR construction", "schedule"
+CODE_GENERATION, RUNTIME, UNKNOWN = "code generation", "runtime", "unknown"
+LEGALISATION = "LegalizeOps"
+
+
+class Step(Frozen):
+    # TVM's own name for it, such as `LegalizeOps` or `dlight GEMV`.
+    name: str = UNKNOWN
+    # Within it: the operator that it converts, or the schedule primitive that it applies.
+    part: str = ""
+    file: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.part})" if self.part else self.name
+
+
+class Snapshot(NamedTuple):
+    step: Step
+    functions: Functions
+    scheduled: frozenset[str] = frozenset()
+    passed: frozenset[str] = frozenset()
+    # Python for the pass that makes the step.
+    call: str = ""
+    # The module before its first schedule primitive and after each, with that one's name.
+    parts: tuple[tuple[str, Functions], ...] = ()
+
+
+class Excerpt(Frozen):
+    """The least TVMScript that shows the bug, before its step and after."""
+
+    call: str = ""
+    before: str = ""
+    after: str = ""
+    # The kernels, where the step is code generation.
+    cuda: str = ""
+
+
+class Diagnosis(Frozen):
+    step: Step = Step()
+    # Why the step is unknown.
+    doubt: str = ""
+    quirk: str = ""
+    # What the step needs in its IR to go wrong.
+    needs: tuple[str, ...] = ()
+    # The Relax operators that the case comes to.
+    operators: tuple[str, ...] = ()
+    excerpt: Excerpt | None = None

@@ -1,0 +1,91 @@
+"""Finds the entry that a failure belongs to. A likeness counts only if the entry bears it out."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from oracles.outcome import Setup
+from triage.blame.cause import Cause, cause_of
+from triage.blame.experiments import Tester
+from triage.corpus.entry import Entry
+
+
+class Known(NamedTuple):
+    entries: Sequence[Entry] = ()
+    # The ids from before the run began, which do not depend on which reduction ended first.
+    at_start: Collection[str] = ()
+
+    def unused(self, signature: str) -> str:
+        """For a new bug that reads like a known one."""
+        taken = {each for entry in self.entries for each in entry.signatures}
+        variants = (f"{signature} (cause {n})" for n in range(2, len(taken) + 3))
+        return next(each for each in (signature, *variants) if each not in taken)
+
+
+class Matcher:
+    def __init__(self, known: Known, setup: Setup, tester: Tester) -> None:
+        self.known, self.setup, self.tester = known, setup, tester
+        self._borne_out: dict[tuple[str, bool], bool] = {}
+        self._diagnosed: dict[str, Cause] = {}
+
+    def match(self, cause: Cause) -> Entry | None:
+        alike = (entry for entry, known in self._causes(cause) if known.covers(cause))
+        return next((entry for entry in alike if self._bears_out(entry, cause)), None)
+
+    def resembling(self, cause: Cause) -> str:
+        return next(
+            (entry.id for entry, known in self._causes(cause) if known.resembles(cause)), ""
+        )
+
+    def _causes(self, like: Cause) -> Iterator[tuple[Entry, Cause]]:
+        # Those that say the most come first, and those that stand for themselves.
+        def order(entry: Entry) -> tuple[bool, int]:
+            return entry.status == "duplicate", -len(entry.cause.trigger if entry.cause else ())
+
+        for entry in sorted(self.known.entries, key=order):
+            if cause := entry.cause or self._diagnose(entry, like):
+                # A bug that was mended is that entry's again, whichever change has brought it back.
+                cause = cause.but(change=like.change) if entry.status == "fixed" else cause
+                yield entry, cause
+            if not like.silent and like.symptom in entry.signatures:
+                trigger = cause.trigger if cause and not cause.silent else ()
+                change = like.change if entry.status == "fixed" else ""
+                yield entry, like.but(fix="", trigger=trigger, change=change)
+
+    def _diagnose(self, entry: Entry, like: Cause) -> Cause | None:
+        """An entry of format 1 has no cause, until a failure comes that it could explain."""
+        if entry.id not in self._diagnosed and like.silent and entry.symptom.silent:
+            outcome = self.tester.judge(entry.case, self.setup)
+            if outcome.symptom and outcome.shows(entry.symptom):
+                diagnosis = self.tester.diagnose(entry.case, outcome, self.setup)
+                fix = entry.blame.fix if entry.blame else ""
+                change = like.change if entry.found_with.patches else ""
+                cause = cause_of(outcome.symptom, entry.case, diagnosis, fix=fix, change=change)
+                self._diagnosed[entry.id] = cause
+        return self._diagnosed.get(entry.id)
+
+    def _bears_out(self, entry: Entry, cause: Cause) -> bool:
+        """Whether this setup has the entry's bug, in the same way as it has the newcomer."""
+        key = entry.id, bool(cause.change)
+        if key not in self._borne_out:
+            self._borne_out[key] = self._has_bug(entry, is_changed=bool(cause.change))
+        return self._borne_out[key]
+
+    def _has_bug(self, entry: Entry, *, is_changed: bool) -> bool:
+        setup, judge = self.setup, self.tester.judge
+        if entry.flaky_rate or entry.kind == "hang" or entry.status == "fixed":
+            return True
+        # Its case may need another card, or a fix to get as far as its bug.
+        setups = dict.fromkeys(
+            (setup, setup.simulated, setup.but(fixes=entry.found_with.fixes or setup.fixes))
+        )
+        if not any(judge(entry.case, each).shows(entry.symptom) for each in setups):
+            return False
+        if is_changed:
+            return setup.baseline is not None and judge(entry.case, setup.baseline).symptom is None
+        # Where its nearest passing case has begun to fail, something else is broken there too.
+        is_altered = bool(setup.patches or setup.tvm) and entry.nearest_pass is not None
+        return not (
+            is_altered
+            and entry.nearest_pass
+            and judge(entry.nearest_pass, setup).shows(entry.symptom)
+        )
