@@ -32,15 +32,7 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    exec((HERE / 'fix_declined_schedule.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_launch.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_loops.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_operators.py').read_text(), {'__name__': 'patch'})
     exec((HERE / 'fix_second_root.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_sub_byte_shared.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_unit_pipeline.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_unit_reduction.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_write_back_guard.py').read_text(), {'__name__': 'patch'})
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
     x0 = relax.Var('x0', R.Tensor([1, 1, 1, 1, 1], 'float32'))
     bb = relax.BlockBuilder()

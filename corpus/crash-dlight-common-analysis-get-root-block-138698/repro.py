@@ -50,6 +50,6 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)is expected to be the root block', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)ValueError: the function body is expected to be the root block', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

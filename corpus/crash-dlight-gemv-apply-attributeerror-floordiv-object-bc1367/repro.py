@@ -1,4 +1,4 @@
-# crash in dlight GEMV: AttributeError: 'FloorDiv' object has no attribute 'value', on matmul(float16[2, 25, 2], float16[2])
+# crash in dlight GEMV: AttributeError: an expression has no attribute 'value', on matmul(float16[2, 25, 2], float16[2])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -48,6 +48,6 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search("(?i)AttributeError: 'FloorDiv' object has no attribute 'value'", report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search("(?i)has no attribute 'value'", report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

@@ -1,4 +1,4 @@
-# crash in iter_affine_map.cc: the padding factor (n + _, on pad(concat(float32[2, 2, n=1], float32[2, 2, 1], float32[2, 2, 1])), float32[]
+# crash in iter_affine_map.cc: the padding factor _, on pad(concat(float32[2, 2, n=1], float32[2, 2, 1], float32[2, 2, 1])), float32[]
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -52,6 +52,6 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)the padding factor \\(n \\+', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)the padding factor', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

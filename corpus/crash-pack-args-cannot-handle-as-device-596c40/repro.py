@@ -87,6 +87,6 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)as device function', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)as device function argument', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

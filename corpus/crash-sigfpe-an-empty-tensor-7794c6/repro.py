@@ -1,4 +1,4 @@
-# crash in runtime: SIGFPE, on cumprod(float32[n=0])
+# crash in CompactBufferAllocation: SIGFPE, on cumprod(float32[n=0])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

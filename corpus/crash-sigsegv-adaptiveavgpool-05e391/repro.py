@@ -1,4 +1,4 @@
-# crash in runtime: SIGSEGV, on adaptive_avg_pool3d(float32[1, 1, 1, 1, 1])
+# crash in ApplyDefaultSchedule: SIGSEGV, on adaptive_avg_pool3d(float32[1, 1, 1, 1, 1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# crash in runtime: SIGSEGV, on index_put(int64[1, 2], int64[1], int64[1], int64[1])
+# crash in ApplyDefaultSchedule: SIGSEGV, on index_put(int64[1, 2], int64[1], int64[1], int64[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# crash: IndexError: index N out of bounds N, on expand_dims(float32[0]), float32[0]
+# crash in RewriteDataflowReshape: IndexError: index N out of bounds N, on expand_dims(float32[0]), float32[0]
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

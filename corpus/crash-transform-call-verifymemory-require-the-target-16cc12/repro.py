@@ -1,4 +1,4 @@
-# crash: VerifyMemory: Require the target attribute, on negative(float32[1]) under VerifyMemory
+# crash in IR construction: VerifyMemory: Require the target attribute, on negative(float32[1]) under VerifyMemory
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# crash in runtime: ValueError: mismatched _.device_type on argument #N when calling, on squeeze(float32[1])
+# crash: ValueError: mismatched _.device_type on argument #N when calling, on squeeze(float32[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# invalid-cuda in dlight GEMV: expected an expression, on einsum(int64[n=1, 512], int64[1, 512])
+# invalid-cuda in code generation: expected an expression, on einsum(int64[n=1, 512], int64[1, 512])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -53,7 +53,7 @@ try:
 
         modules = [executable.mod]
         for module in modules:
-            modules += module.imports
+            modules.extend(module.imports)
             if module.kind == "cuda":
                 with target:
                     nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")

@@ -51,13 +51,13 @@ try:
 
         modules = [executable.mod]
         for module in modules:
-            modules += module.imports
+            modules.extend(module.imports)
             if module.kind == "cuda":
                 with target:
                     nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)expression must be an lvalue or a function', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('(?i)expression must be an lvalue or a function designator', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

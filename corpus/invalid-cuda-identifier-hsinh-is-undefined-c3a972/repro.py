@@ -51,7 +51,7 @@ try:
 
         modules = [executable.mod]
         for module in modules:
-            modules += module.imports
+            modules.extend(module.imports)
             if module.kind == "cuda":
                 with target:
                     nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")

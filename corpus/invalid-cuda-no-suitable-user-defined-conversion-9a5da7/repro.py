@@ -1,4 +1,4 @@
-# invalid-cuda in dlight Matmul: no suitable user-defined conversion from _ to _ exists, on where(conv2d(float32[1, 3, 1, 1], float32[2, 1, 1, 2]), float32[], bool[])
+# invalid-cuda in code generation: no suitable user-defined conversion from _ to _ exists, on where(conv2d(float32[1, 3, 1, 1], float32[2, 1, 1, 2]), float32[], bool[])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -55,7 +55,7 @@ try:
 
         modules = [executable.mod]
         for module in modules:
-            modules += module.imports
+            modules.extend(module.imports)
             if module.kind == "cuda":
                 with target:
                     nvcc.compile_cuda(module.inspect_source(), compiler="nvrtc")

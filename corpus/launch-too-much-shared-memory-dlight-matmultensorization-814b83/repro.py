@@ -1,4 +1,4 @@
-# launch in dlight MatmulTensorization: too much shared memory, on matmul(float16[n=1, 65], float16[65, 65])
+# launch: too much shared memory, on matmul(float16[n=1, 65], float16[65, 65])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

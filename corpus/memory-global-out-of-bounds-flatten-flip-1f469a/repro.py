@@ -1,4 +1,4 @@
-# memory in pass FuseOps: global read out of bounds, on flip(flatten(float32[2, 2, 2]))
+# memory in FlattenBuffer: global read out of bounds, on flip(flatten(float32[2, 2, 2]))
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# memory in pass DefaultGPUSchedule: global read out of bounds, on slice_scatter(float32[2], float32[1])
+# memory in LegalizeOps: global read out of bounds, on slice_scatter(float32[2], float32[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -34,14 +34,7 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    exec((HERE / 'fix_declined_schedule.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_launch.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_loops.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_operators.py').read_text(), {'__name__': 'patch'})
     exec((HERE / 'fix_second_root.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_sub_byte_shared.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_unit_pipeline.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_write_back_guard.py').read_text(), {'__name__': 'patch'})
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
     x0 = relax.Var('x0', R.Tensor([2], 'float32'))
     x1 = relax.Var('x1', R.Tensor([1], 'float32'))

@@ -1,4 +1,4 @@
-# memory in dlight Matmul: global read out of bounds, on where(conv2d(float32[1, 3, 1, 1], float32[2, 1, 1, 2]), float32[], bool[2])
+# memory in code generation: global read out of bounds, on where(conv2d(float32[1, 3, 1, 1], float32[2, 1, 1, 2]), float32[], bool[2])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# memory in dlight GEMV: global write out of bounds, on matmul(float32[2, 2], float32[2])
+# memory in LowerCrossThreadReduction: global write out of bounds, on matmul(float32[2, 2], float32[2])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# memory in code generation: impossible allocation, on strided_slice(float32[n=2, n=2])
+# memory in LegalizeOps: impossible allocation, on strided_slice(float32[n=2, n=2])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

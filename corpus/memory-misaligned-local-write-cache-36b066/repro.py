@@ -1,4 +1,4 @@
-# memory in code generation: misaligned local write, on multiply j,i->ij(float32[3], float32[2]) under fuse, vectorize, bind, cache_write
+# memory in schedule: misaligned local write, on multiply j,i->ij(float32[3], float32[2]) under fuse, vectorize, bind, cache_write
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

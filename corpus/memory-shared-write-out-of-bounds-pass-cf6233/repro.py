@@ -1,4 +1,4 @@
-# memory in pass StorageRewrite: shared write out of bounds, on shared int8[5], shared int4[9]
+# memory in code generation: shared write out of bounds, on shared int8[5], shared int4[9]
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# memory in pass DefaultGPUSchedule: uninitialised data reaches an output, on sum(float32[n=0])
+# memory in LegalizeOps: uninitialised data reaches an output, on sum(float32[n=0])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# memory in code generation: uninitialised data reaches an output, on sum k->(float32[1]) under rfactor
+# memory in schedule: uninitialised data reaches an output, on sum k->(float32[1]) under rfactor
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# race in code generation: shared read-write race, on multiply ij,j->ij(float32[2, 2], float32[2]) under bind, cache_shared
+# race in ThreadSync: shared read-write race, on multiply ij,j->ij(float32[2, 2], float32[2]) under bind, cache_shared
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# race in pass StorageRewrite: shared read-write race, on shared float32[2], shared int4[9]
+# race in ThreadSync: shared read-write race, on shared float32[2], shared int4[9]
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

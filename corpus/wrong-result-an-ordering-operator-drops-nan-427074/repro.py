@@ -1,4 +1,4 @@
-# wrong-result in legalisation: an ordering operator drops NaN, on relu(float32[])
+# wrong-result in LegalizeOps: an ordering operator drops NaN, on relu(float32[])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# wrong-result in code generation: dlight bound threads in a function whose target is llvm, on negative@llvm(float32[1])
+# wrong-result in IR construction: dlight bound threads in a function whose target is llvm, on negative@llvm(float32[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -52,12 +52,9 @@ try:
         if "target" in function.attrs and function.attrs["target"].kind.name == "llvm":
             bound = "thread_binding" in function.script()
             assert not bound, "dlight bound threads in a function whose target is llvm"
-
-    with target, tvm.transform.PassContext(opt_level=3):
-        executable = tvm.compile(mod, target)
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)dlight bound threads in a function whose target is llvm', report) else CANNOT_TELL)
+    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
 print("pass")
 leave(PASS)

@@ -1,4 +1,4 @@
-# wrong-result in code generation: imprecise values, on instance_norm(float16[1, 1, 3], float16[1], float16[1])
+# wrong-result in dlight Reduction: imprecise values, on instance_norm(float16[1, 1, 3], float16[1], float16[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -32,11 +32,7 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    exec((HERE / 'fix_empty_launch.py').read_text(), {'__name__': 'patch'})
     exec((HERE / 'fix_empty_loops.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_operators.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_sub_byte_shared.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_write_back_guard.py').read_text(), {'__name__': 'patch'})
     import onnx
 
     model = onnx.parser.parse_model(

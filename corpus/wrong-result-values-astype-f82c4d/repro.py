@@ -1,4 +1,4 @@
-# wrong-result in legalisation: wrong values, on astype(float8_e5m2[])
+# wrong-result in FP8ComputeLegalize: wrong values, on astype(float8_e5m2[])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

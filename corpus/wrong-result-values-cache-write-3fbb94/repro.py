@@ -1,4 +1,4 @@
-# wrong-result in code generation: wrong values, on copy i->i(float32[4]) under split, bind, cache_write
+# wrong-result in schedule: wrong values, on copy i->i(float32[4]) under split, bind, cache_write
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# wrong-result: wrong values, on float32[1, 1], collapse_sum_to(const float32[1, 0])
+# wrong-result in LegalizeOps: wrong values, on float32[1, 1], collapse_sum_to(const float32[1, 0])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

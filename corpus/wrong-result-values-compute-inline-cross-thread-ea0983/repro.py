@@ -1,4 +1,4 @@
-# wrong-result in code generation: wrong values, on stencil-sum j->j(float32[4]) under compute_inline, rfactor, cross_thread
+# wrong-result in LowerCrossThreadReduction: wrong values, on stencil-sum j->j(float32[4]) under compute_inline, rfactor, cross_thread
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

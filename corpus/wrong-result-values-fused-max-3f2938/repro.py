@@ -1,4 +1,4 @@
-# wrong-result in dlight Fallback: wrong values, on max(multiply(uint16[], uint16[1, 2]))
+# wrong-result in code generation: wrong values, on max(multiply(uint16[], uint16[1, 2]))
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -33,11 +33,7 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    exec((HERE / 'fix_empty_launch.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_loops.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_empty_operators.py').read_text(), {'__name__': 'patch'})
     exec((HERE / 'fix_sub_byte_shared.py').read_text(), {'__name__': 'patch'})
-    exec((HERE / 'fix_write_back_guard.py').read_text(), {'__name__': 'patch'})
     target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
     @I.ir_module(s_tir=True)
     class mod:

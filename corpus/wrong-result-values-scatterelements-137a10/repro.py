@@ -1,4 +1,4 @@
-# wrong-result in legalisation: wrong values, on scatter_elements(int32[2, 2, 2], int32[2, 1, 1], int32[2, 1, 1])
+# wrong-result in LegalizeOps: wrong values, on scatter_elements(int32[2, 2, 2], int32[2, 1, 1], int32[2, 1, 1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.

@@ -1,4 +1,4 @@
-# wrong-result in code generation: wrong values, on shared.dyn int1[33], shared.dyn int4[13], shared.dyn int16[3]
+# wrong-result in MergeSharedMemoryAllocations: wrong values, on shared.dyn int1[33], shared.dyn int4[13], shared.dyn int16[3]
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
