@@ -95,7 +95,7 @@ class Program(Frozen, ABC):
         """The dtypes that it converts values to."""
         return []
 
-    def traits(self, is_wrong_result: bool) -> set[str]:
+    def traits(self) -> set[str]:
         """What a silent bug needs of it, once it is reduced."""
         return set(self.operators())
 

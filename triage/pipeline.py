@@ -63,6 +63,10 @@ def investigate(
     return findings
 
 
+def _is_silent(outcome: Outcome) -> bool:
+    return bool(outcome.symptom and outcome.symptom.silent)
+
+
 class _Investigation:
     """Gathers evidence, the cheapest first, until the failure is matched or reduced to the end."""
 
@@ -138,7 +142,13 @@ class _Investigation:
         ):
             self.reducer = self._reducer(*part)
         self._examine()
-        if (
+        silent = (each for each in self.reducer.others.values() if _is_silent(each[1]))
+        if self.diagnosis.is_consequence and not self.change and (root := next(silent, None)):
+            # The crash needs a part that is wrong by itself, and that is the bug.
+            self.case, self.outcome = root
+            self.fix = find_fix(*root, setup, self.tester.judge)
+            self._cut()
+        elif (
             self.symptom.silent
             and not (self.change or self.fix)
             and self.case.program != case.program

@@ -1,5 +1,6 @@
 """Compiles a failing case once more, step by step, and says which step went wrong."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +43,8 @@ def diagnose(
         if "too much" in failure.message.partition("\n")[0]:
             return _BEYOND_A_LIMIT
         if failure.symptom and failure.symptom.stage in ("build", "compile"):
-            return _where_it_raised(history, first, Raised.of(error))
+            found = _where_it_raised(history, first, Raised.of(error))
+            return found.but(is_consequence=_was_wrong_already(case, history))
         return Diagnosis(doubt=f"it did not compile again: {error!r}"[:200])
     on_step("")
     calls = (node for each in history.snapshots[0].functions.values() for node in each.walk())
@@ -98,6 +100,13 @@ def _where_it_raised(history: History, first: Step, raised: Raised) -> Diagnosis
         if functions
         else None,
     )
+
+
+def _was_wrong_already(case: Case, history: History) -> bool:
+    with contextlib.suppress(OutOfSteps, Unmodelled):
+        search = Search(case, history.snapshots, None)
+        return bool(history.snapshots and search.signs(history.snapshots[-1]))
+    return False
 
 
 def _searched(

@@ -14,7 +14,6 @@ from fuzz.tvm.mirror import Mirror
 from generators.ops import OPS
 from oracles.interpreter import run_main
 from oracles.interpreter.ir import Functions, Node
-from oracles.interpreter.machine import Machine
 from oracles.reference.fixed_tolerance import within_tolerance
 from oracles.simulator.faults import OutOfSteps, Unmodelled
 from triage.blame.search import Search, signs
@@ -143,13 +142,13 @@ class Excerpter:
         # A Relax pass drops a PrimFunc that nothing calls.
         if "main" not in applied or self.before is None:
             return None
-        first = Machine(functions, passed=self.before.passed)
+        first = self.search.machine(functions, passed=self.before.passed)
         is_scheduled = (
             ("main",)
             if self.after.scheduled and self.after.scheduled != self.before.scheduled
             else ()
         )
-        second = Machine(applied, is_scheduled, self.after.passed)
+        second = self.search.machine(applied, is_scheduled, self.after.passed)
         try:
             wanted = run_main(first, _copied(arguments))
             expected = [within_tolerance(o.array).without(o.undefined) for o in wanted]

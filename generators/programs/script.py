@@ -46,7 +46,7 @@ class Script(Program):
     def original_text(self) -> str:
         return self.text
 
-    def traits(self, is_wrong_result: bool) -> set[str]:
+    def traits(self) -> set[str]:
         return {f"script {short_hash(self.model_dump_json())}"}
 
     def operators(self) -> tuple[str, ...]:

@@ -21,7 +21,8 @@ from oracles.simulator.faults import Unmodelled
 
 class Output(NamedTuple):
     array: np.ndarray
-    # The elements that come from memory which nothing wrote.
+    # The elements that come from memory which nothing wrote. One that was overwritten counts too,
+    # since any later pass may change which store is the last.
     undefined: np.ndarray
 
 
@@ -55,7 +56,8 @@ def run_main(
 
 def _flat(result: Any) -> Iterator[Output]:
     if isinstance(result, Buffer):
-        yield Output(*result.contents())
+        array, unwritten = result.contents()
+        yield Output(array, unwritten | result.spoiled())
     elif isinstance(result, Val | Shape):
         array = result.array.reshape(()) if isinstance(result, Val) else np.array(result, "int64")
         yield Output(array, np.zeros(array.shape, bool))

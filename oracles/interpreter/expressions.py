@@ -7,7 +7,7 @@ import numpy as np
 
 from oracles.interpreter.ir import Node
 from oracles.interpreter.lanes import Lanes
-from oracles.interpreter.machine import BARRIERS_PLACED, Machine
+from oracles.interpreter.machine import BARRIERS_PLACED, REDUCTIONS_LOWERED, Machine
 from oracles.interpreter.memory import Buffer
 from oracles.interpreter.values import BINARY, DIVISIONS, Type, Val, applied, convert, parse_type
 from oracles.simulator.faults import Kind, Unmodelled
@@ -23,6 +23,7 @@ class Evaluator:
     def __init__(self, machine: Machine, function: str) -> None:
         self.machine, self.function = machine, function
         self._constants: dict[Node, Val] = {}
+        self.reduced_by_threads: set[Node] = set()
 
     def value(self, node: Node, lanes: Lanes) -> Any:
         if node.tag in BINARY:
@@ -197,18 +198,53 @@ class Evaluator:
         if lanes.launch is None and storage.on_device and self.function in self.machine.scheduled:
             self.fault("launch", "the host follows a device pointer", variable.name)
         at = storage.addresses(at, lanes)
-        if (
-            space == "shared"
-            and lanes.launch
-            and BARRIERS_PLACED in self.machine.passed
-            and not is_outside
-        ):
-            # To write what is there already races with nothing.
-            is_idle = value is not None and _holds(storage.read(at, buffer.type), value)
-            if not is_idle and storage.races(at, bits, lanes, is_write=value is not None):
-                self.fault("race", "shared read-write race", variable.name)
+        if not is_outside and self._can_race(space, variable, lanes):
+            self._check_races(variable, at, lanes, value)
         return at, outside if is_outside else None
 
+    def _can_race(self, space: str, variable: Node, lanes: Lanes) -> bool:
+        machine = self.machine
+        takes_turns = (
+            variable in self.reduced_by_threads and REDUCTIONS_LOWERED not in machine.passed
+        )
+        is_checked = {
+            "shared": BARRIERS_PLACED in machine.passed,
+            "global": machine.sees_global_races and not takes_turns,
+        }
+        return lanes.launch is not None and is_checked.get(space, False)
 
-def _holds(old: Val, new: Val) -> bool:
-    return old.undefined is None and bool((old.array == new.array).all())
+    def _check_races(self, variable: Node, at: np.ndarray, lanes: Lanes, value: Val | None) -> None:
+        assert lanes.launch is not None
+        buffer: Buffer = lanes[variable]
+        storage, changes = buffer.pointer.storage, None
+        if value is not None:
+            changes = ~_is_same(storage.read(at, buffer.type), value, buffer.type)
+        race = storage.log(lanes.launch).conflicts(at, buffer.type.bits, lanes, changes)
+        if value is not None and _collide(at, value, lanes, buffer.type):
+            race = "write-write"
+        if race:
+            self.fault("race", f"{storage.scope.partition('.')[0]} {race} race", variable.name)
+
+
+def _is_same(old: Val, new: Val, element: Type) -> np.ndarray:
+    word = f"u{element.numpy.itemsize}"
+    same = applied(
+        lambda a, b: convert(a, element).view(word) == convert(b, element).view(word), old, new
+    )
+    return same.array if same.undefined is None else same.array & ~same.undefined
+
+
+def _collide(at: np.ndarray, value: Val, lanes: Lanes, element: Type) -> bool:
+    """Whether two threads of one store put different values in one place."""
+    assert lanes.launch is not None
+    owners = lanes.launch.copies("local", ())[lanes.ids, None]
+    flags = False if value.undefined is None else value.undefined
+    at, array, undefined, owners = map(
+        np.ravel, np.broadcast_arrays(at, value.array, flags, owners)
+    )
+    order = np.argsort(at, kind="stable")
+    left, right = order[:-1], order[1:]
+    is_same = _is_same(Val(array[left], undefined[left]), Val(array[right], undefined[right]), element)
+    # Copies of one undefined value are no race yet, only undefined.
+    is_same |= undefined[left] & undefined[right]
+    return bool(((at[left] == at[right]) & (owners[left] != owners[right]) & ~is_same).any())

@@ -39,6 +39,8 @@ class Machine:
     passed: Container[str] = ()
     # Half way through a schedule, a loop that is bound to threads is still just a loop.
     has_threads: bool = True
+    # That takes 24 bytes for each byte of a tensor, so it is done only where it is the question.
+    sees_global_races: bool = False
     semantics: Semantics = field(default_factory=Semantics)
     # The first of each class. Interpretation goes on past them.
     faults: dict[str, Fault] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Allocations, to the bit, with what was never written and who touched what since a barrier."""
+"""Allocations, to the bit, with what was never written."""
 
 from dataclasses import dataclass, replace
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from generators import dtypes
 from oracles.interpreter.lanes import Lanes, Launch
+from oracles.interpreter.races import AccessLog
 from oracles.interpreter.values import Type, Val, convert, parse_type
 from oracles.simulator.faults import Unmodelled
 
 # Of one allocation, with its copies for all threads.
 _MAX_BYTES = 2**28
-_SEVERAL = -1
 
 
 class Storage:
@@ -29,9 +29,9 @@ class Storage:
             raise Unmodelled(f"{copies} copies of {self._stride} bytes")
         # `written` has a bit for each bit of `data`.
         self.data, self.written = np.zeros((2, self._stride * copies), np.uint8)
-        # For reads and for writes of each cell: the epoch, counted from 1, and the thread.
-        self._log: np.ndarray | None = None
-        self._cell_bits = 8
+        self._log: tuple[Launch, AccessLog] | None = None
+        # Where undefined values were stored, in bits, whatever has replaced them since.
+        self.spoiled: set[int] = set()
 
     def addresses(self, bits: np.ndarray, lanes: Lanes) -> np.ndarray:
         """In each lane's own copy. What a kernel leaves in such memory ends with it."""
@@ -56,6 +56,8 @@ class Storage:
     def write(self, at: np.ndarray, value: Val, element: Type) -> None:
         array = convert(value.array, element)
         known = np.where(False if value.undefined is None else value.undefined, 0, -1)
+        if value.undefined is not None and self.scope.startswith("global"):
+            self.spoiled.update(at[value.undefined].tolist())
         if element.bits >= 8:
             self.data.view(element.numpy)[at // element.bits] = array
             self.written.view(f"int{element.bits}")[at // element.bits] = known
@@ -65,25 +67,10 @@ class Storage:
             np.bitwise_and.at(memory, at // 8, ~mask)
             np.bitwise_or.at(memory, at // 8, (new << at % 8).astype(np.uint8) & mask)
 
-    def races(self, at: np.ndarray, bits: int, lanes: Lanes, *, is_write: bool) -> bool:
-        """Notes an access. Whether another thread's, since the last barrier, conflicts with it."""
-        launch = lanes.launch
-        assert launch is not None
-        if self._log is None:
-            self._log = np.zeros((2, 2, len(self.data)), np.int64)
-        if bits < self._cell_bits:
-            self._log, self._cell_bits = self._log.repeat(self._cell_bits // bits, 2), bits
-        first = at[..., None] // self._cell_bits
-        cells = (first + np.arange(bits // self._cell_bits)).reshape(len(lanes), -1)
-        thread = np.broadcast_to(launch.thread[lanes.ids, None], cells.shape)
-        epoch = np.broadcast_to(1 + launch.epoch[launch.block[lanes.ids], None], cells.shape)
-        other_epoch, other_thread = self._log[int(not is_write)]
-        conflicts = (other_epoch[cells] == epoch) & (other_thread[cells] != thread)
-        own_epoch, own_thread = self._log[int(is_write)]
-        is_shared = (own_epoch[cells] == epoch) & (own_thread[cells] != thread)
-        own_epoch[cells], own_thread[cells] = epoch, thread
-        own_thread[cells[is_shared | (own_thread[cells] != thread)]] = _SEVERAL
-        return bool(conflicts.any())
+    def log(self, launch: Launch) -> AccessLog:
+        if self._log is None or self._log[0] is not launch:
+            self._log = launch, AccessLog(len(self.data))
+        return self._log[1]
 
 
 @dataclass(frozen=True)
@@ -135,6 +122,10 @@ class Buffer:
         array, undefined = self.pointer.storage.read(self._everywhere(), self.type)
         undefined = np.zeros(array.shape, bool) if undefined is None else undefined
         return array.reshape(self.shape), undefined.reshape(self.shape)
+
+    def spoiled(self) -> np.ndarray:
+        """The elements that have held an undefined value."""
+        return np.isin(self._everywhere(), list(self.pointer.storage.spoiled)).reshape(self.shape)
 
     def _everywhere(self) -> np.ndarray:
         return np.asarray(

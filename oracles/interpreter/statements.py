@@ -49,7 +49,7 @@ class Executor(Intrinsics):
         tags = attributes.get("tirx.kernel_launch_params", ())
         given = zip(tags, arguments[len(function.params) :], strict=False)
         self._grid = {tag: extent.number() for tag, extent in given if "Idx." in tag}
-        self._reduced_by_threads = _reduced_by_threads(function.body)
+        self.reduced_by_threads = _reduced_by_threads(function.body)
         pairs = list(zip(function.params, arguments, strict=False))
         for parameter, argument in pairs:
             if isinstance(argument, Val):
@@ -195,7 +195,7 @@ class Executor(Intrinsics):
         strides = self.numbers(ty.strides, lanes)
         size = max(strides[0] * shape[0] if strides else int(np.prod(shape)), 0)
         # The result of a reduction over threads reaches them all.
-        is_common = variable in self._reduced_by_threads and ty.storage_scope == "local"
+        is_common = variable in self.reduced_by_threads and ty.storage_scope == "local"
         virtual = tuple(
             set(lanes.bound.values()).intersection(lanes.launch.virtual if lanes.launch else ())
         )

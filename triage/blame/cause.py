@@ -118,7 +118,7 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
         # A message says most of it. One check still fails both for empty tensors and for others.
         trigger &= {EMPTY}
     elif not reduced.program.is_operator_graph:
-        trigger |= reduced.program.traits(symptom.kind == "wrong-result") or {reduced.program.type}
+        trigger |= reduced.program.traits() or {reduced.program.type}
     elif step.name in _VAGUE or (step.name in _BY_OPERATOR and not step.part):
         # An operator is the same code in one dimension as in three, and `negative` is the plainest.
         operators = diagnosis.operators or reduced.program.operators()

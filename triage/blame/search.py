@@ -1,7 +1,7 @@
 """Finds the first step whose module no longer means what the case does."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,8 @@ class Search:
         # Why the interpreter could not judge a module.
         self.doubt = ""
         self.has_empty_launch = False
+        is_race = symptom is None or (symptom.kind == "race" and "global" in symptom.message)
+        self.machine = partial(Machine, sees_global_races=is_race)
         self.expected = cache(self._expected)
         self.signs_at = cache(lambda position: self.signs(snapshots[position]))
 
@@ -52,7 +54,7 @@ class Search:
         self, snapshot: Snapshot, run: int = 0, observer: Observer | None = None, **options: Any
     ) -> tuple[Machine, list[Output]]:
         feed, results = self.runs[run]
-        machine = Machine(snapshot.functions, snapshot.scheduled, snapshot.passed, **options)
+        machine = self.machine(snapshot.functions, snapshot.scheduled, snapshot.passed, **options)
         arrays = [feed[tensor.name] for tensor in self.case.inputs if not tensor.constant]
         outputs = interpret(machine, self.case.program.calling, arrays, results, observer)
         self.has_empty_launch |= machine.has_empty_launch

@@ -48,6 +48,8 @@ class Diagnosis(Frozen):
     # Why the step is unknown.
     doubt: str = ""
     quirk: str = ""
+    # The step raised an error, but was given a module that an earlier one had made wrong.
+    is_consequence: bool = False
     # What the step needs in its IR to go wrong.
     needs: tuple[str, ...] = ()
     # The Relax operators that the case comes to.

@@ -35,7 +35,7 @@ class Scheduled(Program):
     def operators(self) -> tuple[str, ...]:
         return tuple(step.action for step in self.steps)
 
-    def traits(self, is_wrong_result: bool) -> set[str]:
+    def traits(self) -> set[str]:
         steps = set(self.operators()) - _LOOP_STEPS
         return steps - _INLINING_STEPS or steps
 

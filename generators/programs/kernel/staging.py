@@ -68,11 +68,12 @@ class Staging(Program):
             for buffer in self.buffers
         )
 
-    def traits(self, is_wrong_result: bool) -> set[str]:
-        # Wrong values that need a permutation come from indexing, whatever the scope and order.
-        if is_wrong_result and any(buffer.order != "same" for buffer in self.buffers):
-            return {"a permuted read"}
-        return super().traits(is_wrong_result)
+    def traits(self) -> set[str]:
+        # Which permutation it is does not matter to a fault in indexing.
+        is_permuted = any(buffer.order != "same" for buffer in self.buffers)
+        return {buffer.scope for buffer in self.buffers} | (
+            {"a permuted read"} if is_permuted else set()
+        )
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
         structure = drop_buffers, restore_defaults, in_each("buffers")
