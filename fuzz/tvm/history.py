@@ -31,6 +31,8 @@ class History:
         # The dlight rule and the schedule primitive that have begun and not ended.
         self.rule: Any = None
         self._primitive = ""
+        # Whether every function has had its turn to be scheduled.
+        self._is_scheduled = False
         self.mirror = Mirror()
         self.snapshots: list[Snapshot] = []
         # The passes that have begun and not ended, outermost first.
@@ -70,6 +72,7 @@ class History:
         """With the module as the case defines it. Its own schedule's primitives come before it."""
         functions = self.mirror.functions(mod, {})
         scheduled = frozenset(functions if is_scheduled else ())
+        self._is_scheduled = is_scheduled
         self.snapshots = [
             Snapshot(first, functions, scheduled, parts=self._parts(self._primitives, {}, "main"))
         ]
@@ -121,8 +124,8 @@ class History:
         # Once Relax has gone to the virtual machine, passes see only some of the functions.
         if not any(function.tag == "Function" for function in functions.values()):
             functions = last.functions | functions
-        scheduled = frozenset(functions) if step.name in _SCHEDULING else last.scheduled
-        scheduled |= functions.keys() - last.functions.keys() if scheduled else set()
+        self._is_scheduled |= step.name in _SCHEDULING
+        scheduled = frozenset(functions) if self._is_scheduled else last.scheduled
         passed = last.passed | {step.name}.intersection(MILESTONES)
         snapshot = Snapshot(step, functions, scheduled, passed, pass_call(name))
         # ThreadSync runs once for each scope of memory, and only all of those are one step.

@@ -244,7 +244,9 @@ def _collide(at: np.ndarray, value: Val, lanes: Lanes, element: Type) -> bool:
     )
     order = np.argsort(at, kind="stable")
     left, right = order[:-1], order[1:]
-    is_same = _is_same(Val(array[left], undefined[left]), Val(array[right], undefined[right]), element)
+    is_same = _is_same(
+        Val(array[left], undefined[left]), Val(array[right], undefined[right]), element
+    )
     # Copies of one undefined value are no race yet, only undefined.
     is_same |= undefined[left] & undefined[right]
     return bool(((at[left] == at[right]) & (owners[left] != owners[right]) & ~is_same).any())

@@ -135,12 +135,7 @@ class Executor(Intrinsics):
     def _bind_thread(self, node: Node, lanes: Lanes) -> None:
         variable, tag, extent = _binding(node)
         if lanes.launch is None:
-            extents: dict[str, int] = {}
-            for _, each, size in map(_binding, filter(_is_binding, node.walk())):
-                # The extent of an inner binding may hang on what the kernel has yet to define.
-                if _is_defined(size, lanes):
-                    extents[each] = max(extents.get(each, 0), *self.numbers([size], lanes))
-            launch = Launch({tag: max(n, 0) for tag, n in (extents | self._grid).items()})
+            launch = Launch(self._extents(node, Lanes(lanes)))
             if not launch.count:
                 self.machine.has_empty_launch = True
                 return
@@ -153,6 +148,22 @@ class Executor(Intrinsics):
             inner.variables[variable] = Val(coordinate.array + self.value(node.min, lanes).array)
             inner = inner.where(coordinate.array < self.value(extent, lanes).array)
         self.run(node.body, inner)
+
+    def _extents(self, kernel: Node, host: Lanes) -> dict[str, int]:
+        lets = {each.var: each for each in kernel.walk() if each.tag == "Bind"}
+
+        def define(expression: Node) -> None:
+            """The extent of an inner binding may use what the kernel has yet to define."""
+            for variable in lets.keys() & expression.walk():
+                define(lets[variable].value)
+                self.Bind(lets[variable], host)
+
+        extents = dict(self._grid)
+        for _, tag, size in map(_binding, filter(_is_binding, kernel.walk())):
+            if tag not in self._grid:
+                define(size)
+                extents[tag] = max(extents.get(tag, 0), *self.numbers([size], host))
+        return {tag: max(n, 0) for tag, n in extents.items()}
 
     def SBlockRealize(self, node: Node, lanes: Lanes) -> None:
         lanes = lanes.where(self.decided(node.predicate, lanes).astype(bool))

@@ -17,13 +17,28 @@ from fuzz.sandbox.messages import Request, Service
 from generators.build import Build
 from generators.case import Case
 from generators.programs.graph.nodes import Node
+from generators.programs.kernel.scheduled import Scheduled
 from generators.programs.kernel.staging import Buffer, Staging
+from generators.programs.kernel.steps import Step
+from generators.programs.kernel.workload import Workload
 from oracles.outcome import Baseline, Setup
 from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
 from triage.pipeline import identify, investigate
 
+POOL = {"output_size": [4], "layout": "NWC"}
+WRITE_BACK = Scheduled(
+    workload=Workload(operands=("i",), output="i"),
+    steps=(
+        Step(action="split", factor=3),
+        Step(action="reorder"),
+        Step(action="vectorize", at=1, factor=2),
+        Step(action="bind"),
+        Step(action="bind", thread="blockIdx.x"),
+        Step(action="cache_write"),
+    ),
+)
 SUM = ("sum", {"axis": [1], "keepdims": False})
 
 
@@ -173,6 +188,17 @@ def uint8s(*lists):
                 Node(op="less", operands=("d", "c"), results=("e",)),
             ),
         ),
+        # The host is left the whole function, and LLVM has no atan2 of halves.
+        (
+            "05e391",
+            graph(
+                (tensor((1, 1, 1), "float16"), tensor((), "float16", "y")),
+                Node(op="adaptive_avg_pool1d", operands=("x",), results=("p",), attrs=POOL),
+                Node(op="atan2", operands=("p", "y"), results=("q",)),
+            ),
+        ),
+        # A later store hides the undefined one, until a pass changes their order.
+        ("3fbb94", Case(program=WRITE_BACK, inputs=(tensor((4,), name="a0"),))),
     ],
 )
 def test_a_known_bug_by_another_route_joins_its_entry(sandbox, tmp_path, known, case):
@@ -213,11 +239,12 @@ def test_an_entry_of_format_1_gets_its_cause_when_a_failure_needs_it(sandbox, tm
     assert identify(old.case, outcome, STOCK, sandbox, Known([old])).known_as == old.id
 
 
-def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox):
+def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox, tmp_path):
     buffers = Buffer(order="reversed"), Buffer(order="rotated", scope="shared.dyn")
     inputs = (tensor(list(range(-8, 8)), "int4"),)
     cases = [Case(program=Staging(buffers=(buffer,)), inputs=inputs) for buffer in buffers]
-    assert len({signature(sandbox, case, Setup()) for case in cases}) == 1
+    ids = {filed_under(sandbox, case, Setup(), Corpus(tmp_path)).id[-6:] for case in cases}
+    assert ids == {"de3b20"}
 
 
 def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):

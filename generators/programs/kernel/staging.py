@@ -69,11 +69,8 @@ class Staging(Program):
         )
 
     def traits(self) -> set[str]:
-        # Which permutation it is does not matter to a fault in indexing.
-        is_permuted = any(buffer.order != "same" for buffer in self.buffers)
-        return {buffer.scope for buffer in self.buffers} | (
-            {"a permuted read"} if is_permuted else set()
-        )
+        # A fault that needs a permutation is one of indexing, whatever the scope and the order.
+        return {each.scope if each.order == "same" else "a permuted read" for each in self.buffers}
 
     def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
         structure = drop_buffers, restore_defaults, in_each("buffers")

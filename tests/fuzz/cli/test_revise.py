@@ -1,9 +1,13 @@
 """`reduce` and `blame`, on an entry as a person might have left it."""
 
+import signal
+import subprocess
+import time
+
 import pytest
 
 from fuzz.campaign import findings
-from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
+from tests.support import STOCK, TVM_FUZZ, chain, json_lines, tensor, tvm_fuzz
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
 
@@ -38,3 +42,30 @@ def test_an_entry_is_reduced_then_blamed_and_keeps_what_a_person_wrote(entry, tm
         entry.signatures,
     )
     assert (tmp_path / "corpus/mine/repro.py").exists()
+
+
+# The reducer has found a smaller failing case by the time that this stops it.
+STALLS = """
+import pathlib, time
+seen, compile_module = set(), tvm.compile
+def stalling(mod, *arguments, **options):
+    seen.add(str(mod))
+    if len(seen) == 3:
+        pathlib.Path({marker!r}).touch()
+        time.sleep(600)
+    return compile_module(mod, *arguments, **options)
+tvm.compile = stalling
+"""
+
+
+def test_an_interrupted_reduction_keeps_its_best_so_far(entry, tmp_path):
+    marker = tmp_path / "stalled"
+    (tmp_path / "stalls.py").write_text(STALLS.format(marker=str(marker)))
+    options = "--stock", "--patch", "stalls.py"
+    with subprocess.Popen([TVM_FUZZ, "reduce", "mine", *options], cwd=tmp_path) as process:
+        while not marker.exists() and process.poll() is None:
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+    stored = Corpus(tmp_path / "corpus").get("mine")
+    assert (process.returncode, stored.note) == (130, "seen")
+    assert len(stored.case.program.operators()) < len(entry.case.program.operators())

@@ -19,7 +19,13 @@ def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, fa
 
 @pytest.mark.parametrize(
     ("known", "said"),
-    [("5289fb", "memory"), ("33b714", "race"), ("df1335", "wrong-result"), ("262e3a", "launch")],
+    [
+        ("5289fb", "memory"),
+        ("ea0983", "race"),
+        ("33b714", "race"),
+        ("df1335", "wrong-result"),
+        ("262e3a", "launch"),
+    ],
 )
 def test_it_sees_each_kind_of_fault_in_the_last_tir(sandbox, tmp_path, known, said):
     entry = Corpus(tmp_path).get(known)
