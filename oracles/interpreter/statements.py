@@ -193,12 +193,14 @@ class Executor(Intrinsics):
         self.run(block.body, lanes)
 
     def AllocBuffer(self, node: Node, lanes: Lanes) -> None:
-        self._allocate(node.buffer, lanes)
+        # A block's buffers have yet to find their place. No pass moves this one into a kernel.
+        is_the_hosts = lanes.launch is None and node.buffer.ty.storage_scope == "local"
+        self._allocate(node.buffer, lanes, "global" if is_the_hosts else "")
 
     def DeclBuffer(self, node: Node, lanes: Lanes) -> None:
         self._declare(node.buffer, self.value(node.data, lanes), lanes)
 
-    def _allocate(self, variable: Node, lanes: Lanes) -> None:
+    def _allocate(self, variable: Node, lanes: Lanes, scope: str = "") -> None:
         ty = variable.ty
         element, shape = parse_type(ty.dtype.dtype), self.numbers(ty.shape, lanes)
         if min(shape, default=0) < 0:
@@ -210,7 +212,7 @@ class Executor(Intrinsics):
         virtual = tuple(
             set(lanes.bound.values()).intersection(lanes.launch.virtual if lanes.launch else ())
         )
-        scope = "warp" if is_common else ty.storage_scope or "global"
+        scope = "warp" if is_common else scope or ty.storage_scope or "global"
         if lanes.launch and scope.startswith("global"):
             scope = "local"
         storage = Storage(size * element.bits * element.width, scope, virtual)

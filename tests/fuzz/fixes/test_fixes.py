@@ -124,6 +124,7 @@ def test_fixes_stand_down_on_a_repaired_tvm():
         "empty_operators",
         "half_math",
         "repeated_read",
+        "scan_scratch",
         "second_root",
         "sub_byte_shared",
         "tiny_dynamic_shared",
