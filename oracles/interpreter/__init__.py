@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from generators.case import Calling
-from oracles.interpreter.ir import NotMirrored
+from oracles.interpreter.ir import NotMirrored as NotMirrored
 from oracles.interpreter.machine import Machine
 from oracles.interpreter.memory import Buffer
 from oracles.interpreter.relax import Observer, RelaxFunction, Shape
 from oracles.interpreter.statements import call as call
 from oracles.interpreter.values import Val
-from oracles.simulator.faults import Unmodelled
+from oracles.simulator.faults import Unmodelled as Unmodelled
 
 
 class Output(NamedTuple):
@@ -45,11 +45,8 @@ def run_main(
     machine: Machine, arguments: Sequence[Any], observer: Observer | None = None
 ) -> list[Output]:
     """What a Relax function returns, or all the buffers that a PrimFunc was given."""
-    try:
-        with np.errstate(all="ignore"):
-            result = RelaxFunction(machine, "main", observer).called("main", arguments)
-    except NotMirrored as error:
-        raise Unmodelled(str(error)) from None
+    with np.errstate(all="ignore"):
+        result = RelaxFunction(machine, "main", observer).called("main", arguments)
     buffers = [each for each in arguments if isinstance(each, Buffer)]
     return list(_flat(buffers if machine.functions["main"].tag == "PrimFunc" else result))
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from oracles.simulator.faults import Unmodelled
+
 
 class Node:
     """Has the fields of the TVM object that it mirrors. Two variables differ by identity."""
@@ -49,7 +51,7 @@ class Node:
         return edited
 
 
-class NotMirrored(AttributeError):
+class NotMirrored(Unmodelled, AttributeError):
     """This release of TVM has another form of the node than the interpreter knows."""
 
 
