@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
+from fuzz.sandbox import fork_guard
 from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Start
 from fuzz.sandbox.startup import start_harness
 from fuzz.tvm.loading import SLOW_IMPORTS
@@ -119,7 +120,10 @@ class Server:
 
     def serve(self) -> None:
         while True:
-            reply = self._answer(self.owner.recv())
+            try:
+                reply = self._answer(self.owner.recv())
+            except BrokenEnvironment as error:
+                reply = Reply(error)
             live = sum(worker.cpu_s for worker in self.workers.values())
             self.owner.send(dataclasses.replace(reply, cpu_s=sum(os.times()[:4]) + live))
 
@@ -129,6 +133,7 @@ class Server:
         if order.fresh and key in self.workers and self.workers[key].served:
             self.workers.pop(key).end()
         if key not in self.workers:
+            fork_guard.require_forkable("a thread or an earlier import")
             self.workers[key] = Worker(self.harness, setup, self.log, self.owner)
         worker = self.workers[key]
         try:
@@ -144,7 +149,8 @@ class Server:
             return Reply(worker.death("timeout"))
         if isinstance(answer, str):
             self.end_workers()
-            importlib.import_module(answer)
+            with fork_guard.watching(f"importing {answer}"):
+                importlib.import_module(answer)
             return self._answer(order)
         worker.cpu_s, worker.served = answer.cpu_s, worker.served + 1
         if answer.is_spent or worker.served >= REQUESTS_PER_WORKER:

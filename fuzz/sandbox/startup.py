@@ -1,11 +1,13 @@
 """Loads the device and then TVM, in the order that they need."""
 
+import contextlib
 import gc
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fuzz.devices import DEVICES
+from fuzz.sandbox import fork_guard
 from fuzz.sandbox.messages import Start
 from fuzz.tvm.loading import load_tvm
 
@@ -16,11 +18,16 @@ if TYPE_CHECKING:
 def start_harness(start: Start) -> "Harness":
     warnings.simplefilter("ignore")
     workdir = Path(start.workdir)
-    device = DEVICES[start.device](workdir, instrumented=start.instrumented)
-    loaded = load_tvm(start.overlay)
-    from fuzz.sandbox.harness import Harness
+    # Under compute-sanitizer nothing is forked.
+    watching = contextlib.nullcontext if start.instrumented else fork_guard.watching
+    with watching("Python's own start (sitecustomize, a .pth file or LD_PRELOAD)"):
+        device = DEVICES[start.device](workdir, instrumented=start.instrumented)
+    with watching("loading TVM"):
+        loaded = load_tvm(start.overlay)
+    with watching("asking TVM which of our fixes it needs"):
+        from fuzz.sandbox.harness import Harness
 
-    harness = Harness(device, loaded, workdir)
+        harness = Harness(device, loaded, workdir)
     # The collector would otherwise touch, and so copy, every page in each fork.
     gc.freeze()
     return harness

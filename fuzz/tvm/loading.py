@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -26,6 +27,8 @@ class LoadedTvm(NamedTuple):
 def load_tvm(overlay: str | None) -> LoadedTvm:
     """`overlay` is a folder that holds the TVM to load in place of the pinned one."""
     _speed_up_inspect()
+    # Or else tvm_ffi asks PyTorch, if that is installed, for its cards, which starts CUDA.
+    os.environ["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"
     if overlay:
         sys.path.insert(0, overlay)
     for name in ("tvm_ffi", "tvm"):

@@ -20,7 +20,8 @@ def pretend(tmp_path_factory):
     folder = tmp_path_factory.mktemp("card")
     flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", folder / "libcuda.so.1"]
     subprocess.run(["cc", *flags, PRETEND / "card.c"], check=True)
-    return {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": str(PRETEND)}
+    path = os.pathsep.join(filter(None, [str(PRETEND), os.environ.get("PYTHONPATH")]))
+    return {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": path}
 
 
 @pytest.fixture(scope="session", params=[pytest.param("real", marks=pytest.mark.gpu), "pretend"])
@@ -35,6 +36,13 @@ def card(request):
 @pytest.fixture(scope="session")
 def sandbox(card):
     with Sandbox(card) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="session")
+def hopper(pretend):
+    """A pretend sm_90, whose ptxas has bugs."""
+    with Sandbox(pretend | {"PRETEND_ARCH": "90", "PRETEND_PTXAS_BUGS": "1"}) as sandbox:
         yield sandbox
 
 

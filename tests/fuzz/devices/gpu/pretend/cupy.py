@@ -1,5 +1,6 @@
 """numpy under cupy's name, for the pretend card."""
 
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,4 +20,6 @@ def get_default_memory_pool():
 
 
 def __getattr__(name):
+    if "PRETEND_BROKEN_CUPY" in os.environ:
+        raise AttributeError(name)
     return getattr(np, name)

@@ -1,0 +1,49 @@
+"""A sandbox forks its workers, so nothing may start CUDA before that."""
+
+import pytest
+
+from fuzz.sandbox import selftest
+from fuzz.sandbox.client import Sandbox
+from oracles.outcome import Patch, Setup
+from triage.errors import BrokenEnvironment
+
+pytestmark = pytest.mark.slow
+
+GPU = Setup(device="gpu", fixes=False)
+START = "__import__('ctypes').CDLL('libcuda.so.1').cuInit(0)"
+# As much of PyTorch as tvm_ffi touches.
+TORCH = f"""
+from types import SimpleNamespace
+
+class Tensor:
+    __dlpack_c_exchange_api__ = None
+
+cuda = SimpleNamespace(is_available=lambda: {START} == 0, Stream=type("Stream", (), {{}}))
+
+def __getattr__(name):
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return type(name, (), {{}})
+"""
+
+
+def beside(pretend, folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    return Sandbox(pretend | {"PYTHONPATH": f"{pretend['PYTHONPATH']}:{folder}"})
+
+
+def test_it_starts_beside_cuda_pytorch_and_a_patch_may_start_cuda(pretend, tmp_path):
+    files = {"torch/__init__.py": TORCH, "torch/version.py": ""}
+    with beside(pretend, tmp_path, files) as sandbox:
+        source = f"import sys; assert 'torch' in sys.modules; assert {START} == 0"
+        sandbox.environment(GPU.but(patches=(Patch(name="start.py", source=source),)))
+        selftest.checked_environment(sandbox, GPU)
+
+
+def test_the_import_that_starts_cuda_is_named(pretend, tmp_path):
+    files = {"torch/__init__.py": "import eager\nraise ImportError", "eager.py": START}
+    said = "importing tvm_ffi -> torch -> eager started CUDA before the sandbox forked"
+    with beside(pretend, tmp_path, files) as sandbox, pytest.raises(BrokenEnvironment, match=said):
+        sandbox.environment(GPU)
