@@ -72,6 +72,8 @@ class Setup(Frozen):
     without_fixes: Unstored[tuple[str, ...]] = ()
     # Use a fresh worker, and record the CUDA line of a fault.
     trace: Unstored[bool] = False
+    # Turn ptxas's optimiser off.
+    unoptimised: Unstored[bool] = False
     # Call a case a hang at the first time limit, without trying it again alone.
     impatient: Unstored[bool] = False
 
@@ -142,6 +144,10 @@ class Symptom(Frozen):
     @property
     def is_of_an_inferred_type(self) -> bool:
         return (self.kind, self.stage) == ("wrong-result", "build")
+
+    @property
+    def needs_a_device(self) -> bool:
+        return self.stage in ("run", "compare")
 
     def is_like(self, other: str) -> bool:
         """What reduction preserves."""

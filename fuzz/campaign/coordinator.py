@@ -52,7 +52,7 @@ class Coordinator:
             self._count(record)
         self._epoch, self._earlier_cpu_s = started - self.tally.elapsed_s, self.tally.cpu_s
         self._source = tasks.Source(
-            settings.families, settings.seed, settings.scale, settings.setup
+            settings.families, settings.seed, settings.scale, settings.setup, arch=settings.arch
         )
         self._backlog = Backlog(corpus.folder)
         self._next = self.tally.cases
@@ -60,7 +60,7 @@ class Coordinator:
         # Failures that are queued or being reduced, by name, with their index if they are ours.
         self._failures: dict[str, tuple[Failure, int | None]] = {}
         self._queued: deque[str] = deque()
-        self._running = 0
+        self._running, self._has_warned_of_cupy = 0, False
         self._done: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
     def run(self) -> None:
@@ -156,6 +156,9 @@ class Coordinator:
                 self.folder.write(_failure_file(record.case), files.to_json(failure))
                 self._enqueue(failure, record.case)
             self._journal(record)
+        if not self._has_warned_of_cupy and (warning := self.tally.cupy.warning):
+            self._has_warned_of_cupy = True
+            note(f"warning: {warning}")
 
     def _enqueue(self, failure: Failure, index: int | None) -> None:
         # A resumed run meets its own failures in the backlog too.

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
+from triage.blame.architectures import architectures
 from triage.blame.experiments import needed_fixes
 from triage.corpus.entry import Entry
 from triage.corpus.store import Attachments, Corpus
 from triage.dedup.matching import Known
 from triage.pipeline import OTHERS_KEPT, Finding, investigate
+from triage.reports import cuda_repro
 from triage.reports.repro import Reproducer
 
 
@@ -53,10 +56,19 @@ def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
     )
     # Where TVM lay on this machine means nothing on another.
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
+    entry = with_architectures(sandbox, entry, setup)
     if not setup.is_simulated and sanitizer.executable():
         evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)
         entry = entry.but(evidence=evidence)
     return Found(finding._replace(entry=entry), attachments(sandbox, entry, setup))
+
+
+def with_architectures(sandbox: Sandbox, entry: Entry, setup: Setup) -> Entry:
+    """As `repro.py` meets them: on stock TVM, if that has the bug."""
+    if entry.flaky_rate or entry.kind == "hang":
+        return entry
+    setup = setup.stock if entry.shows_on_stock else setup
+    return entry.but(architectures=architectures(entry.case, entry.evidence, setup, sandbox.judge))
 
 
 def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
@@ -67,4 +79,10 @@ def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
             source = (files("fuzz.fixes") / f"{name}.py").read_text()
             prelude[f"fix_{name}.py"] = f"{source}\n\nif is_needed():\n    apply()\n"
         prelude |= {f"patch_{n}.py": patch.source for n, patch in enumerate(setup.patches, 1)}
-    return Reproducer(entry, prelude).attachments()
+    found = Reproducer(entry, prelude).attachments()
+    if entry.is_of_ptxas:
+        recording = sandbox.call(
+            Request(setup.simulated, Service.record, entry.case, setup.simulated)
+        )
+        found |= cuda_repro.attachments(entry, recording) if recording else {}
+    return found

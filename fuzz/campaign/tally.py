@@ -4,9 +4,18 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from generators.case import Case
+from oracles.outcome import SIMULATOR
 from oracles.verdicts import VERDICTS
 from triage.blame.cause import EMPTY
-from triage.corpus.runs import CaseRecord, FindingRow, Reach, Settings, Summary, TriageRecord
+from triage.corpus.runs import (
+    CaseRecord,
+    CupyCount,
+    FindingRow,
+    Reach,
+    Settings,
+    Summary,
+    TriageRecord,
+)
 from triage.corpus.store import Corpus
 
 # A silent failure is reduced while one of its operators or rules has met its symptom this few
@@ -38,6 +47,8 @@ class Tally:
             if entry.id in self._old_ids
             for signature in entry.signatures
         )
+        self._judged_by: Counter[str] = Counter()
+        self._cupy_failures = 0
         self.mended: Counter[str] = Counter()
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._unreduced: Counter[str] = Counter()
@@ -45,6 +56,10 @@ class Tally:
         self._met_loudly: set[str] = set()
         self._reached: Counter[tuple[str, str]] = Counter()
         self._compared: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def cupy(self) -> CupyCount:
+        return CupyCount(judged=self._judged_by["cupy"], failed=self._cupy_failures)
 
     def needs_evidence(self, record: CaseRecord, case: Case | None) -> bool:
         """Whether its message, though it may be a known one, does not say which bug it is."""
@@ -85,6 +100,9 @@ class Tally:
             self.harness_errors += 1
             return
         self.verdicts[record.verdict] += 1
+        self._judged_by.update(record.judged_by)
+        if record.device != SIMULATOR and "cupy" not in record.judged_by:
+            self._cupy_failures += "numpy" in record.judged_by or "cupy" in record.reason
         reached = {
             *(("operator", name) for name in record.operators),
             *(("dtype", name) for name in record.dtypes),
@@ -156,6 +174,8 @@ class Tally:
             cases=self.cases,
             verdicts=self.verdicts,
             harness_errors=self.harness_errors,
+            judged_by=dict(self._judged_by.most_common()),
+            cupy=self.cupy,
             elapsed_s=self.elapsed_s,
             cpu_s=self.cpu_s,
             reducing_s=round(self.reducing_s, 2),

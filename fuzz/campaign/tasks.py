@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fuzz.campaign import findings
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.combinations import combinations
+from fuzz.devices import require_arch
 from fuzz.sandbox.client import Sandbox, Stopped
 from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
@@ -30,6 +31,8 @@ class Source(NamedTuple):
     scale: int
     setup: Setup
     emphasis: Emphasis = ()
+    # Takes the place of each case's own.
+    arch: str = ""
 
 
 class Tried(NamedTuple):
@@ -50,14 +53,17 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 
 
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
-    families, seed, scale, setup, emphasis = source
+    families, seed, scale, setup, emphasis, arch = source
     drawn = sandbox.call(Request(setup, Service.draw, families, seed, index, scale, emphasis))
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
     family, case = drawn
+    case = case.built_with(arch=arch) if arch else case
     outcome = sandbox.judge(case, setup)
+    # The cards of a box or a cluster may differ.
+    require_arch(arch, outcome.card_arch)
     symptom, before = outcome.symptom, None
     is_sampled = outcome.verdict == "pass" and index % _PASSES_PER_COMPARISON == 0
     if setup.baseline and (symptom or is_sampled):
@@ -76,6 +82,7 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         pipeline=case.build.pipeline,
         rules=outcome.rules,
         launches=outcome.launches,
+        judged_by=outcome.judged_by,
         ptx_bytes=outcome.ptx.size,
         # The coordinator strikes out those that the run has had.
         novel=combinations(case, outcome),

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from fuzz.campaign import findings
 from fuzz.cli import readers
-from fuzz.cli.options import CORPUS, Against, CorpusFolder, Jobs, Json
+from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json
 from fuzz.cli.readers.onnx_files import OutOfScope
 from fuzz.cli.sandboxes import (
     ReductionProgress,
@@ -18,6 +18,7 @@ from fuzz.cli.sandboxes import (
     local_pool,
     with_setup_options,
 )
+from fuzz.devices import require_arch
 from fuzz.output import emit, say
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
@@ -48,6 +49,7 @@ def check(
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
     corpus_folder: CorpusFolder = CORPUS,
     against: Against = None,
+    arch: Arch = "",
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> int:
@@ -64,7 +66,9 @@ def check(
             else each
             for each in read
         ]
-        announce(pool, setup)
+        require_arch(arch, announce(pool, setup).card_arch)
+        if arch:
+            cases = [c.built_with(arch=arch) if isinstance(c, Case) else c for c in cases]
         known = Known([*corpus.entries.values()], [*corpus.entries])
         futures: list[Future[_Checked]] = [
             pool.submit(_check, case, setup, known, save) for case in cases

@@ -13,7 +13,7 @@ CorpusFolder = Annotated[Path, Option("--corpus", metavar="DIR", help=CORPUS_HEL
 Jobs = Annotated[
     int | None,
     Option(
-        min=1, max=1024, metavar="N", help="Sandboxes. Default: one per core, at most 8 per GPU."
+        min=1, max=1024, metavar="N", help="Sandboxes. Default: one per core, as GPU memory allows."
     ),
 ]
 Against = Annotated[
@@ -21,6 +21,14 @@ Against = Annotated[
     Option(
         metavar="VERSION|DIR|none",
         help="The baseline. Default: the pinned TVM, unpatched, if you give --patch or --tvm.",
+    ),
+]
+Arch = Annotated[
+    str,
+    Option(
+        metavar="sm_XX",
+        show_default=False,
+        help="Build every case for this architecture. On a GPU it must be the card's.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]

@@ -13,7 +13,7 @@ from fuzz.cli.sandboxes import SetupOptions, announce, local_pool, with_setup_op
 from fuzz.output import emit, note, say
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
-from oracles.outcome import Setup
+from oracles.outcome import Outcome, Setup
 from triage import files
 from triage.corpus.entry import Entry, Seen
 from triage.corpus.replay import Expectation, Replayed, beside_simulator, replayed
@@ -98,9 +98,15 @@ def replay_entry(
     if sanitize:
         outcome = sanitizer.sanitized(entry, outcome, setup, sandbox.variables)
     result = replayed(entry, outcome, setup, round(time.monotonic() - start, 3), baseline)
-    if not setup.is_simulated and result.change != "none" and baseline is None:
-        return beside_simulator(result, replay_entry(sandbox, entry, setup.simulated))
-    return result
+    # A pass on a card proves little, so only a failure that was expected needs no second look.
+    if setup.is_simulated or baseline or (result.change == "none" and outcome.symptom):
+        return result
+
+    def control() -> Outcome:
+        as_on_card = entry.case.built_with(arch=outcome.card_arch)
+        return sandbox.judge(as_on_card, setup.portable.simulated.but(patches=()))
+
+    return beside_simulator(entry, result, replay_entry(sandbox, entry, setup.simulated), control)
 
 
 def _line(entry: Entry, result: Replayed) -> dict[str, Any]:
@@ -116,6 +122,8 @@ def _line(entry: Entry, result: Replayed) -> dict[str, Any]:
         }
     if outcome.sanitizer:
         line["sanitizer"] = outcome.sanitizer
+    if result.remark:
+        line["remark"] = result.remark
     return line | {
         "as_expected": result.change == "none",
         "change": result.change,

@@ -90,6 +90,7 @@ def _keep_the_best(corpus: Corpus, entry: Entry, progress: ReductionProgress) ->
             "evidence": evidence,
             "nearest_pass": None,
             "outcomes": (),
+            "architectures": {},
         }
         changes["title"] = title(entry.symptom, case, entry.cause.step if entry.cause else UNKNOWN)
         prelude = stored_prelude(entry, corpus.folders[entry.id])
@@ -119,8 +120,9 @@ def blame(
         entry = pool.submit(_blamed, entry, setups, rows).result()
     report = entry.blame
     assert report is not None
-    found = {"blame": report, "cause": entry.cause}
-    corpus.update(entry.id, lambda stored: stored.but(**found).having_seen(*entry.outcomes))
+    found = {"blame": report, "cause": entry.cause, "architectures": entry.architectures}
+    files = Reproducer(entry, stored_prelude(entry, corpus.folders[entry.id])).attachments()
+    corpus.update(entry.id, lambda stored: stored.but(**found).having_seen(*entry.outcomes), files)
     if as_json:
         emit({"id": entry.id} | report.model_dump() | {"releases": entry.releases})
     else:
@@ -141,7 +143,10 @@ def _blamed(
     assert traced.symptom is not None
     change = entry.cause.change if entry.cause else ""
     cause = cause_of(traced.symptom, entry.case, diagnosis, fix=report.fix, change=change)
-    return entry.but(blame=report, cause=cause)
+    entry = entry.but(blame=report, cause=cause)
+    # Another release may need other architectures than the one that repro.py names.
+    is_as_seen = traced.tvm == entry.evidence.tvm and setup.device == entry.found_with.device
+    return findings.with_architectures(sandbox, entry, setup) if is_as_seen else entry
 
 
 def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:

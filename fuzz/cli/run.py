@@ -16,9 +16,9 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.cli import STARTED
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
-from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Jobs, Json
+from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
-from fuzz.devices import DEVICES
+from fuzz.devices import DEVICES, require_arch
 from fuzz.durations import parse_duration
 from fuzz.output import emit, note, say
 from fuzz.sandbox.pool import Pool
@@ -44,6 +44,7 @@ class _Choices(NamedTuple):
     reduce: bool
     steer: bool
     aim: dict[str, tuple[str, ...]]
+    arch: str
 
 
 @with_setup_options
@@ -65,6 +66,7 @@ def run(
     passes: Passes = None,
     dtypes: Dtypes = None,
     against: Against = None,
+    arch: Arch = "",
     jobs: Jobs = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder. Default: under ./runs.")
@@ -85,7 +87,7 @@ def run(
     as_json: Json = False,
 ) -> int:
     aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})
-    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim)
+    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim, arch)
     seconds = parse_duration(duration, "--time") if duration is not None else None
     if seconds and cases:
         raise BadInput("give --time or --cases, not both.")
@@ -111,6 +113,7 @@ def run(
     try:
         environment = pool.submit(checked_environment, setup).result()
         settings = stored or _new_settings(choices, setup, environment, corpus)
+        require_arch(settings.arch, environment.card_arch)
         if environment.label != settings.environment.label:
             raise BadInput(
                 f"the run began on TVM {settings.environment.label}, not {environment.label}."
@@ -187,6 +190,7 @@ def _require_same_run(
         "--seed": choices.seed not in (None, stored.seed),
         "--family": choices.families and set(choices.families) != set(stored.families),
         "--op, --rule, --pass or --dtype": choices.aim and choices.aim != stored.aim,
+        "--arch": choices.arch not in ("", stored.arch),
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
         "--no-reduce": stored.reduce and not choices.reduce,
         "--no-steer": stored.steer and not choices.steer,
@@ -209,6 +213,7 @@ def _new_settings(
         seed=secrets.randbelow(2**32) if choices.seed is None else choices.seed,
         families=tuple(name for name in FAMILIES if name in (choices.families or FAMILIES)),
         scale=DEVICES[setup.device].scale,
+        arch=choices.arch,
         reduce=choices.reduce,
         steer=choices.steer,
         aim=choices.aim,

@@ -11,10 +11,11 @@ from typer import Option
 
 from fuzz.devices import DEVICES, choose_device
 from fuzz.output import note
+from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.pool import LocalPool
 from fuzz.tvm import releases
 from generators.case import Case
-from oracles.outcome import Baseline, DeviceName, Outcome, Patch, Setup, is_folder
+from oracles.outcome import Baseline, DeviceName, Environment, Outcome, Patch, Setup, is_folder
 from triage import files
 from triage.errors import BadInput
 
@@ -77,8 +78,10 @@ def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> Loc
     return LocalPool(jobs, device.sandbox_variables())
 
 
-def announce(pool: LocalPool, setup: Setup) -> None:
-    note(str(pool.submit(lambda sandbox: sandbox.environment(setup)).result()))
+def announce(pool: LocalPool, setup: Setup) -> Environment:
+    environment = pool.submit(Sandbox.environment, setup).result()
+    note(str(environment))
+    return environment
 
 
 def with_setup_options(command: Callable[..., int]) -> Callable[..., int]:

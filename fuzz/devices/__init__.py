@@ -5,8 +5,9 @@ import os
 from fuzz.devices.device import Device
 from fuzz.devices.gpu import GpuDevice, cards
 from fuzz.devices.sim import SimDevice
+from generators.build import ARCHITECTURES
 from oracles.outcome import DeviceName
-from triage.errors import BrokenEnvironment
+from triage.errors import BadInput, BrokenEnvironment
 
 DEVICES: dict[DeviceName, type[Device]] = {"sim": SimDevice, "gpu": GpuDevice}
 
@@ -25,3 +26,11 @@ def choose_device(choice: str) -> DeviceName:
         hidden = "" if visible is None else f' ({cards.VISIBLE} is "{visible}")'
         raise BrokenEnvironment(f"--device gpu: {found.absence}{hidden}. Use --device sim.")
     return "sim"
+
+
+def require_arch(arch: str, card_arch: str) -> None:
+    """That a device can run what --arch asks for. `card_arch` is empty for the simulator."""
+    if arch and card_arch and arch != card_arch:
+        raise BadInput(f"--arch {arch}: the card is {card_arch}. Use --device sim.")
+    if arch and not card_arch and arch not in ARCHITECTURES:
+        raise BadInput(f"--arch {arch}: the simulator can be {', '.join(ARCHITECTURES)}.")

@@ -25,7 +25,7 @@ class Device(Protocol):
 
     @staticmethod
     def sandbox_variables() -> list[dict[str, str]]:
-        """For each of these devices on this machine, the environment that binds a sandbox to it."""
+        """Environments that each bind a sandbox to one such device. Sandboxes take them in turn."""
 
     @staticmethod
     def default_jobs(cores: int) -> int: ...

@@ -15,8 +15,7 @@ MAX_HEADERS = 24
 # Reduction often changes only the inputs, which leaves the source as it was.
 MAX_REMEMBERED = 32
 
-# The simulator runs the PTX, so ptxas has only to accept it. A refusal is confirmed without this.
-_CHECK_ONLY = ("--ptxas-options=-O0",)
+_UNOPTIMISED = ("--ptxas-options=-O0",)
 _FILE = "tvm_kernels.cu"
 _FIRST_LINE = f'#line 1 "{_FILE}"\n'
 # TVM deletes this line, which would shift the numbers of those below it.
@@ -94,8 +93,10 @@ class Nvrtc:
         self._compile = functools.lru_cache(MAX_REMEMBERED)(self._compile_afresh)
         self.begin("sm_80")
 
-    def begin(self, arch: str, line_info: bool = False) -> None:
-        self.arch = arch
+    def begin(self, arch: str, line_info: bool = False, unoptimised: bool = False) -> None:
+        self.arch, self._unoptimised = arch, unoptimised
+        # The last text that NVRTC was given, and TVM's options for it.
+        self.request: tuple[str, tuple[str, ...]] = "", ()
         self.sources: list[str] = []
         self.ptx = b""
         self.error: str | None = None
@@ -107,6 +108,8 @@ class Nvrtc:
     ) -> bytes:
         self.sources.append(code)
         text, options = ask_tvm(_FIRST_LINE + _HOST_INCLUDE.sub("", code), arch or self.arch)
+        self.request = text, tuple(options)
+        options += _UNOPTIMISED * self._unoptimised
         # Warnings name paths, and come only from the compile that builds the header.
         options.append("--disable-warnings")
         output = self._compile(text, *options, *["-lineinfo"] * self._line_info)
@@ -118,7 +121,10 @@ class Nvrtc:
 
     def _compile_afresh(self, text: str, *options: str) -> Output:
         try:
-            output = self._compile_with_header(text, [*options, *_CHECK_ONLY * self._for_simulator])
+            # The simulator needs ptxas only to accept the PTX. A refusal is confirmed below.
+            output = self._compile_with_header(
+                text, [*options, *_UNOPTIMISED * self._for_simulator]
+            )
         except OSError:
             output = None
         if output is None or (self._for_simulator and "ptxas" in (output.failure or "")):

@@ -1,6 +1,7 @@
 """The owner's end of a sandbox: asks it to judge cases, and makes verdicts of its deaths."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -21,6 +22,7 @@ from fuzz.tvm.releases import overlay_for
 from fuzz.tvm.sources import step_file
 from generators.case import Case
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
+from triage.blame import ptxas
 from triage.blame.steps import Diagnosis, Step
 from triage.classify import symptoms
 from triage.classify.tracebacks import Raised
@@ -158,6 +160,10 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def diagnose(
         self, case: Case, failure: Outcome, setup: Setup, explain: bool = True
     ) -> Diagnosis:
+        in_tvm = functools.partial(self._search, case, failure, setup, explain)
+        return ptxas.diagnose(case, failure, setup, self.judge, in_tvm)
+
+    def _search(self, case: Case, failure: Outcome, setup: Setup, explain: bool) -> Diagnosis:
         request = Request(setup, Service.diagnose, case, failure, explain)
         with _MACHINE.read_lock():
             result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
@@ -170,7 +176,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             raise RuntimeError(f"the diagnosis failed:\n{result.log}")
         # TVM may have died of the IR that reduction gave it.
         doubt = Diagnosis(doubt=f"the diagnosis ended with {result.cause}")
-        return self.diagnose(case, failure, setup, explain=False) if explain else doubt
+        return self._search(case, failure, setup, explain=False) if explain else doubt
 
     def _ask(self, order: Order[R]) -> R | Death:
         key = order.request.setup.tvm, order.request.setup.device

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fuzz import fixes
-from fuzz.devices import toolkit
+from fuzz.devices import recorder, toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.diagnosis import audit, diagnose
@@ -27,6 +27,7 @@ from oracles.verdicts import Stage
 from triage.blame.steps import CODE_GENERATION, Diagnosis
 from triage.classify.tracebacks import PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
+from triage.reports.recording import Recording
 
 
 class Harness(Service):
@@ -111,6 +112,13 @@ class Harness(Service):
     def audit(self, case: Case) -> list[tuple[str, str]]:
         self.nvrtc.begin(case.build.arch)
         return audit(case, self.rules)
+
+    def record(self, case: Case, setup: Setup) -> Recording | None:
+        trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
+        with recorder.recording() as calls:
+            has_passed = trial.outcome().verdict == "pass"
+        is_whole = has_passed and len(self.nvrtc.sources) == 1
+        return Recording(*self.nvrtc.request, calls, trial.outputs) if is_whole else None
 
     def read_script(self, name: str, text: str) -> Case:
         # The file's code has run here, and may have changed anything.

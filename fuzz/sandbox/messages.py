@@ -11,6 +11,7 @@ from oracles.outcome import DeviceName, Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.blame.steps import Diagnosis
 from triage.errors import BadInput, BrokenEnvironment
+from triage.reports.recording import Recording
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,6 +35,9 @@ class Service(Protocol):
     def diagnose(self, case: Case, failure: Outcome, explain: bool) -> Diagnosis: ...
     def audit(self, case: Case) -> list[tuple[str, str]]:
         """Each step, with what the interpreter finds wrong after it or why it cannot say."""
+
+    def record(self, case: Case, setup: Setup) -> Recording | None:
+        """On the simulator. None unless the case passes in a way that can be played again."""
 
     def read_script(self, name: str, text: str) -> Case: ...
     def draw(

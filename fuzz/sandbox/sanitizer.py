@@ -13,18 +13,18 @@ from fuzz.sandbox.messages import Start
 from fuzz.tvm.releases import overlay_for
 from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
+from triage.classify.visibility import Visibility, visibility
 from triage.corpus.entry import Entry
 from triage.errors import BadInput, BrokenEnvironment, last_line
-from triage.reports.repro import sanitizer_tool
 
-# How each tool's report begins. Racecheck's warnings are left out: a warp in step causes them.
+# How each tool's report begins. A race within a warp is only a warning, but CUDA forbids it.
 _REPORTS: dict[str, tuple[Kind, str]] = {
     r"Invalid __\w+__ |Out-of-range |Host API memory access error": ("memory", "invalid access"),
     r"Uninitialized |Host API uninitialized ": ("memory", "uninitialised access"),
-    r"Error: Race reported": ("race", "shared-memory race"),
+    r"(?i:error|warning): Race reported": ("race", "shared-memory race"),
     r"Barrier error": ("race", "barrier error"),
 }
-_CLEAN = r"SUMMARY: (0 errors|\d+ hazards? displayed \(0 errors)"
+_CLEAN = r"SUMMARY: 0 (errors|hazards)"
 
 
 def executable() -> str | None:
@@ -44,21 +44,33 @@ def sanitized(entry: Entry, outcome: Outcome, setup: Setup, variables: dict[str,
     """The entry's `outcome` on a GPU, with what the sanitizer adds. `variables` pick the card."""
     if not outcome.launches:
         return outcome
-    tool = sanitizer_tool(entry) or "memcheck"
+    tool, remark = visibility(entry.evidence) or Visibility("memcheck")
+    if not tool:
+        return outcome.but(sanitizer=f"only the simulator is known to show it. {remark}".strip())
     return with_report(outcome, tool, _log(entry, tool, setup, variables))
 
 
-def with_report(outcome: Outcome, tool: str, log: str) -> Outcome:
-    lines = [line.lstrip("= ") for line in log.splitlines()]
-    for line in lines:
+def first_report(log: str) -> tuple[str, Symptom] | None:
+    for line in _lines(log):
         for pattern, (kind, what) in _REPORTS.items():
             if re.match(pattern, line):
-                symptom = Symptom(kind=kind, stage="run", message=what, silent=True)
-                if outcome.verdict != "finding":
-                    outcome = outcome.but(verdict="finding", symptom=symptom, message=line)
-                return outcome.but(sanitizer=f"{tool}: {line}")
+                return line, Symptom(kind=kind, stage="run", message=what, silent=True)
+    return None
+
+
+def _lines(log: str) -> list[str]:
+    return [line.lstrip("= ") for line in log.splitlines()]
+
+
+def with_report(outcome: Outcome, tool: str, log: str) -> Outcome:
+    if report := first_report(log):
+        line, symptom = report
+        if outcome.verdict != "finding":
+            outcome = outcome.but(verdict="finding", symptom=symptom, message=line)
+        return outcome.but(sanitizer=f"{tool}: {line}")
     if re.search(_CLEAN, log):
         return outcome.but(sanitizer=f"{tool}: no errors")
+    lines = _lines(log)
     why = next((line for line in lines if line and line != "COMPUTE-SANITIZER"), "no report")
     if outcome.verdict == "pass":
         outcome = outcome.but(verdict="harness-error", message=f"compute-sanitizer failed: {why}")

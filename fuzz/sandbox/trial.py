@@ -45,11 +45,12 @@ class Trial:
         self.case = case.built_with(arch=device.card_arch or case.build.arch)
         self.oracle = ORACLES[case.program.oracle]
         self.rules = rules
+        self.outputs: list[list[np.ndarray]] = []
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
         self.device.begin(arch)
-        self.nvrtc.begin(arch, line_info=self.setup.trace)
+        self.nvrtc.begin(arch, self.setup.trace, self.setup.unoptimised)
         self.rules.fired = []
         try:
             outcome = self._try()
@@ -87,6 +88,7 @@ class Trial:
         for feed, results in zip(feeds, output_types, strict=True):
             with self._stage("run"):
                 outputs = namespace["run"](self._arguments(feed), results)
+            self.outputs.append(outputs)
             self.on_stage("compare")
             has_values |= any(output.size for output in outputs)
             aids = Aids(self._run_on_llvm, self.device.cupy)

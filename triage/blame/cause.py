@@ -117,6 +117,9 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
     if not symptom.silent:
         # A message says most of it. One check still fails both for empty tensors and for others.
         trigger &= {EMPTY}
+    elif step.name == steps.PTXAS:
+        # It sees only the PTX, whichever program led there.
+        trigger = {*diagnosis.needs}
     elif not reduced.program.is_operator_graph:
         trigger |= reduced.program.traits() or {reduced.program.type}
     elif step.name in _VAGUE or (step.name in _BY_OPERATOR and not step.part):

@@ -10,6 +10,7 @@ from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from oracles.verdicts import Kind, Verdict
 from triage.blame.cause import Cause
 from triage.blame.experiments import Blame
+from triage.blame.steps import PTXAS
 from triage.corpus.folders import FORMAT, Status
 
 # Format 2 only adds fields that have defaults, so a file of format 1 is read as one of format 2.
@@ -64,6 +65,8 @@ class Entry(Frozen):
     flaky_rate: float | None = None
     blame: Blame | None = None
     outcomes: tuple[Seen, ...] = ()
+    # By architecture: `same` where it shows this bug, or else a verdict or another symptom.
+    architectures: dict[str, str] = Field(default_factory=dict)
     # What the case did under `found_with`.
     evidence: Outcome
     found_with: Setup
@@ -98,6 +101,16 @@ class Entry(Frozen):
         stock = [seen for seen in self.outcomes if seen.is_stock]
         same = {seen.tvm: "same" for seen in stock if self.symptom.is_like(seen.symptom)}
         return {seen.tvm: seen.symptom or seen.verdict for seen in stock} | same
+
+    @property
+    def needed_architectures(self) -> tuple[str, ...]:
+        """Those that show the bug, unless all that were tried do."""
+        showing = tuple(arch for arch, seen in self.architectures.items() if seen == "same")
+        return showing if len(showing) < len(self.architectures) else ()
+
+    @property
+    def is_of_ptxas(self) -> bool:
+        return self.cause is not None and self.cause.step == PTXAS
 
     def also_known_as(self, *signatures: str) -> Self:
         return self.but(signatures=tuple(dict.fromkeys((*self.signatures, *signatures))))

@@ -1,5 +1,6 @@
 """Holds an entry to what is known of it."""
 
+from collections.abc import Callable
 from typing import Literal, get_args
 
 from generators.frozen import Frozen
@@ -25,13 +26,15 @@ class Replayed(Frozen):
     expected: Expectation
     change: Change
     seconds: float
+    # What the simulator adds to a card's outcome.
+    remark: str = ""
 
     @property
     def needs_attention(self) -> bool:
         return self.change in ("regression", "other-finding")
 
     def describe(self) -> str:
-        more = self.outcome.sanitizer and f"; {self.outcome.sanitizer}"
+        more = "".join(f"; {said}" for said in (self.outcome.sanitizer, self.remark) if said)
         if self.change == "none":
             return f"{self.id}: as expected ({self.outcome.symptom or self.outcome.verdict}){more}"
         return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}{more}"
@@ -68,13 +71,39 @@ def change(entry: Entry, expected: Expectation, outcome: Outcome) -> Change:
     return "other-finding" if symptom and not is_familiar else "changed"
 
 
-def beside_simulator(on_gpu: Replayed, simulated: Replayed) -> Replayed:
-    """While the simulator shows the known bug, a GPU may word it differently or hide it."""
-    if simulated.change != "none" or simulated.outcome.symptom is None:
-        return on_gpu
-    if on_gpu.outcome.symptom and on_gpu.outcome.symptom.silent:
-        return on_gpu.but(change="none")
-    return on_gpu.but(change="changed") if on_gpu.change == "now-passes" else on_gpu
+def beside_simulator(
+    entry: Entry, on_card: Replayed, simulated: Replayed, control: Callable[[], Outcome]
+) -> Replayed:
+    """A card builds for its own architecture, words faults in its own way, and hides some.
+
+    `simulated` is the entry's replay on the simulator. `control` simulates the card's architecture
+    on the release that the expectation is of, with no patches.
+    """
+    outcome, there = on_card.outcome, simulated.outcome
+    if simulated.needs_attention:
+        return on_card.but(change=simulated.change, remark=f"on the simulator: {there}")
+    if there.symptom and outcome.symptom and outcome.symptom.silent:
+        return on_card.but(change="none")
+    if there.symptom and on_card.change == "now-passes":
+        return on_card.but(change="changed", remark="the simulator still shows it")
+    if not on_card.needs_attention or outcome.shows(entry.symptom):
+        return on_card
+    if outcome.verdict == "inconclusive":
+        return on_card.but(change="changed")
+    if _both_fail_when_run(outcome, there):
+        return on_card.but(change="changed", remark="the simulator still shows it")
+    if outcome.card_arch != entry.case.build.arch and _are_alike(outcome, control()):
+        return on_card.but(change="changed", remark=f"usual for this case on {outcome.card_arch}")
+    return on_card
+
+
+def _both_fail_when_run(*outcomes: Outcome) -> bool:
+    return all(each.symptom and each.symptom.needs_a_device for each in outcomes)
+
+
+def _are_alike(first: Outcome, second: Outcome) -> bool:
+    is_same = (first.verdict, first.symptom) == (second.verdict, second.symptom)
+    return is_same or _both_fail_when_run(first, second)
 
 
 def replayed(

@@ -9,6 +9,9 @@ from oracles.verdicts import Kind, Verdict
 from triage.corpus.entry import Format
 from triage.corpus.folders import Status
 
+# cupy may lack an operation or a dtype. More failures than both of these mean that it is broken.
+_CUPY_FAILURES, _CUPY_FAILING_SHARE = 5, 0.1
+
 
 class Settings(Frozen):
     """`run.json`. With the journal, it is all that resuming needs."""
@@ -19,6 +22,8 @@ class Settings(Frozen):
     seed: int
     families: tuple[str, ...]
     scale: int = 1
+    # Of every case, where --arch was given.
+    arch: str = ""
     cases: int | None = None
     seconds: float | None = None
     reduce: bool = True
@@ -57,6 +62,7 @@ class CaseRecord(Record):
     pipeline: str = ""
     rules: tuple[str, ...] = ()
     launches: int = 0
+    judged_by: tuple[str, ...] = ()
     ptx_bytes: int = 0
     # The combinations that no earlier case of the run had.
     novel: tuple[str, ...] = ()
@@ -97,6 +103,24 @@ class Reach(Frozen):
     compared: int = 0
 
 
+class CupyCount(Frozen):
+    """Of the cases on a GPU that numpy evaluated."""
+
+    judged: int = 0
+    # It raised an error, or disagreed with numpy.
+    failed: int = 0
+
+    @property
+    def warning(self) -> str:
+        tried = self.judged + self.failed
+        if self.failed < max(_CUPY_FAILURES, _CUPY_FAILING_SHARE * tried):
+            return ""
+        return (
+            f"cupy failed or disagreed with numpy on {self.failed:,} of {tried:,} cases. "
+            "Check that it suits this driver and card."
+        )
+
+
 class Summary(Frozen):
     seed: int
     environment: Environment
@@ -106,6 +130,9 @@ class Summary(Frozen):
     cases: int
     verdicts: dict[str, int]
     harness_errors: int
+    # How many cases each reference judged.
+    judged_by: dict[str, int] = Field(default_factory=dict)
+    cupy: CupyCount = CupyCount()
     elapsed_s: float
     cpu_s: float
     reducing_s: float

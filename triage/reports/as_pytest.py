@@ -6,9 +6,16 @@ import textwrap
 from pathlib import Path
 
 from oracles.outcome import DEVICE_WORDS
+from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
 from triage.errors import BadInput
-from triage.reports.repro import TEMPLATES, TIME_LIMIT, Reproducer, sanitizer_tool, stored_prelude
+from triage.reports.repro import (
+    TEMPLATES,
+    TIME_LIMIT,
+    Reproducer,
+    architecture_remark,
+    stored_prelude,
+)
 
 _IMPORT = re.compile(r"^(?:import [\w.]+(?: as \w+)?|from [\w.]+ import [\w, ]+)\n+", re.MULTILINE)
 _WIDTH = 88
@@ -33,7 +40,7 @@ def pytest_source(entry: Entry, folder: Path) -> str:
         reproducer = Reproducer(entry, prelude)
     except Exception as error:
         raise BadInput(f"the case of {entry.id} cannot be made a test: {error!r}.") from None
-    runs = entry.symptom.stage in ("run", "compare")
+    runs = entry.symptom.needs_a_device
     body = f"{reproducer.build}\n{reproducer.check}"
     # Left in the test, an import would make its name a local that earlier lines cannot read.
     imports = {line.strip() for line in _IMPORT.findall(body)} | {"import tvm.testing"}
@@ -57,7 +64,7 @@ def pytest_source(entry: Entry, folder: Path) -> str:
 
 
 def _docstring(entry: Entry, changes_tvm: bool) -> str:
-    tool, died = sanitizer_tool(entry), re.match(r"SIG[A-Z]+", entry.evidence.message)
+    hidden, died = visibility(entry.evidence), re.match(r"SIG[A-Z]+", entry.evidence.message)
     paragraphs = [
         entry.title,
         entry.note,
@@ -66,9 +73,8 @@ def _docstring(entry: Entry, changes_tvm: bool) -> str:
         entry.upstream and f"See {entry.upstream}",
         died and f"The bug kills the process with {died[0]}.",
         entry.flaky_rate and f"It failed in {entry.flaky_rate:.0%} of the tries.",
-        tool
-        and "A GPU may hide this fault. There, run the test under "
-        f"`compute-sanitizer --tool {tool} --error-exitcode 1`.",
+        architecture_remark(entry),
+        hidden and hidden.advice("python THIS_FILE"),
         changes_tvm
         and "The bug is reached only with the changes to TVM in FILES. "
         "They stay applied, so give this test a process of its own.",

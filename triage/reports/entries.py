@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS
 from triage.blame.cause import Cause, not_needed
+from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
 from triage.reports.blamed import blame_blocks, excerpt_blocks
 from triage.reports.cases import abridged, difference_blocks, program_blocks
@@ -20,7 +21,9 @@ from triage.reports.document import (
 
 
 def entry_blocks(entry: Entry) -> list[Block]:
+    hidden = visibility(entry.evidence)
     return [
+        *ptxas_notice(entry),
         fields(
             {
                 "ID": Code(entry.id),
@@ -31,6 +34,8 @@ def entry_blocks(entry: Entry) -> list[Block]:
                 "Seen": f"with TVM {entry.evidence.tvm} on {DEVICE_WORDS[entry.found_with.device]}",
                 "Needs": None if entry.shows_on_stock else f"{additions(entry)}, not stock TVM",
                 "Flaky": flakiness(entry),
+                "Only on": ", ".join(entry.needed_architectures),
+                "Shown by": hidden and (hidden.tool or "only the simulator"),
                 "Signature": Code("; ".join(entry.signatures)),
             }
         ),
@@ -41,6 +46,14 @@ def entry_blocks(entry: Entry) -> list[Block]:
         *outcomes_section(entry),
         *traceback_section(entry),
     ]
+
+
+def ptxas_notice(entry: Entry) -> list[Block]:
+    said = (
+        "This is a bug in NVIDIA's ptxas, and not in TVM. The simulator runs the same PTX "
+        "correctly, and so does the card when ptxas is given -O0."
+    )
+    return [paragraph(said)] if entry.is_of_ptxas else []
 
 
 def additions(entry: Entry) -> str:

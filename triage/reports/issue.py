@@ -1,16 +1,19 @@
 """An entry as a bug report for TVM's tracker."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
+from generators.programs.graph.basic_operators import kernels_in
 from oracles.outcome import DEVICE_WORDS, SIMULATOR
 from oracles.verdicts import Kind
+from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
 from triage.errors import BadInput
+from triage.files import read_text
 from triage.reports import entries
+from triage.reports.cuda_repro import ARRAYS_FILE, KERNELS_FILE, SCRIPT_FILE
 from triage.reports.document import Block, Code, Listing, fields, link, paragraph, section
 from triage.reports.markdown import to_markdown
-from triage.reports.repro import Reproducer, sanitizer_tool, stored_prelude
+from triage.reports.repro import Reproducer, architecture_remark, stored_prelude
 
 _EXPECTED: dict[Kind, str] = {
     "crash": "TVM compiles and runs the program, or declines it with a clear error.",
@@ -26,11 +29,12 @@ _EXPECTED: dict[Kind, str] = {
 def issue_markdown(entry: Entry, folder: Path) -> str:
     blocks = [
         paragraph(Code(entry.title)),
+        *entries.ptxas_notice(entry),
         *_not_on_stock(entry),
         *section("Expected behavior", paragraph(_EXPECTED[entry.kind])),
         *section("Actual behavior", *entries.evidence_blocks(entry), *_where_seen(entry)),
         *section("Environment", _environment(entry)),
-        *section("Steps to reproduce", *_steps(entry, stored_prelude(entry, folder))),
+        *section("Steps to reproduce", *(_cuda_steps(folder) or _steps(entry, folder))),
         *entries.nearest_pass_section(entry),
         *entries.blame_section(entry),
         *entries.outcomes_section(entry),
@@ -62,17 +66,20 @@ def _where_seen(entry: Entry) -> list[Block]:
         seen.device for seen in entry.outcomes if seen.symptom == str(entry.symptom)
     }
     seen = f"Seen on {' and on '.join(DEVICE_WORDS[device] for device in sorted(devices))}"
-    if entry.symptom.stage not in ("run", "compare"):
-        return [paragraph(f"{seen}. It fails before any kernel runs.")]
+    needs = architecture_remark(entry)
+    if not entry.symptom.needs_a_device:
+        return [paragraph(f"{seen}. It fails before any kernel runs. {needs}".strip())]
     if devices == {SIMULATOR}:
         seen += ", which runs the PTX of TVM's own CUDA source. It has not been seen on a real GPU"
-    blocks: list[Block] = [paragraph(f"{seen}.")]
-    if tool := sanitizer_tool(entry):
-        command = f"compute-sanitizer --tool {tool} --error-exitcode 1 python repro.py"
+    blocks: list[Block] = [paragraph(f"{seen}. {needs}".strip())]
+    if (hidden := visibility(entry.evidence)) and hidden.tool:
         blocks += [
             paragraph("A GPU may hide this fault. To show it there, use compute-sanitizer:"),
-            Listing(command, "sh"),
+            Listing(hidden.under("python repro.py"), "sh"),
+            *[paragraph(hidden.remark)] * bool(hidden.remark),
         ]
+    elif hidden:
+        blocks.append(paragraph(hidden.advice("")))
     return blocks
 
 
@@ -94,7 +101,17 @@ def _environment(entry: Entry) -> Block:
     )
 
 
-def _steps(entry: Entry, prelude: Mapping[str, str]) -> list[Block]:
+def _cuda_steps(folder: Path) -> list[Block]:
+    if not (script := folder / SCRIPT_FILE).exists():
+        return []
+    names = [name for name in (KERNELS_FILE, ARRAYS_FILE) if (folder / name).exists()]
+    how = ["Save this as ", Code(SCRIPT_FILE), " and run it beside ", Code(", ".join(names)), "."]
+    kernels = kernels_in([read_text(folder / KERNELS_FILE)])
+    return [paragraph(*how), Listing(read_text(script), "python"), Listing(kernels, "cuda")]
+
+
+def _steps(entry: Entry, folder: Path) -> list[Block]:
+    prelude = stored_prelude(entry, folder)
     try:
         reproducer = Reproducer(entry, prelude)
     except Exception as error:

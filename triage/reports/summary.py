@@ -48,6 +48,8 @@ def overview(summary: Summary) -> list[Block]:
                 "Time": f"{duration(summary.elapsed_s)} ({duration(summary.cpu_s)} of CPU, "
                 f"{duration(summary.reducing_s)} reducing)",
                 "Verdicts": ", ".join(f"{n:,} {name}" for name, n in summary.verdicts.items()),
+                "Judged by": ", ".join(f"{name} {n:,}" for name, n in summary.judged_by.items()),
+                "Warning": summary.cupy.warning,
             }
             | {
                 name: f"{number:,}{remark}" if number else None

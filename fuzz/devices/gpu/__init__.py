@@ -10,11 +10,12 @@ from fuzz.devices import native, toolkit
 from fuzz.devices.gpu import cards
 from generators.dtypes import ArrayModule
 from oracles.simulator.faults import Fault, Kind
+from oracles.simulator.memory import HEAP_START
 
 _SOURCE = Path(__file__).with_name("shim.c")
 # Compiling takes most of a case's time, so one sandbox leaves a card idle. Each holds a few
 # contexts of some hundred MB, which is what limits them.
-SANDBOXES_PER_CARD = 8
+BYTES_PER_SANDBOX = 3 << 29
 
 # Numbers from CUDA's headers, where the driver's and the runtime's agree.
 _OUT_OF_MEMORY = 2
@@ -22,6 +23,7 @@ _OUT_OF_MEMORY = 2
 _FAULTS: dict[int, tuple[Kind, str]] = {
     1: ("launch", "the driver refuses the launch"),
     701: ("launch", "too many resources requested"),
+    702: ("launch", "launch timed out"),
     700: ("memory", "illegal address"),
     714: ("memory", "stack overflow"),
     716: ("memory", "misaligned address"),
@@ -34,7 +36,12 @@ _FAULTS: dict[int, tuple[Kind, str]] = {
 
 
 class _State(ctypes.Structure):
-    _fields_ = (("launches", ctypes.c_int), ("status", ctypes.c_int), ("call", ctypes.c_char_p))
+    _fields_ = (
+        ("launches", ctypes.c_int),
+        ("status", ctypes.c_int),
+        ("call", ctypes.c_char_p),
+        ("refused_bytes", ctypes.c_size_t),
+    )
 
 
 class GpuDevice:
@@ -62,15 +69,21 @@ class GpuDevice:
 
     @staticmethod
     def sandbox_variables() -> list[dict[str, str]]:
-        count, visible = len(cards.survey().cards), os.environ.get(cards.VISIBLE)
+        """The cards take turns for as long as they have room. Each has a first turn."""
+        found, visible = cards.survey(memory=True).cards, os.environ.get(cards.VISIBLE)
+        rooms = [max(1, card.free_bytes // BYTES_PER_SANDBOX) for card in found]
         # The driver numbers the user's cards in their order, and stops at the first that it lacks.
-        names = map(str, range(count)) if visible is None else visible.split(",")
-        return [{cards.VISIBLE: name.strip()} for name in names][:count]
+        names = [*map(str, range(len(found)))] if visible is None else visible.split(",")
+        return [
+            {cards.VISIBLE: name.strip()}
+            for turn in range(max(rooms, default=0))
+            for name, room in zip(names, rooms, strict=False)
+            if turn < room
+        ] or [{}]
 
     @staticmethod
     def default_jobs(cores: int) -> int:
-        count = len(cards.survey().cards)
-        return max(count, min(cores, SANDBOXES_PER_CARD * count))
+        return max(len(cards.survey().cards), min(cores, len(GpuDevice.sandbox_variables())))
 
     def _load_cuda(self, workdir: Path) -> tuple[ctypes.CDLL, ctypes.CDLL]:
         toolkit.prepare(workdir)
@@ -95,6 +108,9 @@ class GpuDevice:
         if not (status := self._state.status):
             return None
         detail = f"{self._state.call.decode()} gave CUDA error {status}"
+        if (size := self._state.refused_bytes) >= HEAP_START:
+            # The simulator's rule. Anything less may only have met a small or a busy card.
+            return Fault("memory", "impossible allocation", detail=f"{size} bytes")
         if status == _OUT_OF_MEMORY:
             return MemoryError(detail)
         if status in _FAULTS:
@@ -108,7 +124,7 @@ class GpuDevice:
 
     @functools.cached_property
     def cupy(self) -> ArrayModule | None:
-        """Tried once, since a reference that fails is later passed over in silence."""
+        """Tried once, since a reference that fails later is only counted."""
         if self._instrumented:
             return None
         import cupy

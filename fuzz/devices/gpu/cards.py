@@ -21,6 +21,8 @@ class Card(Frozen):
     major: int
     minor: int
     compute_mode: int
+    # Only in a survey of `memory`.
+    free_bytes: int = 0
 
     @property
     def arch(self) -> str:
@@ -40,8 +42,10 @@ class Survey(Frozen):
 
 
 @functools.cache
-def survey() -> Survey:
-    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("probe.py"))]
+def survey(*, memory: bool = False) -> Survey:
+    """Asking for `memory` makes a context on each card, which is slow."""
+    probe = str(Path(__file__).with_name("probe.py"))
+    command = [sys.executable, "-I", "-S", probe, *["--memory"] * memory]
     try:
         done = subprocess.run(command, capture_output=True, timeout=_PROBE_LIMIT, check=True)
     except subprocess.TimeoutExpired:

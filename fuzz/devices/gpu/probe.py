@@ -5,6 +5,7 @@ A process of its own, since one that has initialised CUDA cannot hand it to a fo
 
 import ctypes
 import json
+import sys
 from pathlib import Path
 
 # Numbers from cuda.h.
@@ -30,10 +31,19 @@ def _survey() -> dict[str, object]:
         check(function, driver[function](ctypes.byref(out), *arguments))
         return out.value
 
+    def free_bytes(device: int) -> int:
+        context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+        # A card that has no room for a context has none for a sandbox either.
+        if not driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device):
+            driver.cuCtxSetCurrent(context)
+            driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+        return free.value
+
     def card(ordinal: int) -> dict[str, object]:
         device, name = number("cuDeviceGet", ordinal), ctypes.create_string_buffer(256)
         check("cuDeviceGetName", driver.cuDeviceGetName(name, len(name), device))
-        return {"name": name.value.decode()} | {
+        free = free_bytes(device) if "--memory" in sys.argv else 0
+        return {"name": name.value.decode(), "free_bytes": free} | {
             key: number("cuDeviceGetAttribute", which, device) for key, which in _ATTRIBUTES.items()
         }
 

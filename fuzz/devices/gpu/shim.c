@@ -9,7 +9,7 @@ enum { SUCCESS = 0, HOST_TO_DEVICE = 1, DEVICE_CUDA = 2 };
 /* Large and finite in every dtype. NaN and -1 are too often the right answer. */
 enum { POISON = 0x7b };
 
-struct { int launches, status; const char *call; } shim_state;
+struct { int launches, status; const char *call; size_t refused_bytes; } shim_state;
 
 static void *runtime, *driver;
 static char poison[1 << 20];
@@ -32,7 +32,8 @@ int cudaStreamSynchronize(void *stream);
 void shim_synchronize(void) { REAL(runtime, cudaStreamSynchronize, NULL); }
 
 int cudaMalloc(void **out, size_t size) {
-  int status = REAL(runtime, cudaMalloc, out, size);
+  int earlier = shim_state.status, status = REAL(runtime, cudaMalloc, out, size);
+  if (status && !earlier) shim_state.refused_bytes = size;
   for (size_t at = 0; poison[0] && !status && at < size; at += sizeof poison) {
     size_t part = size - at < sizeof poison ? size - at : sizeof poison;
     status = REAL(runtime, cudaMemcpyAsync, (char *)*out + at, poison, part, HOST_TO_DEVICE, NULL);

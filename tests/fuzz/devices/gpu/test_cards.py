@@ -2,10 +2,10 @@
 
 import pytest
 
-from fuzz.devices import choose_device
+from fuzz.devices import choose_device, require_arch
 from fuzz.devices.gpu import GpuDevice, cards
 from fuzz.devices.sim import SimDevice
-from triage.errors import BrokenEnvironment
+from triage.errors import BadInput, BrokenEnvironment
 
 
 @pytest.fixture
@@ -51,13 +51,41 @@ def test_an_unusable_card_is_never_passed_over(machine, facts, said):
     [(None, ["0", "1"]), ("3, GPU-8932f937", ["3", "GPU-8932f937"]), ("2,0,-1,1", ["2", "0"])],
 )
 def test_each_visible_card_gets_sandboxes(machine, visible, bound):
-    machine(PRETEND_CARDS=2, **({"CUDA_VISIBLE_DEVICES": visible} if visible else {}))
+    machine(
+        PRETEND_CARDS=2,
+        PRETEND_FREE_0=2,
+        PRETEND_FREE_1=2,
+        **({"CUDA_VISIBLE_DEVICES": visible} if visible else {}),
+    )
     assert choose_device("auto") == "gpu"
     assert GpuDevice.sandbox_variables() == [{"CUDA_VISIBLE_DEVICES": name} for name in bound]
     assert SimDevice.sandbox_variables() == [{}]
 
 
-@pytest.mark.parametrize(("cores", "jobs"), [(1, 2), (12, 12), (128, 16)])
-def test_default_jobs_on_two_cards(machine, cores, jobs):
-    machine(PRETEND_CARDS=2)
-    assert GpuDevice.default_jobs(cores) == jobs
+@pytest.mark.parametrize(
+    ("cores", "free_gib", "jobs"),
+    [
+        (16, [78], [16]),
+        (64, [15], [10]),
+        (1, [78, 78], [1, 1]),
+        (12, [78, 78], [6, 6]),
+        (16, [3, 78], [2, 14]),
+        (16, [0, 6], [1, 4]),
+    ],
+)
+def test_jobs_follow_the_cores_and_each_cards_free_memory(machine, cores, free_gib, jobs):
+    free = {f"PRETEND_FREE_{n}": gib for n, gib in enumerate(free_gib)}
+    machine(PRETEND_CARDS=len(free), **free)
+    bound = [each["CUDA_VISIBLE_DEVICES"] for each in GpuDevice.sandbox_variables()]
+    bound = bound[: GpuDevice.default_jobs(cores)]
+    assert [bound.count(str(n)) for n in range(len(free))] == jobs
+
+
+@pytest.mark.parametrize(
+    ("arch", "card", "said"),
+    [("sm_80", "sm_90", "the card is sm_90"), ("sm_70", "", "the simulator can be sm_75")],
+)
+def test_an_architecture_that_the_device_cannot_run_is_refused(arch, card, said):
+    require_arch(card or "sm_75", card)
+    with pytest.raises(BadInput, match=said):
+        require_arch(arch, card)

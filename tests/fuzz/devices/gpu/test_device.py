@@ -78,11 +78,29 @@ def test_a_sticky_error_costs_one_fork(sandbox):
         assert sandbox.judge(negative(), setup).verdict == "pass"
 
 
-def test_out_of_memory_is_inconclusive(sandbox):
+@pytest.mark.parametrize(
+    ("size", "said"),
+    [(1 << 39, "inconclusive: out of memory"), (1 << 50, "memory: impossible allocation")],
+)
+def test_out_of_memory_is_a_finding_only_where_no_card_has_that_much(sandbox, size, said):
     hog = "import tvm\n"
-    hog += "tvm.runtime.tensor = lambda _, device: tvm.runtime.empty((1 << 42,), 'int8', device)"
+    hog += f"tvm.runtime.tensor = lambda _, device: tvm.runtime.empty(({size},), 'int8', device)"
     outcome = sandbox.judge(negative(), GPU.but(patches=(Patch(name="hog.py", source=hog),)))
-    assert str(outcome) == "inconclusive: out of memory"
+    assert str(outcome) == said
+
+
+@pytest.mark.parametrize("card", ["pretend"], indirect=True)
+def test_a_kernel_that_the_watchdog_stops_is_a_launch_error(sandbox):
+    stop = """
+import ctypes, tvm_ffi
+
+@tvm_ffi.register_global_func("tvm_callback_cuda_postproc", override=True)
+def stop(code, target):
+    ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "pretend_sticky").value = 702
+    return code
+"""
+    outcome = sandbox.judge(negative(), GPU.but(patches=(Patch(name="stop.py", source=stop),)))
+    assert str(outcome) == "launch: launch timed out"
 
 
 def test_the_card_agrees_with_the_simulator(sandbox, card):
@@ -132,3 +150,18 @@ def test_commands_on_a_real_card(card, tvm_fuzz, command):
         pytest.skip("needs compute-sanitizer")
     done = tvm_fuzz(card, *command.split(), "--device", "gpu")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_run_counts_the_cases_that_cupy_judged_and_warns_if_it_fails(
+    pretend, tvm_fuzz, is_broken
+):
+    variables = pretend | {"PRETEND_BROKEN_CUPY": "1"} if is_broken else pretend
+    options = (
+        "--seed 1 --cases 8 --op exp --dtype float32 --family zero-extent --jobs 1 --no-reduce"
+    )
+    done = tvm_fuzz(variables, "run", *options.split())
+    cupy, judged = done.lines[-1]["cupy"], done.lines[-1]["judged_by"]
+    assert cupy["failed" if is_broken else "judged"] == judged["numpy"] >= 5
+    assert cupy["judged" if is_broken else "failed"] == 0
+    assert done.stderr.count("warning: cupy failed") == is_broken

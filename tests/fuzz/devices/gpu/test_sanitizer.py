@@ -7,8 +7,10 @@ import pytest
 
 from fuzz.sandbox import sanitizer
 from generators.families import draw_case
-from oracles.outcome import Setup, Symptom
+from oracles.outcome import Setup
 from tests.support import PASSES
+from triage.corpus.folders import SHIPPED
+from triage.corpus.store import Corpus
 
 PASS = PASSES.but(launches=1)
 HEAD = "========= COMPUTE-SANITIZER\n========= "
@@ -18,7 +20,10 @@ HEAD = "========= COMPUTE-SANITIZER\n========= "
     ("log", "verdict"),
     [
         ("ERROR SUMMARY: 0 errors", "pass"),
-        ("RACECHECK SUMMARY: 2 hazards displayed (0 errors, 2 warnings)", "pass"),
+        ("RACECHECK SUMMARY: 2 hazards displayed (0 errors, 2 warnings)", "harness-error"),
+        ("RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)", "pass"),
+        ("Warning: Race reported between Write access at k+0x90", "race: shared-memory race"),
+        ("WARNING: Race reported between Read access at k+0x90", "race: shared-memory race"),
         ("Invalid __shared__ write of size 4 bytes", "memory: invalid access"),
         ("Uninitialized __global__ memory read of size 4 bytes", "memory: uninitialised access"),
         ("Error: Race reported between Write access at k+0x90", "race: shared-memory race"),
@@ -45,8 +50,7 @@ def test_the_case_runs_in_the_process_that_the_tool_starts(pretend, tmp_path, mo
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     entry = SimpleNamespace(
         case=draw_case(("matvec",), 1, 0, 1)[1],
-        kind="race",
-        symptom=Symptom(kind="race", stage="run", message="shared-memory race"),
+        evidence=Corpus(SHIPPED).get("33b714").evidence,
     )
     outcome = sanitizer.sanitized(entry, PASS, Setup(device="gpu", fixes=False), pretend)
     assert outcome == PASS.but(sanitizer="racecheck: no errors")
@@ -64,3 +68,9 @@ def test_sanitize_says_what_it_lacks(pretend, tvm_fuzz, options, status, said):
     done = tvm_fuzz(pretend | {"PATH": ""}, "replay", "--sanitize", *options.split())
     assert done.returncode == status
     assert said in done.stderr
+
+
+def test_no_tool_is_run_on_a_fault_that_none_can_see():
+    entry = Corpus(SHIPPED).get("621541")
+    outcome = sanitizer.sanitized(entry, PASS, Setup(device="gpu"), {})
+    assert outcome.sanitizer.startswith("only the simulator")
