@@ -2,6 +2,8 @@
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
+import argparse
 import os
 import pathlib
 import re
@@ -11,12 +13,24 @@ import traceback
 
 PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
 HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
 
 
 def leave(status):
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
 
 
 # A signal would end the whole bisection, so the work is done in a child.
@@ -32,7 +46,11 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     v0 = relax.Var('v0', R.Tensor([], 'bfloat16'))
     x2 = relax.Var('x2', R.Tensor([], 'bfloat16'))
     bb = relax.BlockBuilder()
@@ -48,6 +66,8 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('(?i)\\(IsFloatType\\(a\\.ty\\(\\)\\)\\)', report) else CANNOT_TELL)
+    if re.search('(?i)\\(IsFloatType\\(a\\.ty\\(\\)\\)\\)', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
 print("pass")
 leave(PASS)

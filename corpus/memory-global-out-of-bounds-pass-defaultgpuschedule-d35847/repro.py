@@ -2,8 +2,10 @@
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
 # A GPU may hide this fault. There, run it as:
 #   compute-sanitizer --tool memcheck --error-exitcode 1 python repro.py
+import argparse
 import os
 import pathlib
 import re
@@ -13,12 +15,24 @@ import traceback
 
 PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
 HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
 
 
 def leave(status):
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
 
 
 # A signal would end the whole bisection, so the work is done in a child.
@@ -34,8 +48,12 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
     exec((HERE / 'fix_second_root.py').read_text(), {'__name__': 'patch'})
-    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     x0 = relax.Var('x0', R.Tensor([2], 'float32'))
     x1 = relax.Var('x1', R.Tensor([1], 'float32'))
     bb = relax.BlockBuilder()
@@ -52,9 +70,11 @@ try:
         mod = s_tir.transform.DefaultGPUSchedule()(mod)
         executable = tvm.compile(mod, target, relax_pipeline="default_build")
 
-    if not tvm.cuda().exist:
-        print("This bug shows at run time, and there is no CUDA device.")
-        leave(CANNOT_TELL)
+    if CARD is None:
+        give_up("This bug shows at run time, and there is no CUDA device.")
+    built, card = (int(re.search(r"\d+", name)[0]) for name in (ARCH, CARD))
+    if built // 10 != card // 10 or built > card:
+        give_up(f"It was built for {ARCH}, which this {CARD} card cannot run.")
     device = tvm.cuda()
 
 
@@ -94,6 +114,8 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('global read out of bounds|(?i:illegal|misaligned)', report) else CANNOT_TELL)
+    if re.search('global read out of bounds|(?i:illegal|misaligned)', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
 print("pass")
 leave(PASS)

@@ -2,8 +2,9 @@
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
-# A GPU may hide this fault. There, run it as:
-#   compute-sanitizer --tool initcheck --error-exitcode 1 python repro.py
+# It builds for the card that it finds, or for `--arch sm_XX`.
+# Only the simulator is known to show this fault. initcheck covers global memory only.
+import argparse
 import os
 import pathlib
 import re
@@ -13,12 +14,24 @@ import traceback
 
 PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
 HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
 
 
 def leave(status):
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
 
 
 # A signal would end the whole bisection, so the work is done in a child.
@@ -34,8 +47,12 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
     exec((HERE / 'fix_write_back_guard.py').read_text(), {'__name__': 'patch'})
-    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     v2 = relax.Var('v2', R.Tensor([2, 2, 1, 2], 'float32'))
     x2 = relax.Var('x2', R.Tensor([2, 2], 'float32'))
     bb = relax.BlockBuilder()
@@ -49,9 +66,11 @@ try:
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)
 
-    if not tvm.cuda().exist:
-        print("This bug shows at run time, and there is no CUDA device.")
-        leave(CANNOT_TELL)
+    if CARD is None:
+        give_up("This bug shows at run time, and there is no CUDA device.")
+    built, card = (int(re.search(r"\d+", name)[0]) for name in (ARCH, CARD))
+    if built // 10 != card // 10 or built > card:
+        give_up(f"It was built for {ARCH}, which this {CARD} card cannot run.")
     device = tvm.cuda()
 
 
@@ -91,6 +110,10 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('uninitialised data reaches an output|(?i:illegal|misaligned)', report) else CANNOT_TELL)
+    if re.search('uninitialised data reaches an output|(?i:illegal|misaligned)', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
+if "simulator" not in tvm.cuda().device_name:
+    give_up("It passes on this card, but only the simulator is known to show the fault.")
 print("pass")
 leave(PASS)

@@ -2,6 +2,8 @@
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
+import argparse
 import os
 import pathlib
 import re
@@ -11,12 +13,24 @@ import traceback
 
 PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
 HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
 
 
 def leave(status):
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
 
 
 # A signal would end the whole bisection, so the work is done in a child.
@@ -33,7 +47,11 @@ try:
     from tvm.s_tir import dlight as dl
     from tvm.script import ir as I, relax as R, tirx as T
 
-    target = tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     x0 = relax.Var('x0', R.Tensor([1, 1], 'bfloat16'))
     x1 = relax.Var('x1', R.Tensor([1], 'bfloat16'))
     x2 = relax.Var('x2', R.Tensor([1], 'bfloat16'))
@@ -50,9 +68,11 @@ try:
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)
 
-    if not tvm.cuda().exist:
-        print("This bug shows at run time, and there is no CUDA device.")
-        leave(CANNOT_TELL)
+    if CARD is None:
+        give_up("This bug shows at run time, and there is no CUDA device.")
+    built, card = (int(re.search(r"\d+", name)[0]) for name in (ARCH, CARD))
+    if built // 10 != card // 10 or built > card:
+        give_up(f"It was built for {ARCH}, which this {CARD} card cannot run.")
     device = tvm.cuda()
 
 
@@ -113,6 +133,8 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    leave(THIS_BUG if re.search('AssertionError: mismatch', report) else CANNOT_TELL)
+    if re.search('AssertionError: mismatch', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
 print("pass")
 leave(PASS)

@@ -32,6 +32,7 @@ _RULES: dict[str, Visibility | None] = {
     # The card refuses it by itself.
     "impossible allocation": None,
     "barrier|shuffle mask|partial warp": Visibility("synccheck"),
+    "^shared.* asynchronous copy": Visibility("racecheck"),
     "^shared.* race": Visibility(
         "racecheck", "Read its output, since a race within a warp is only a warning."
     ),

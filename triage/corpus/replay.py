@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, get_args
 
 from generators.frozen import Frozen
-from oracles.outcome import DeviceName, Outcome, Setup
+from oracles.outcome import SIMULATOR, DeviceName, Outcome, Setup
 from oracles.verdicts import Verdict
 from triage.corpus.entry import Entry, Seen
 
@@ -48,7 +48,9 @@ def expectation(entry: Entry, now: Seen) -> Expectation:
     devices = device, *get_args(DeviceName)
     nearest = [(tvm, path, (), on) for path in (fixes, False) for on in devices]
     for setup in (now.setup, *nearest):
-        if seen := recorded.get(setup):
+        seen = recorded.get(setup)
+        # A card may pass a case only because it hides the fault.
+        if seen and (seen.device in (device, SIMULATOR) or seen.verdict != "pass"):
             return Expectation(verdict=seen.verdict, symptom=seen.symptom)
     if entry.status == "fixed":
         return Expectation(verdict="pass")
@@ -80,7 +82,7 @@ def beside_simulator(
     on the release that the expectation is of, with no patches.
     """
     outcome, there = on_card.outcome, simulated.outcome
-    if simulated.needs_attention:
+    if simulated.needs_attention and there.verdict != "inconclusive":
         return on_card.but(change=simulated.change, remark=f"on the simulator: {there}")
     if there.symptom and outcome.symptom and outcome.symptom.silent:
         return on_card.but(change="none")

@@ -6,6 +6,8 @@ from tests.support import chain, tensor
 from tests.triage.reports import samples
 from triage.corpus.runs import CaseRecord, TriageRecord
 from triage.corpus.store import Corpus
+from triage.reports.markdown import to_markdown
+from triage.reports.summary import summary_blocks
 
 
 @pytest.fixture
@@ -69,3 +71,24 @@ def test_a_known_message_is_doubted_where_its_entry_cannot_explain_it(
     )
     case = chain(tensor(shape), "negative")
     assert Tally(settings, corpus).needs_evidence(record, case) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("device", "judged", "lacking", "disputed", "warns"),
+    [
+        ("gpu", 90, 5, 0, False),
+        ("gpu", 20, 3, 2, True),
+        ("gpu", 0, 4, 0, False),
+        ("sim", 0, 9, 0, False),
+    ],
+)
+def test_the_summary_counts_what_cupy_judged(tally, device, judged, lacking, disputed, warns):
+    records = [
+        *[{"verdict": "pass", "judged_by": ("numpy", "cupy")}] * judged,
+        *[{"verdict": "pass", "judged_by": ("numpy",)}] * lacking,
+        *[{"verdict": "inconclusive", "reason": "numpy and cupy disagree"}] * disputed,
+    ]
+    for index, fields in enumerate(records):
+        tally.add(CaseRecord(case=index, family="graph", device=device, **fields))
+    text = to_markdown(summary_blocks(tally.summary(interrupted=False)))
+    assert (f"cupy {judged}" in text, "cupy failed" in text) == (judged > 0, warns)

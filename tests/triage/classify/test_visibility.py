@@ -33,6 +33,7 @@ def race(writer, line):
     ("kind", "message", "address", "tool"),
     [
         ("race", "global write-write race", "byte 0 of a 4-byte global allocation", ""),
+        ("race", "shared read before an asynchronous copy ends", "", "racecheck"),
         ("race", "divergent barrier", "", "synccheck"),
         ("race", race(writer=8, line=66), "", ""),
         ("race", race(writer=40, line=66), "", "racecheck"),

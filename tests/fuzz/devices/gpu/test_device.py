@@ -46,7 +46,9 @@ def negative(size=5):
 def test_self_test_passes_on_the_cards_own_architecture(sandbox):
     environment = selftest.checked_environment(sandbox, GPU)
     assert environment.card_arch in environment.device
-    assert sandbox.judge(negative(), GPU).card_arch == environment.card_arch != ""
+    outcome = sandbox.judge(negative(), GPU)
+    assert outcome.card_arch == environment.card_arch != ""
+    assert "cupy" in outcome.judged_by
 
 
 def test_poison_shows_a_missing_store(sandbox):
@@ -152,16 +154,9 @@ def test_commands_on_a_real_card(card, tvm_fuzz, command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("is_broken", [False, True])
-def test_a_run_counts_the_cases_that_cupy_judged_and_warns_if_it_fails(
-    pretend, tvm_fuzz, is_broken
-):
-    variables = pretend | {"PRETEND_BROKEN_CUPY": "1"} if is_broken else pretend
-    options = (
-        "--seed 1 --cases 8 --op exp --dtype float32 --family zero-extent --jobs 1 --no-reduce"
-    )
-    done = tvm_fuzz(variables, "run", *options.split())
-    cupy, judged = done.lines[-1]["cupy"], done.lines[-1]["judged_by"]
-    assert cupy["failed" if is_broken else "judged"] == judged["numpy"] >= 5
-    assert cupy["judged" if is_broken else "failed"] == 0
-    assert done.stderr.count("warning: cupy failed") == is_broken
+def test_a_run_warns_once_where_cupy_is_failing(pretend, tvm_fuzz):
+    options = "--seed 1 --cases 8 --op exp --dtype float32 --family zero-extent --no-reduce"
+    done = tvm_fuzz(pretend | {"PRETEND_BROKEN_CUPY": "1"}, "run", *options.split())
+    summary = done.lines[-1]
+    assert summary["cupy"] == {"judged": 0, "failed": summary["judged_by"]["numpy"]}
+    assert done.stderr.count("warning: cupy failed") == 1

@@ -6,6 +6,7 @@ from benchmarks.bugs import in_cuda
 from fuzz.cli.replay import replay_entry
 from oracles.outcome import Setup
 from tests.support import patched
+from triage.corpus.entry import Seen
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 
@@ -59,3 +60,9 @@ def test_a_new_wrong_result_raises_an_alarm(hopper, shipped):
 def test_a_mended_bug_that_is_back_raises_an_alarm_though_the_card_passes(hopper, shipped):
     result = replay_entry(hopper, shipped("f82c4d").but(status="fixed", outcomes=()), GPU)
     assert (result.outcome.verdict, result.change) == ("pass", "regression")
+
+
+def test_a_pass_that_was_recorded_on_a_card_is_not_expected_of_the_simulator(hopper, shipped):
+    entry = shipped("f82c4d")
+    updated = entry.but(outcomes=[Seen.of(hopper.judge(entry.case, GPU), GPU)])
+    assert not replay_entry(hopper, updated, GPU).needs_attention
