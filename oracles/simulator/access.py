@@ -11,7 +11,6 @@ from oracles.simulator.memory import HEAP_START, VARIABLE_SLOT, Region, slot_of
 from oracles.simulator.operands import Operands, elements
 from oracles.simulator.ops import Op, lookup
 from oracles.simulator.ptx import Instruction
-from oracles.simulator.races import Access
 from oracles.simulator.values import (
     S64,
     TYPES,
@@ -28,9 +27,12 @@ from oracles.simulator.values import (
 )
 
 # Qualifiers that change nothing when every access takes effect at once.
-_HINTS = r"(?:\.(?:volatile|weak|relaxed|acquire|release|acq_rel|cta|gpu|sys|nc|c[agsv]|lu|w[bt]))*"
+_HINTS = (
+    r"(?:\.(?:volatile|weak|relaxed|acquire|release|acq_rel|cta|cluster|gpu|sys|nc|c[agsv]"
+    r"|lu|w[bt]|L[12]::\w+))*"
+)
 _SPACE = rf"{_HINTS}(?:\.(global|shared|local|const|param))?(?:::cta)?{_HINTS}"
-_MOVE = re.compile(rf"(?:ld|ldu|st){_SPACE}(?:\.L[12]::\w+)*(?:\.v[24])?\.([subf](?:8|16|32|64))")
+_MOVE = re.compile(rf"(?:ld|ldu|st){_SPACE}(?:\.v[24])?\.([subf](?:8|16|32|64))")
 _ATOMIC = re.compile(rf"(atom|red){_SPACE}\.(\w+){_HINTS}(?:\.noftz)?\.(\w+)")
 _ATOMIC_ONLY: dict[str, Callable[..., Value]] = {
     "exch": lambda _, new: new,
@@ -38,6 +40,9 @@ _ATOMIC_ONLY: dict[str, Callable[..., Value]] = {
     "inc": lambda old, limit: (old + 1) * (old < limit),
     "dec": lambda old, limit: choose((old == 0) | (old > limit), limit, old - 1),
 }
+_RACY = ("shared", "global")
+_ACQUIRES = re.compile(r"^atom|\.(volatile|relaxed|acquire)")
+_RELEASES = re.compile(r"\.(release|acq_rel)")
 _UNDEFINED_ADDRESS = "uninitialised data decides an address"
 
 
@@ -82,6 +87,10 @@ class Site:
         self.dtype = dtype
         self.width = dtype.itemsize * count
         self.offset = offset
+        # Most loads are of inputs, which NVRTC marks. Logging them all would double their cost.
+        self.read_only = ".nc" in at.opcode
+        self.acquires = _ACQUIRES.search(at.opcode) is not None
+        self.releases = _RELEASES.search(at.opcode) is not None
 
     def load(self, lanes: Lanes, pointer: Pointer) -> list[Value]:
         region, start = self._locate(lanes, pointer, "read")
@@ -93,10 +102,14 @@ class Site:
                 merged = [put(old, positions, new, len(lanes.threads)) for old, new in pairs]
             return merged
         index, values = pointer.index(lanes, region, item), []
+        history = lanes.batch.history
+        logged = region in history.global_ if self.read_only else region.space in _RACY
         for byte in range(start, start + self.width, item):
+            if region.in_flight is not None:
+                self._check_landed(lanes, region, byte, index)
             value = region.read(byte, index, self.dtype)
-            if region.space == "shared":
-                self._log(lanes, region, False, byte, index, value)
+            if logged:
+                history.log(region, self.at, False, lanes.numbers, byte, index, concrete(value))
             if type(value) is Partial and np.any((value.origin == 0) & (raw(value.bits) != 0)):
                 detail = "read before it was written"
                 fresh = lanes.new_origin(self.at, detail, region, pointer.steps + byte)
@@ -104,6 +117,8 @@ class Site:
             if type(pointer.source) is Partial:
                 value = spoil(value, pointer.source.bits != 0, pointer.source.origin)
             values.append(value)
+        if self.acquires:
+            history.ordering.acquire(lanes.numbers)
         return values
 
     def store(self, lanes: Lanes, pointer: Pointer, values: Sequence[Value]) -> None:
@@ -114,21 +129,41 @@ class Site:
             return
         item = self.dtype.itemsize
         index = lanes.spread(pointer.index(lanes, region, item))
-        for i, value in enumerate(values):
+        history = lanes.batch.history
+        if self.releases:
+            history.ordering.release(lanes.numbers)
+        for byte, value in zip(range(start, start + self.width, item), values, strict=True):
             if lanes.batch.doubt is not None:
                 doubt = lanes.batch.doubt[lanes.threads]
                 value = spoil(value, doubt != 0, doubt)
-            region.write(start + i * item, index, value)
-            if region.space == "shared":
-                self._log(lanes, region, True, start + i * item, index, value)
+            if region.in_flight is not None:
+                self._check_landed(lanes, region, byte, index, value)
+            region.write(byte, index, value)
+            if region.space in _RACY:
+                history.log(region, self.at, True, lanes.numbers, byte, index, concrete(value))
 
-    def _log(
-        self, lanes: Lanes, region: Region, writes: bool, start: int, index: Value, value: Value
+    def words(self, lanes: Lanes, pointer: Pointer) -> tuple[Region, Value]:
+        """The region that a store goes to, and for each lane the 32-bit words that it covers."""
+        region, start = self._locate(lanes, pointer, "write")
+        if region is None:
+            raise Unmodelled(f"{self.at.opcode} on several arrays at once")
+        first = lanes.spread(pointer.index(lanes, region, 4)) + start // 4
+        return region, first[:, None] + np.arange(self.width // 4)
+
+    def _check_landed(
+        self, lanes: Lanes, region: Region, start: int, index: Value, stored: Value = None
     ) -> None:
-        batch, seen = lanes.batch, concrete(value)
-        batch.log(
-            region, Access(self.at, writes, lanes.threads, start, index, seen, batch.warp_syncs)
-        )
+        assert region.in_flight is not None
+        first = lanes.spread(index * self.dtype.itemsize + start)
+        last = first + self.dtype.itemsize - 1
+        early = region.in_flight[first // 4] | region.in_flight[last // 4]
+        if stored is not None:  # the same value is there whichever comes last
+            early *= raw(concrete(stored)) != raw(concrete(region.read(start, index, self.dtype)))
+        if early.any():
+            verb = "read" if stored is None else "write"
+            what = f"shared {verb} before an asynchronous copy ends"
+            where = region.describe(first[(early != 0).argmax()] % region.stride)
+            raise lanes.fault("race", what, self.at, early != 0, where)
 
     def _region(self, lanes: Lanes, address: int) -> Region | None:
         region = lanes.batch.region(slot_of(address))
@@ -190,6 +225,11 @@ class Site:
         fault = lanes.fault("memory", what, self.at, bad, region.describe(offsets[bad.argmax()]))
         fault.detail = f"accessed {self.width} wide" if self.width > 1 else ""
         return fault
+
+
+def defined_address(lanes: Lanes, value: Value, at: Instruction) -> Value:
+    """An address or a part of one, for each lane."""
+    return lanes.spread(lanes.require_defined(value, _UNDEFINED_ADDRESS, at)).astype(S64)
 
 
 def _pointer_reader(operands: Operands, operand: str) -> tuple[Callable[[Lanes], Pointer], int]:
@@ -275,7 +315,7 @@ def decode_atomic(at: Instruction, operands: Operands) -> tuple[Step, int]:
     site = Site(at, space, dtype, 1, offset)
 
     def step(lanes: Lanes) -> None:
-        addresses = lanes.spread(lanes.require_defined(read_address(lanes), _UNDEFINED_ADDRESS, at))
+        addresses = defined_address(lanes, read_address(lanes), at)
         values, result = [read(lanes) for read in readers], None
         # Each block has its own shared memory, so blocks need not take turns at it.
         keys = addresses + (lanes.blocks << 32) if space == "shared" else addresses

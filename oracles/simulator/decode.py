@@ -1,22 +1,43 @@
 """Turns an instruction into a function of the lanes, and says what running it costs."""
 
 from collections.abc import Callable
+from functools import cache
 
-from oracles.simulator import access, float_ops, integer_ops, tensor_cores, warps
+import numpy as np
+
+from oracles.simulator import (
+    access,
+    async_copies,
+    barriers,
+    float_ops,
+    integer_ops,
+    mma,
+    warps,
+    wmma,
+)
 from oracles.simulator.faults import Unmodelled
 from oracles.simulator.lanes import Lanes, Step
 from oracles.simulator.operands import Operands, Reader, elements
 from oracles.simulator.ops import Op, lookup
-from oracles.simulator.ptx import Instruction
-from oracles.simulator.values import TYPES, Partial, cast
+from oracles.simulator.ptx import POLL, TALLY, Instruction
+from oracles.simulator.values import TYPES, Partial, cast, spoil
 
+Decoder = Callable[[Instruction, Operands], tuple[Step, int]]
 _TABLES = (integer_ops, float_ops)  # imported for the rows that they add
 # Tracking undefined bits costs about this many passes more.
 _TRACKING_COST = 20
 
 
-def _fence(_: Instruction, __: Operands) -> tuple[Step, int]:
+def _nothing(_: Instruction, __: Operands) -> tuple[Step, int]:
     return lambda lanes: None, 0
+
+
+def _policy(at: Instruction, _: Operands) -> tuple[Step, int]:
+    return lambda lanes: lanes.update({at.operands[0]: np.int64(0)}), 0
+
+
+def _fence(_: Instruction, __: Operands) -> tuple[Step, int]:
+    return lambda lanes: lanes.batch.history.ordering.release(lanes.numbers), 20
 
 
 def _trap(at: Instruction, _: Operands) -> tuple[Step, int]:
@@ -26,20 +47,65 @@ def _trap(at: Instruction, _: Operands) -> tuple[Step, int]:
     return step, 0
 
 
-_FAMILIES: dict[str, Callable[[Instruction, Operands], tuple[Step, int]]] = {
+def _divide(at: Instruction, operands: Operands) -> tuple[Step, int]:
+    """PTX leaves an integer's quotient and remainder unspecified where the divisor is zero."""
+    divide, cost = _decode_pure(at, operands)
+    target, _, divisor = at.operands
+    dtype = TYPES[at.opcode.rpartition(".")[2]]
+    if dtype.kind == "f":
+        return divide, cost
+    read = operands.reader(divisor, dtype)
+
+    def step(lanes: Lanes) -> None:
+        by = read(lanes)
+        divide(lanes)
+        # A divisor that is undefined has already spoilt the result, and is the one to blame.
+        zero = (by.value | by.bits if type(by) is Partial else by) == 0
+        if zero.any() if zero.ndim else zero:
+            origin = lanes.new_origin(at, "the undefined result of a division by zero")
+            lanes[target] = spoil(lanes[target], lanes.spread(zero), origin)
+
+    return step, cost
+
+
+# By how the opcode begins. The longest match counts, and what has none is a pure instruction.
+_FAMILIES: dict[str, Decoder] = {
     "ld": access.decode_load,
     "ldu": access.decode_load,
     "st": access.decode_store,
     "atom": access.decode_atomic,
     "red": access.decode_atomic,
+    "div": _divide,
+    "rem": _divide,
     "shfl": warps.decode_shuffle,
     "vote": warps.decode_vote,
     "activemask": warps.decode_active_mask,
-    "bar": warps.decode_warp_barrier,
-    "wmma": tensor_cores.decode_wmma,
+    "redux": warps.decode_reduction,
+    "match": warps.decode_match,
+    "elect": warps.decode_election,
+    "bar.warp": warps.decode_warp_barrier,
+    "bar.sync": barriers.decode_arrive,
+    "bar.arrive": barriers.decode_arrive,
+    POLL: barriers.decode_poll,
+    TALLY: barriers.decode_tally,
+    "mbarrier": barriers.decode_mbarrier,
+    "cp.async.mbarrier": barriers.decode_mbarrier,
+    "cp.async": async_copies.decode_async_copy,
+    "wmma": wmma.decode_wmma,
+    "mma": mma.decode_mma,
+    "ldmatrix": mma.decode_matrix_move,
+    "stmatrix": mma.decode_matrix_move,
+    "movmatrix": mma.decode_transpose,
     "membar": _fence,
     "fence": _fence,
+    "fence.proxy": _nothing,
+    "fence.mbarrier_init": _nothing,
     "trap": _trap,
+    "createpolicy": _policy,
+    # These change only how fast a kernel runs.
+    **dict.fromkeys(
+        ("nanosleep", "prefetch", "prefetchu", "applypriority", "setmaxnreg"), _nothing
+    ),
 }
 
 
@@ -97,5 +163,12 @@ def _decode_pure(at: Instruction, operands: Operands) -> tuple[Step, int]:
     return extend, op.cost + 1
 
 
+@cache
+def _decoder(opcode: str) -> Decoder:
+    while opcode and opcode not in _FAMILIES:
+        opcode = opcode.rpartition(".")[0]
+    return _FAMILIES.get(opcode, _decode_pure)
+
+
 def decode(at: Instruction, operands: Operands) -> tuple[Step, int]:
-    return _FAMILIES.get(at.opcode.partition(".")[0], _decode_pure)(at, operands)
+    return _decoder(at.opcode)(at, operands)

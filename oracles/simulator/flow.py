@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from oracles.simulator.ptx import NAME, Instruction, Jump, Statement
+from oracles.simulator.ptx import BLOCK_BARRIER, NAME, Instruction, Jump, Statement
+
+# These have no result, though they may begin with a register.
+_NO_RESULT = ("bar", "nanosleep")
 
 
 @dataclass(eq=False, slots=True)
@@ -16,11 +19,6 @@ class Block:
     rank: int = 0
     live: set[str] = field(default_factory=set)  # registers that matter on entry
     writes: set[str] = field(default_factory=set)
-
-
-def _is_barrier(instruction: Instruction) -> bool:
-    opcode = instruction.opcode.replace(".cta", "").replace(".aligned", "")
-    return opcode in ("bar.sync", "barrier.sync") and instruction.operands == ("0",)
 
 
 def _reach(
@@ -74,7 +72,7 @@ class Flow:
             elif statement.opcode == "exit":
                 blocks.append(Block())
                 block.successors = [self.exit]
-            elif _is_barrier(statement):
+            elif statement.opcode.startswith(BLOCK_BARRIER):
                 blocks.append(Block())
                 block.barrier, block.successors = statement, [blocks[-1]]
             else:
@@ -112,7 +110,7 @@ class Flow:
             live, writes = block.live, block.writes
             live.update([block.predicate] if block.predicate else [])
             for opcode, operands, _, _ in reversed(block.instructions):
-                if operands and operands[0][0] != "[" and not opcode.startswith("bar"):
+                if operands and operands[0][0] != "[" and not opcode.startswith(_NO_RESULT):
                     written = NAME.findall(operands[0])
                     writes.update(written)
                     live.difference_update(written)

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oracles.simulator.faults import Dim3, Fault, Unmodelled
-from oracles.simulator.lanes import STEP_BUDGET, Batch, Geometry, Machine
+from oracles.simulator.geometry import Geometry
+from oracles.simulator.history import History
+from oracles.simulator.lanes import STEP_BUDGET, Batch, Machine
 from oracles.simulator.memory import VARIABLE_SLOT, Region
 from oracles.simulator.ptx import Source, Variable
 from oracles.simulator.rounding import arithmetic_mode
@@ -175,11 +177,14 @@ class Gpu:
         per_thread = 8 * len(kernel.body) + 10 * function.bytes_in("local")
         per_block = geometry.padded * per_thread + 10 * (function.bytes_in("shared") + shared)
         step = max(1, min(_BATCH_LANES // geometry.padded, _BATCH_BYTES // per_block))
+        history = History(geometry, self.machine.heap.aliased(arguments))
         with arithmetic_mode():
             for first in range(0, math.prod(grid), step):
                 count = min(step, math.prod(grid) - first)
                 geometry = geometry._replace(first_block=first)
-                Scheduler(program, Batch(self.machine, geometry, count, named, variable)).run()
+                batch = Batch(self.machine, geometry, count, named, variable, history)
+                Scheduler(program, batch).run()
+        history.end()
 
 
 def _check_limits(function: Function, grid: Dim3, block: Dim3, shared: int) -> None:

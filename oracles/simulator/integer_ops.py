@@ -274,9 +274,40 @@ def _dot(count: str, half: str, left: str, right: str) -> Op:
     return Op(dot, (S32,) * 3, cost=8 * ways)
 
 
-@instruction(r"mul24\.lo\.([su]32)")
-def _multiply24(kind: str) -> Op:
-    return Op(lambda a, b: (a << 8 >> 8) * (b << 8 >> 8), (TYPES[kind],) * 2, cost=5)
+@instruction(r"(mul|mad)24\.(lo|hi)\.([su]32)")
+def _multiply24(name: str, half: str, kind: str) -> Op:
+    def multiply(a: Value, b: Value, c: Value = 0) -> Value:
+        whole = (a << 8 >> 8).astype(S64) * (b << 8 >> 8).astype(S64)
+        return (whole >> 16 * (half == "hi")).astype(a.dtype) + c
+
+    return Op(multiply, (TYPES[kind],) * (2 if name == "mul" else 3), cost=8)
+
+
+@instruction(r"cnot\.(b16|b32|b64)")
+def _is_zero(kind: str) -> Op:
+    return Op(lambda a: (a == 0).astype(a.dtype), (TYPES[kind],), cost=2)
+
+
+@instruction(rf"slct\.{ANY}\.(s32|f32)")
+def _select_by_sign(kind: str, test: str) -> Op:
+    inputs = (TYPES[kind], TYPES[kind], TYPES[test])
+    return Op(lambda a, b, c: choose(c >= 0, a, b), inputs, moves(0, 1), cost=3)
+
+
+@instruction(r"bmsk\.(clamp|wrap)\.b32")
+def _mask(mode: str) -> Op:
+    keep = np.uint32(31 if mode == "wrap" else 2**32 - 1)
+    return Op(lambda start, length: _ones(length & keep, U32) << (start & keep), (U32, U32), cost=5)
+
+
+@instruction(r"szext\.(clamp|wrap)\.([su]32)")
+def _extend(mode: str, kind: str) -> Op:
+    def extend(a: Value, length: Value) -> Value:
+        length = length & 31 if mode == "wrap" else np.minimum(length, 32)
+        spare = (32 - length).astype(a.dtype)
+        return a << spare >> spare
+
+    return Op(extend, (TYPES[kind], U32), moves(0), cost=5)
 
 
 @instruction(rf"sad\.{INT}")

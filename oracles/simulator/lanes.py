@@ -8,19 +8,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oracles.simulator.faults import Dim3, Fault, Kind, OutOfSteps, Unmodelled
+from oracles.simulator.faults import Fault, Kind, OutOfSteps, Unmodelled
+from oracles.simulator.geometry import Geometry, coordinates
+from oracles.simulator.history import History
 from oracles.simulator.memory import Heap, Origins, Region, describe
+from oracles.simulator.ordering import WARP
 from oracles.simulator.ptx import Instruction
-from oracles.simulator.races import Access, find_race
 from oracles.simulator.values import S32, Partial, Value, raw, take
 
-WARP = 32
 # A step is one pass of numpy over one lane, and each pass costs as much again as this many lanes.
 PASS_OVERHEAD = 1200
 # About ten seconds.
 STEP_BUDGET = 8 * 10**9
-# Lane-accesses to shared memory that are kept for want of a barrier, before they are checked.
-MAX_LOGGED = 1 << 22
+_OF_LANE: dict[str, Callable[[Value], Value]] = {
+    "%laneid": lambda lane: lane,
+    "%lanemask_eq": lambda lane: 1 << lane,
+    "%lanemask_lt": lambda lane: (1 << lane) - 1,
+    "%lanemask_le": lambda lane: (2 << lane) - 1,
+    "%lanemask_gt": lambda lane: -2 << lane,
+    "%lanemask_ge": lambda lane: -1 << lane,
+}
 
 
 @dataclass
@@ -37,42 +44,25 @@ class Machine:
             raise OutOfSteps("the simulator's budget of steps for one case is used up")
 
 
-def _coordinates(index: Value, extents: Dim3) -> Dim3:
-    x, y, _ = extents
-    return index % x, index // x % y, index // (x * y)
+class Copy(NamedTuple):
+    """An asynchronous copy that its threads have not yet waited for."""
+
+    at: Instruction
+    region: Region
+    threads: Value
+    groups: Value
+    places: Value  # in words, a row for each thread
+    values: Value
+
+    def only(self, where: Value) -> "Copy":
+        return Copy(self.at, self.region, *(column[where] for column in self[2:]))
 
 
-class Geometry(NamedTuple):
-    """Names threads. They are numbered through the batch, with each block starting a new warp."""
-
-    kernel: str
-    grid: Dim3
-    block: Dim3
-    first_block: int
-
-    @property
-    def padded(self) -> int:
-        return -(-math.prod(self.block) // WARP) * WARP
-
-    def thread(self, number: int) -> Dim3:
-        return _coordinates(int(number) % self.padded, self.block)
-
-    def fault(
-        self,
-        kind: Kind,
-        what: str,
-        at: Instruction | None,
-        thread: int | None,
-        address: str = "",
-        detail: str = "",
-    ) -> Fault:
-        fault = Fault(kind, what, self.kernel, address=address, detail=detail)
-        if thread is not None:
-            fault.block = _coordinates(self.first_block + int(thread) // self.padded, self.grid)
-            fault.thread = self.thread(thread)
-        if at:
-            fault.instruction, fault.line = at.text, at.line
-        return fault
+@dataclass
+class Mbarrier:
+    expected: int
+    pending: int
+    phase: int = 0
 
 
 @dataclass(eq=False)
@@ -84,6 +74,7 @@ class Batch:
     blocks: int
     arguments: dict[str, bytes]
     variable: Callable[["Batch", int], Region | None]
+    history: History
 
     def __post_init__(self) -> None:
         geometry, blocks = self.geometry, self.blocks
@@ -92,13 +83,27 @@ class Batch:
         self.threads = (starts + np.arange(math.prod(geometry.block))).ravel()
         self.exited = np.ones(blocks * geometry.padded, bool)
         self.exited[self.threads] = False
-        self.warp_syncs = np.zeros(len(self.exited) // WARP, S32)
-        self.logs: dict[Region, list[Access]] = {}
-        self._logged = 0
         # Threads that a warp-wide instruction named and that had not arrived at it.
         self.awaited: list[tuple[Instruction, Value]] = []
         # Per thread, the origin of the undefined data that chose its present path, or 0.
         self.doubt: Value | None = None
+        self.copies: list[Copy] = []
+        # By block and name, the warps that have arrived at a named barrier.
+        self.arrived: dict[tuple[int, int], list[Value]] = {}
+        self.mbarriers: dict[tuple[int, int], Mbarrier] = {}  # by block and address
+        self.signals = 0  # arrivals at either kind
+        # The threads that have just found that they must wait at one.
+        self.stalled: Value | None = None
+
+    @cached_property
+    def groups(self) -> Value:
+        """How many groups of asynchronous copies each thread has committed."""
+        return np.zeros(len(self.exited), S32)
+
+    @cached_property
+    def waiting(self) -> Value:
+        """Whether each thread is held at a named barrier."""
+        return np.zeros(len(self.exited), bool)
 
     def region(self, slot: int) -> Region | None:
         if slot not in self._regions:
@@ -115,40 +120,17 @@ class Batch:
                 return np.int32(extents[i] if family[1] == "n" else 0)
             size = math.prod(geometry.block)
             if family == "%tid":
-                return np.tile(_coordinates(np.arange(size, dtype=S32), extents)[i], self.blocks)
+                return np.tile(coordinates(np.arange(size, dtype=S32), extents)[i], self.blocks)
             numbers = geometry.first_block + np.arange(self.blocks)
-            blocks = np.asarray(_coordinates(numbers, extents)[i], S32)
+            blocks = np.asarray(coordinates(numbers, extents)[i], S32)
             return blocks.repeat(size) if self.blocks > 1 else blocks[0]
-        if name == "%laneid":
-            return (self.threads % WARP).astype(S32)
+        if name in _OF_LANE:
+            return _OF_LANE[name](self.threads % WARP).astype(S32)
+        if name == "%warpid":
+            return (self.threads % geometry.padded // WARP).astype(S32)
         if name == "WARP_SZ":
             return np.int32(WARP)
         raise Unmodelled(f"the operand {name}")
-
-    def log(self, region: Region, access: Access) -> None:
-        self.logs.setdefault(region, []).append(access)
-        self._logged += len(access.threads) + WARP
-        if self._logged > MAX_LOGGED:
-            self.check_races()
-
-    def check_races(self) -> None:
-        """Ends an interval between barriers."""
-        logs, self.logs, self._logged = self.logs, {}, 0
-        for region, log in logs.items():
-            if race := find_race(log, len(region.data)):
-                (one, two), (thread, other) = race.accesses, race.threads
-                line = f" on line {two.instruction.line}" if two.instruction.line else ""
-                raise self.geometry.fault(
-                    "race",
-                    race.what,
-                    one.instruction,
-                    thread,
-                    region.describe(race.byte % region.stride),
-                    f"which thread {self.geometry.thread(other)} writes{line} "
-                    "with no barrier between",
-                )
-            if any(access.writes for access in log):
-                region.settle()
 
 
 class Lanes(dict[str, Value]):
@@ -178,6 +160,12 @@ class Lanes(dict[str, Value]):
     def blocks(self) -> Value:
         return self.threads // self.batch.geometry.padded
 
+    @cached_property
+    def numbers(self) -> Value:
+        """The threads, numbered through the launch."""
+        geometry = self.batch.geometry
+        return self.threads + geometry.first_block * geometry.padded
+
     def spread(self, value: Value) -> Value:
         return value if value.ndim else np.full(len(self.threads), value)
 
@@ -198,7 +186,9 @@ class Lanes(dict[str, Value]):
         # The record outlives the launch, so it must not hold on to the batch or the region.
         geometry, origins, threads = self.batch.geometry, self.batch.machine.origins, self.threads
         if origins.full:
-            return origins.add(1, lambda what, _: geometry.fault("memory", what, at, None))[0]
+            return origins.add(
+                1, lambda what, _: geometry.fault("memory", what, at, None, detail=detail)
+            )[0]
         place = region and (region.space, region.size)
 
         def blame(what: str, lane: int) -> Fault:

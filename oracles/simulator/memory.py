@@ -6,12 +6,12 @@ allocation has a wide slot to itself, so an address tells which one it strayed f
 
 import bisect
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from oracles.simulator.faults import Fault, Unmodelled
-from oracles.simulator.values import S64, U8, UNSIGNED, DType, Partial, Value, parts, raw
+from oracles.simulator.values import S32, S64, U8, UNSIGNED, DType, Partial, Value, parts, raw
 
 # Variables come first, since shared addresses must fit in 32 bits. Slot 0 is the null pointer's.
 VARIABLE_SLOT = 1 << 22
@@ -41,9 +41,16 @@ class Region:
         self.undefined: Value | None = np.full(len(self.data), 0xFF, U8)  # None: all defined
         self.origin: Value | None = None  # per byte; 0 if it was never written
         self.freed = False
+        self.in_flight: Value | None = None  # per word, the asynchronous copies bound for it
 
     def describe(self, offset: int) -> str:
         return describe(self.space, self.size, offset)
+
+    def fly(self, words: Value, change: int) -> None:
+        """Counts asynchronous copies in or out."""
+        if self.in_flight is None:
+            self.in_flight = np.zeros(len(self.data) // 4, S32)
+        np.add.at(self.in_flight, words, np.int32(change))
 
     def settle(self) -> None:
         """Drops the record of undefined bits if there are none, which makes access faster."""
@@ -124,6 +131,11 @@ class Heap:
         region.data, region.undefined, region.origin = np.zeros(0, U8), None, None
         self.used -= region.size
         self._spare.append(slot_of(address))
+
+    def aliased(self, arguments: Iterable[bytes]) -> list[Region]:
+        """The allocations that more than one of a kernel's arguments point into."""
+        slots = [slot_of(int.from_bytes(raw, "little")) for raw in arguments if len(raw) == 8]
+        return [self.slots[s] for i, s in enumerate(slots) if s in self.slots and s in slots[:i]]
 
     def span(self, address: int, size: int, verb: str) -> tuple[Region, slice]:
         """Checks one side of a copy."""

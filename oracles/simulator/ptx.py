@@ -11,6 +11,8 @@ from oracles.simulator.faults import Unmodelled
 NAME = re.compile(r"(?<![\w.$])[%$A-Za-z_][\w$@]*")
 CARRY = "%carry"
 _SCRATCH = "%scratch"
+# Opcodes of our own, for the parts of a barrier: see `_Flattener.barrier`.
+BLOCK_BARRIER, POLL, TALLY = "barrier.block", "poll", "tally"
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
 # CUDA's half functions add an ulp at the few inputs where a card's approximations round wrongly.
@@ -227,6 +229,8 @@ class _Flattener:
                 # Any other call stays an instruction, which is refused if a thread reaches it.
                 if callee in self.source.functions and callee not in (*callers, name):
                     self.call(callee, operands, (*callers, name))
+                elif family in ("bar", "barrier"):
+                    self.barrier(Instruction(opcode, operands, text, self.line))
                 elif family == "brx":
                     for index, target in enumerate(tables[operands[1]]):
                         test = (_SCRATCH, operands[0], str(index))
@@ -245,6 +249,22 @@ class _Flattener:
             unresolved = body[at]
             assert isinstance(unresolved, Jump)
             body[at] = unresolved._replace(target=next(c for c in candidates if c in labels))
+
+    def barrier(self, at: Instruction) -> None:
+        """Appends a barrier as simpler parts. One for the whole block is the scheduler's to run."""
+        body = self.kernel.body
+        family, verb, *rest = at.opcode.replace(".cta", "").split(".")
+        aligned = ".aligned" * (family == "bar" or "aligned" in rest)
+        whole = at._replace(opcode=BLOCK_BARRIER + aligned, operands=())
+        if (verb, len(at.operands)) == ("sync", 1):
+            body.append(whole)
+        elif (verb, len(at.operands)) == ("red", 3):
+            body += [whole, at._replace(opcode=f"{TALLY}.{rest[0]}")]
+        elif verb == "sync":
+            loop, poll = f"wait@{next(self.serial)}", at._replace(opcode=POLL, operands=(_SCRATCH,))
+            body += [at._replace(opcode="bar.sync"), loop, poll, Jump(loop, "!" + _SCRATCH)]
+        else:
+            body.append(at._replace(opcode="bar.arrive") if verb == "arrive" else at)
 
     def declare(self, text: str, suffix: str, names: dict[str, str]) -> None:
         if registers := _REGISTERS.match(text):

@@ -1,21 +1,29 @@
-"""Finds shared-memory races among the accesses made between two barriers."""
+"""Finds a race among the logged accesses to one allocation."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from oracles.simulator.memory import Region
+from oracles.simulator.ordering import Moments, Ordering
 from oracles.simulator.ptx import Instruction
 from oracles.simulator.values import S32, UNSIGNED, Value
+
+_ATOMIC = (".atom.", ".red.", ".relaxed", ".acquire", ".release")
+# The warp makes these accesses as one, so no lane can be ahead of them or behind.
+_COLLECTIVE = ("wmma.", "ldmatrix.", "stmatrix.")
 
 
 class Access(NamedTuple):
     instruction: Instruction
     writes: bool
-    threads: Value
+    threads: Value  # numbered through the launch
     start: int  # in bytes
     index: Value  # in elements from `start`
     value: Value
-    warp_syncs: Value  # how often each warp had synchronised by then
+    time: int
+    barriers: int
 
 
 class Race(NamedTuple):
@@ -25,85 +33,119 @@ class Race(NamedTuple):
     threads: tuple[int, int]
 
 
-def _per_cell(access: Access, array: Value, cell: int) -> Value:
-    """A value per thread, spread over the cells that each thread touches."""
-    if not array.ndim:
-        array = np.full(len(access.threads), array)
-    count = access.value.itemsize // cell
-    return array if count == 1 else array.repeat(count)
+def _table(log: list[Access], cell: int) -> tuple[Value, Value, Value, list[int]]:
+    """For each cell that each thread touches: the cell, the thread and whether it writes."""
+    cells, threads = [], []
+    for access in log:
+        count, index = access.value.itemsize // cell, access.index
+        if not index.ndim:
+            index = np.full(len(access.threads), index)
+        if count == 1:
+            cells.append(index)
+            threads.append(access.threads)
+        else:
+            cells.append((index[:, None] * count + np.arange(count)).ravel())
+            threads.append(access.threads.repeat(count))
+    counts = list(map(len, threads))
+    starts = np.array([access.start // cell for access in log]).repeat(counts)
+    writes = np.array([access.writes for access in log]).repeat(counts)
+    return np.concatenate(cells) + starts, np.concatenate(threads), writes, counts
 
 
-def _cells(access: Access, cell: int) -> Value:
-    count = access.value.itemsize // cell
-    first = _per_cell(access, access.index * count + access.start // cell, cell)
-    return first if count == 1 else (first.reshape(-1, count) + np.arange(count)).ravel()
-
-
-def find_race(log: list[Access], size: int) -> Race | None:
-    """`log` holds the accesses to one region of `size` bytes, in the order they were made."""
-    if not any(access.writes for access in log):
-        return None
-    cell = min(access.value.itemsize for access in log)
-    cells = np.concatenate([_cells(access, cell) for access in log])
-    threads = np.concatenate([_per_cell(access, access.threads, cell) for access in log])
-    everyone = threads
-    counts = [len(access.threads) * access.value.itemsize // cell for access in log]
-    writes = np.repeat([access.writes for access in log], counts)
-
-    # Mostly, a cell that is written is touched by just one thread.
-    writer = np.full(size // cell, -1, S32)
+def _contested(cells: Value, threads: Value, writes: Value, size: int) -> Value | None:
+    """Marks the cells that one thread writes and another touches. Mostly there are none."""
+    writer = np.full(size, -1, S32)
     writer[cells[writes]] = threads[writes]
     writers = writer[cells]
     foreign = (writers != threads) & (writers >= 0)
     if not foreign.any():
         return None
-    contested = np.zeros(len(writer), bool)
+    contested = np.zeros(size, bool)
     contested[cells[foreign]] = True
+    return contested
+
+
+def _before(chosen: Value) -> Value:
+    """For each place, the nearest chosen one before it, or itself if there is none."""
+    here = np.arange(len(chosen))
+    found = np.append(-1, np.maximum.accumulate(np.where(chosen, here, -1))[:-1])
+    return np.where(found < 0, here, found)
+
+
+def _after(chosen: Value) -> Value:
+    return len(chosen) - 1 - _before(chosen[::-1])[::-1]
+
+
+def _rivals(writes: Value, atomic: Value, values: Value) -> Iterator[Value]:
+    """The writes to hold each access to. Ordering is transitive, so the nearest would do, but
+    an equal value or a pair of atomics is excused without being ordered.
+    """
+    previous = _before(writes)
+    yield previous
+    yield _after(writes)
+    yield _after(writes & (values != values[previous]))
+    if atomic.any():
+        yield _before(writes & ~atomic)
+        yield _after(writes & ~atomic)
+
+
+def find_race(log: list[Access], region: Region, ordering: Ordering) -> Race | None:
+    """`log` is in the order in which the accesses were simulated."""
+    cell = min(access.value.itemsize for access in log)
+    cells, everyone, writes, counts = _table(log, cell)
+    contested = _contested(cells, everyone, writes, len(region.data) // cell)
+    if contested is None:
+        return None
     order = np.flatnonzero(contested[cells])
     order = order[np.argsort(cells[order], kind="stable")]
 
-    cells, threads, writes = cells[order], threads[order], writes[order]
+    cells, threads, writes = cells[order], everyone[order], writes[order]
     entries = np.repeat(np.arange(len(log)), counts)
-    entry = entries[order]
+    entry, here, warps = entries[order], np.arange(len(order)), threads >> 5
     values = np.concatenate(
         [np.full(len(a.threads), a.value).view(UNSIGNED[cell]) for a in log],
     )[order]
-    syncs = np.concatenate([_per_cell(a, a.warp_syncs[a.threads >> 5], cell) for a in log])[order]
-    atomic = np.array([a.instruction.opcode.startswith(("atom", "red")) for a in log])[entry]
-    volatile = np.array([".volatile" in a.instruction.opcode for a in log])[entry]
-    warps = threads >> 5
+    moments = Moments(threads, *np.array([(a.time, a.barriers) for a in log]).T[:, entry])
+    opcodes = [access.instruction.opcode for access in log]
 
-    def also_wrote(who: Value) -> Value:
-        keys = cells << 24 | who
-        return np.isin(keys, keys[writes])
+    def having(*words: str) -> Value:
+        chosen = {opcode for opcode in set(opcodes) if any(w in f".{opcode}" for w in words)}
+        return np.array([opcode in chosen for opcode in opcodes])[entry] if chosen else here < 0
 
-    # Ordering is transitive, so it is enough to hold each access to the writes on either side.
-    here = np.arange(len(order))
-    previous = np.append(-1, np.maximum.accumulate(np.where(writes, here, -1))[:-1])
-    following = np.minimum.accumulate(np.where(writes, here, len(here))[::-1])[::-1]
-    for other in (previous, np.append(following[1:], len(here))):
-        exists = (other >= 0) & (other < len(here))
-        other = np.where(exists, other, here)
-        same_warp = warps == warps[other]
-        # Volatile accesses are how warp-synchronous code says that it relies on lockstep.
-        lockstep = volatile & volatile[other] & (entry != entry[other])
-        ordered = same_warp & ((syncs != syncs[other]) | lockstep) | atomic & atomic[other]
-        racy = (cells == cells[other]) & (threads != threads[other]) & ~ordered
-        equal = values == values[other]
+    def also(did: Value, who: Value) -> Value:
+        keys = cells << 32 | who
+        return np.isin(keys, keys[did])
+
+    atomic, volatile, collective = having(*_ATOMIC), having(".volatile"), having(*_COLLECTIVE)
+    if region.space == "global":
+        atomic |= volatile  # as flags between blocks are written
+    if (swaps := having(".cas")).any():
+        # A loop of compare-and-swap starts from a plain read, which it then checks.
+        atomic |= ~writes & also(swaps, threads)
+
+    for other in _rivals(writes, atomic, values):
+        same_warp, equal = warps == warps[other], values == values[other]
+        racy = (cells == cells[other]) & (threads != threads[other]) & ~(atomic & atomic[other])
         racy &= ~(equal & (writes | (other > here)))
+        # Volatile accesses are how warp-synchronous code says that it relies on lockstep.
+        lockstep = volatile & volatile[other] | collective | collective[other]
+        racy &= ~(same_warp & lockstep & (entry != entry[other]))
+        if racy.any():
+            pairs = np.sort([here[racy], other[racy]], 0)
+            racy[racy] = ~ordering.orders(*map(moments.at, pairs))
         if racy.any():
             # A reader that put the same value there itself gets it whoever wins.
-            racy &= ~(equal & np.where(same_warp, also_wrote(threads), also_wrote(warps)))
+            racy &= ~(equal & np.where(same_warp, also(writes, threads), also(writes, warps)))
         if (early := racy & same_warp & ~writes & (other > here)).any():
             # `s[i] += s[i - 1]` within a warp: the writer made that read too, in step with the
             # reader. CUDA does not promise this, but hardware does it and TVM's scan relies on it.
-            in_step = np.isin(entry[early] << 24 | threads[other[early]], entries << 24 | everyone)
+            in_step = np.isin(entry[early] << 32 | threads[other[early]], entries << 32 | everyone)
             racy[early] = ~in_step
         if racy.any():
             one = int(racy.argmax())
             two = other[one]
             return Race(
-                "shared write-write race" if writes[one] else "shared read-write race",
+                f"{region.space} {'write' if writes[one] else 'read'}-write race",
                 int(cells[one]) * cell,
                 (log[entry[one]], log[entry[two]]),
                 (int(threads[one]), int(threads[two])),

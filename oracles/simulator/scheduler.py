@@ -7,9 +7,11 @@ from functools import cache
 import numpy as np
 
 from oracles.simulator.decode import decode
+from oracles.simulator.faults import Unmodelled
 from oracles.simulator.flow import Block, Flow
 from oracles.simulator.lanes import Batch, Lanes, Step
 from oracles.simulator.operands import Operands
+from oracles.simulator.ordering import WARP
 from oracles.simulator.ptx import Kernel
 from oracles.simulator.values import PRED, S64, SIGNED, Partial, Value, put, spoil
 
@@ -39,6 +41,9 @@ class Scheduler:
         self.everyone = np.arange(len(batch.threads))
         self.ready: dict[Block, list[Value]] = {program.flow.entry: [self.everyone]}
         self.at_barrier: dict[Block, list[Value]] = {}
+        # Warps that wait for others, at a named barrier or an mbarrier.
+        self.parked: dict[Block, list[Value]] = {}
+        self.signals_seen = -1
         # By join: the threads that undefined data steered, and the registers it had a say in.
         self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
 
@@ -50,6 +55,10 @@ class Scheduler:
             positions = groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups))
             whole = len(positions) == len(self.everyone) > 1
             self._advance(self.home if whole else self.home.subset(positions), positions, block)
+            if self.batch.stalled is not None:
+                self._park()
+            if self.parked and not self.ready:
+                self._resume()
             if self.at_barrier and not self.ready:
                 self._check_same_barrier()
                 for barrier, groups in self.at_barrier.items():
@@ -57,7 +66,7 @@ class Scheduler:
                         self._queue(barrier.successors[0], group)
                 self.at_barrier = {}
                 self._open_barrier()
-        self.batch.check_races()
+        self.batch.history.barrier()
 
     def _leave_unwritten_registers_undefined(self) -> None:
         origin = None
@@ -99,16 +108,33 @@ class Scheduler:
                     self._queue(block.successors[1], positions[~taken])
                     return
             elif block.barrier:
-                if self.ready or self.at_barrier:
+                if self.ready or self.at_barrier or self.parked:
                     self._save(lanes, ran, block.successors)
                     self.at_barrier.setdefault(block, []).append(positions)
                     return
                 self._open_barrier()
-            if following is end or following.rank >= rival:
+            if following is end or following.rank >= rival or self.batch.stalled is not None:
                 self._save(lanes, ran, [following])
                 self._queue(following, positions)
                 return
             block = following
+
+    def _park(self) -> None:
+        """Sets aside whole warps, so that their lanes still meet again after a branch."""
+        batch = self.batch
+        assert batch.stalled is not None
+        stalled = np.isin(batch.threads // WARP, batch.stalled // WARP)
+        ready, self.ready, batch.stalled = self.ready, {}, None
+        for block, groups in ready.items():
+            positions = np.sort(np.concatenate(groups))
+            for queue, chosen in (self.parked, stalled), (self.ready, ~stalled):
+                if len(group := positions[chosen[positions]]):
+                    queue.setdefault(block, []).append(group)
+
+    def _resume(self) -> None:
+        if self.signals_seen == self.batch.signals:
+            raise Unmodelled("threads that wait at a barrier which no other warp goes on to open")
+        self.ready, self.parked, self.signals_seen = self.parked, {}, self.batch.signals
 
     def _queue(self, block: Block, positions: Value) -> None:
         if block is self.program.flow.exit:
@@ -122,7 +148,7 @@ class Scheduler:
         if lanes is home:
             return
         names = {name for block in ran for after in following for name in block.writes & after.live}
-        others = [*self.ready, *(block.successors[0] for block in self.at_barrier)]
+        others = [*self.ready, *self.parked, *(block.successors[0] for block in self.at_barrier)]
         self.batch.machine.spend(_SAVE_COST * len(names), len(self.everyone) // 3)
         for name in names:
             old = home.get(name) if any(name in block.live for block in others) else None
@@ -133,7 +159,7 @@ class Scheduler:
         waits_at = np.full(batch.blocks, -1)
         for block, groups in self.at_barrier.items():
             assert block.barrier
-            if block.barrier.opcode.startswith("barrier") and "aligned" not in block.barrier.opcode:
+            if "aligned" not in block.barrier.opcode:
                 continue  # this form may be reached at different places
             lanes = self.home.subset(np.sort(np.concatenate(groups)))
             if (apart := waits_at[lanes.blocks] >= 0).any():
@@ -152,7 +178,7 @@ class Scheduler:
                     "race", "bad shuffle mask", at, stuck.argmax(), detail=detail
                 )
         batch.awaited.clear()
-        batch.check_races()
+        batch.history.barrier()
 
     def _begin_doubt(self, lanes: Lanes, branch: Block, predicate: Partial) -> None:
         """A branch on undefined data is harmless if all that it decides is thrown away.

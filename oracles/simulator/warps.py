@@ -1,14 +1,27 @@
 """Instructions that the lanes of a warp execute together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from oracles.simulator.faults import Unmodelled
-from oracles.simulator.lanes import WARP, Lanes, Step
+from oracles.simulator.lanes import Lanes, Step
 from oracles.simulator.operands import Operands, elements
+from oracles.simulator.ordering import WARP
 from oracles.simulator.ptx import Instruction
-from oracles.simulator.values import PRED, S32, U32, Partial, Value, concrete, spoil, take
+from oracles.simulator.values import (
+    PRED,
+    S32,
+    TYPES,
+    U32,
+    DType,
+    Partial,
+    Value,
+    concrete,
+    parts,
+    spoil,
+    take,
+)
 
 _UNDEFINED_LANE = "uninitialised data decides a shuffle"
 # (lane, operand, the segment's first lane, the bits that number a lane within it) -> source lane
@@ -25,6 +38,15 @@ _VOTES: dict[str, Callable[..., Value]] = {
     "all": lambda yes, voters: yes == voters,
     "uni": lambda yes, voters: (yes == 0) | (yes == voters),
 }
+# The function, and its identity within the limits of a dtype.
+_REDUCTIONS: dict[str, tuple[np.ufunc, Callable[..., int]]] = {
+    "add": (np.add, lambda limits: 0),
+    "or": (np.bitwise_or, lambda limits: 0),
+    "xor": (np.bitwise_xor, lambda limits: 0),
+    "and": (np.bitwise_and, lambda limits: limits.min | limits.max),
+    "min": (np.minimum, lambda limits: limits.max),
+    "max": (np.maximum, lambda limits: limits.min),
+}
 
 
 def _as_masks(flags: Value) -> Value:
@@ -36,13 +58,6 @@ def _ballot(lanes: Lanes, votes: Value = True) -> Value:
     flags = np.zeros(len(lanes.batch.exited), bool)
     flags[lanes.threads] = votes
     return _as_masks(flags)[lanes.threads >> 5]
-
-
-def synchronise(lanes: Lanes) -> None:
-    """Orders the shared-memory accesses of each warp that is here."""
-    # Replaced, since logged accesses keep the counts that they saw.
-    syncs = lanes.batch.warp_syncs = lanes.batch.warp_syncs.copy()
-    syncs[lanes.threads >> 5] += 1
 
 
 def _meet(lanes: Lanes, mask: Value, at: Instruction) -> Value:
@@ -60,13 +75,12 @@ def _meet(lanes: Lanes, mask: Value, at: Instruction) -> Value:
     missing = mask & ~here & ~_as_masks(batch.exited)[threads >> 5]
     if missing.any():
         # That is allowed if they go on to exit, so the verdict waits for the next barrier.
-        masks = np.zeros(len(batch.warp_syncs), U32)
+        masks = np.zeros(len(batch.exited) // WARP, U32)
         np.bitwise_or.at(masks, threads >> 5, missing)
         late = np.unpackbits(masks.view(np.uint8), bitorder="little").view(bool)
         if batch.awaited and batch.awaited[-1][0] is at:
             late |= batch.awaited.pop()[1]
         batch.awaited.append((at, late))
-    synchronise(lanes)
     return mask & here
 
 
@@ -117,17 +131,75 @@ def decode_vote(at: Instruction, operands: Operands) -> tuple[Step, int]:
     return step, 40
 
 
+def _by_lane(lanes: Lanes, value: Value) -> Value:
+    """For each lane, a row of what the 32 lanes of its warp hold."""
+    table = np.zeros(len(lanes.batch.exited), value.dtype)
+    table[lanes.threads] = value
+    return table.reshape(-1, WARP)[lanes.threads >> 5]
+
+
+def _collect(
+    at: Instruction, operands: Operands, dtype: DType, fn: Callable[..., Sequence[Value]]
+) -> tuple[Step, int]:
+    """`fn` gets each lane's value, the rows of `_by_lane`, and which lanes of those take part."""
+    data, mask = operands.reader(at.operands[1], dtype), operands.reader(at.operands[2], U32)
+
+    def step(lanes: Lanes) -> None:
+        members = _meet(lanes, mask(lanes), at)[:, None] >> np.arange(WARP) & 1 == 1
+        value, bits, origin = map(lanes.spread, parts(data(lanes)))
+        results = fn(value, _by_lane(lanes, value), members)
+        unsure = (_by_lane(lanes, bits != 0) & members).any(1)
+        for target, result in zip(elements(at.operands[0]), results, strict=False):
+            lanes[target] = spoil(result, unsure, np.max(origin * (bits != 0)))
+
+    return step, 200
+
+
+def decode_reduction(at: Instruction, operands: Operands) -> tuple[Step, int]:
+    _, _, name, *_, kind = at.opcode.split(".")
+    if kind == "f32":
+        raise Unmodelled(f"the instruction {at.opcode}")
+    dtype = TYPES[kind]
+    fn, start = _REDUCTIONS[name]
+    initial = start(np.iinfo(dtype))
+
+    def reduce(_: Value, rows: Value, members: Value) -> Sequence[Value]:
+        return [fn.reduce(rows, 1, dtype, where=members, initial=initial)]
+
+    return _collect(at, operands, dtype, reduce)
+
+
+def decode_match(at: Instruction, operands: Operands) -> tuple[Step, int]:
+    def match(value: Value, rows: Value, members: Value) -> Sequence[Value]:
+        same = _as_masks((members & (rows == value[:, None])).ravel())
+        everyone = same == _as_masks(members.ravel())
+        return [same * everyone, everyone] if ".all" in at.opcode else [same]
+
+    return _collect(at, operands, TYPES[at.opcode.rpartition(".")[2]], match)
+
+
+def decode_election(at: Instruction, operands: Operands) -> tuple[Step, int]:
+    (leader, elected), mask = elements(at.operands[0]), operands.reader(at.operands[1], U32)
+
+    def step(lanes: Lanes) -> None:
+        members = _meet(lanes, mask(lanes), at)
+        lanes[leader] = np.bitwise_count(~members & members - 1).astype(S32)  # the lowest
+        lanes[elected] = lanes[leader] == lanes.threads % WARP
+
+    return step, 30
+
+
 def decode_active_mask(at: Instruction, _: Operands) -> tuple[Step, int]:
     return lambda lanes: lanes.update({at.operands[0]: _ballot(lanes)}), 6
 
 
 def decode_warp_barrier(at: Instruction, operands: Operands) -> tuple[Step, int]:
-    if at.opcode != "bar.warp.sync":
-        raise Unmodelled(f"the instruction `{at.text}`")
     mask = operands.reader(at.operands[0], U32)
 
     def step(lanes: Lanes) -> None:
-        _meet(lanes, mask(lanes), at)
+        members = _meet(lanes, mask(lanes), at)
+        # Of all the warp-wide instructions, only this one orders memory.
+        lanes.batch.history.ordering.meet(lanes.numbers, lanes.numbers >> 5 << 32 | members)
 
     return step, 25
 

@@ -38,7 +38,7 @@ def _give(out: int, value: int) -> None:
 
 class SimDevice:
     scale: ClassVar[int] = 1
-    checks: ClassVar[tuple[str, ...]] = ("launch limits", "memory accesses", "shared-memory races")
+    checks: ClassVar[tuple[str, ...]] = ("launch limits", "memory accesses", "races")
     runs_ptx: ClassVar[bool] = True
     # Far above what a case needs, and low enough that a runaway compile does not take the machine.
     memory_limit: ClassVar[int | None] = 8 * 2**30

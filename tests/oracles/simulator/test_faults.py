@@ -73,7 +73,7 @@ TWINS = [
     (
         "shared read-write race",
         "__shared__ int s[64]; s[t] = t; __syncthreads(); o[t] = s[63 - t];"
-        "«|__syncthreads();» s[t] = -1; __syncthreads(); o[t] += s[0];",
+        "«|__syncthreads();» s[t] = -1; __syncthreads(); x[t] = s[0];",
     ),
     ("shared read-write race", "__shared__ int s[64]; s[t] = t; «|__syncwarp();» o[t] = s[t ^ 1];"),
     (
@@ -99,13 +99,17 @@ TWINS = [
     ),
     (
         "divergent barrier",
+        "if (blockIdx.x) return;"
         "if (t < «32|n») { o[t] = 1; __syncthreads(); } o[t] += x[t]; __syncthreads(); o[t]++;",
     ),
     ("bad shuffle mask", "o[t] = __shfl_xor_sync(«0xffff|~0u», t, 1);"),
     (
         "bad shuffle mask",
-        "if (t < 16) o[t] = __shfl_xor_sync(«~0u|0xffff», t, 1); __syncthreads(); o[t]++;",
+        "if (t < 16) o[t] = __shfl_xor_sync(«~0u|0xffff», t, 1); __syncthreads(); x[t] = t;",
     ),
+    (UNINITIALISED, "o[t] = n / (x[t] + «0|1»);"),
+    (UNINITIALISED, "long long r = 7ll % (x[t] * 3ll << 32); o[t] = x[t] «< 99|» ? r : 0;"),
+    ("uninitialised data decides an address", "o[t] = x[t % (n - «64|0»)];"),
     ("kernel trapped", "if (x[t] == «9|99») __trap();"),
 ]
 
@@ -141,6 +145,12 @@ def test_uninitialised_data_names_the_load_that_it_came_from(run: Run) -> None:
         launch(run, HALF_FILLED + "\nint v = s[63 - t];\no[t] = v * 3;")
     assert (caught.value.thread, caught.value.line) == ((0, 0, 0), 4)
     assert caught.value.address == "byte 252 of a 256-byte shared allocation"
+
+
+def test_a_division_by_zero_is_named(run: Run) -> None:
+    with pytest.raises(Fault, match="division by zero") as caught:
+        launch(run, "int q = n / (x[t] - 5);\no[t] = n % q;")
+    assert (caught.value.thread, caught.value.line) == ((5, 0, 0), 3)
 
 
 def test_an_output_that_was_never_written(run: Run) -> None:
@@ -194,7 +204,9 @@ def test_an_endless_loop_runs_out_of_steps(run: Run) -> None:
         launch(run, "while (((volatile int*)x)[t] >= 0) {}", steps=10**7)
 
 
-@pytest.mark.parametrize("body", ["o[t] = clock();", 'printf("%d", t);', "__nanosleep(1);"])
+@pytest.mark.parametrize(
+    "body", ["o[t] = clock();", 'printf("%d", t);', 'asm volatile("pmevent 1;");']
+)
 def test_what_is_not_modelled_is_refused_only_if_reached(run: Run, body: str) -> None:
     with pytest.raises(Unmodelled):
         launch(run, body)
