@@ -8,6 +8,9 @@ import numpy as np
 from generators import dtypes
 from generators.dtypes import Array, ArrayModule
 
+# Numbers, in rising order, the stretches of the real line on which a function is continuous.
+Pieces = Callable[[Array], Array]
+
 
 class Undefined(Exception):
     """The program has no meaning on these inputs: shapes do not fit, or C leaves it undefined."""
@@ -42,6 +45,14 @@ class Arithmetic:
     def received(self, value: Value) -> Value:
         """Applied to each input."""
         return value
+
+    def computed(self, value: Value) -> Value:
+        """Applied to each result of an operator."""
+        return value
+
+    def straddles(self, at: Array, pieces: Pieces) -> Array | None:
+        """The elements of `at` that earlier errors could move to another piece, if any."""
+        return None
 
     def compared(self, operand: Array) -> Array:
         """Applied to each float operand of an operator that picks values by their order."""

@@ -30,6 +30,13 @@ def draw_division(d: Draw) -> None:
     d.operand(d.broadcastable(shape), (-7, -1) if negative else (1, 7))
 
 
+def draw_power(d: Draw) -> None:
+    # Only a whole exponent gives a negative base a power.
+    signed = d.chance(0.3)
+    shape = d.tensor(within=None if signed else POSITIVE)
+    d.operand(d.broadcastable(shape), (-3, 3), mode="whole" if signed else None)
+
+
 def draw_left_shift(d: Draw) -> None:
     shape = d.tensor(within=(0, 7))
     d.operand(d.broadcastable(shape), (0, bit_count(d.dtype) - (4 if d.dtype in SIGNED else 1)))
@@ -88,8 +95,13 @@ def absolute(x: Bounded) -> Bounded:
 
 def remainder(x: Bounded, y: Bounded, floored: bool) -> Bounded:
     if x.is_float:
-        return x - (x / y).through(x.xp.floor if floored else x.xp.trunc) * y
+        rest = x - (x / y).rounded(x.xp.floor if floored else x.xp.trunc) * y
+        return rest if floored else f.select(x.xp.isinf(y.array) & x.xp.isfinite(x.array), x, rest)
     return x.exactly(x.array - (x // y if floored else x / y).array * y.array)
+
+
+def sign(x: Bounded) -> Bounded:
+    return x.rounded(x.xp.sign) if x.is_float else x.exactly(x.xp.sign(x.array))
 
 
 def clip(x: Bounded, min: float, max: float) -> Bounded:
@@ -127,7 +139,8 @@ def selu(x: Bounded) -> Bounded:
 def softplus(x: Bounded, beta: PositiveFloat, threshold: float) -> Bounded:
     # Rounding decides the side of the threshold, so the product is settled first.
     linear = (x * beta).settled().array > threshold
-    return f.select(linear, x, x.lift(1) / beta * f.log(f.exp(x * beta) + 1))
+    result = f.select(linear, x, x.lift(1) / beta * f.log(f.exp(x * beta) + 1))
+    return result.breaking(x.array * beta - threshold)
 
 
 def onnx_softplus(ox: Any, x: Any, beta: float, threshold: float) -> Any:
@@ -148,7 +161,9 @@ def function(name: str, compute: Form, onnx: Form | None, within: Range | None =
 
 
 def rounding(name: str, numpy_name: str, onnx: Form | None) -> Op:
-    compute = exact(lambda xp, x: getattr(xp, numpy_name)(x) if x.dtype.kind == "f" else x)
+    def compute(x: Bounded) -> Bounded:
+        return x.rounded(getattr(x.xp, numpy_name)) if x.is_float else x
+
     return Op(name, FLOATS + SIGNED, unary(), compute, onnx)
 
 
@@ -158,11 +173,17 @@ def arithmetic(
     return Op(name, NUMERIC, draw or binary(), compute, onnx, operands="TT")
 
 
-def pairwise(
-    name: str, types: tuple[str, ...], onnx: Form, numpy_name: str = "", ordered: bool = False
-) -> Op:
+def comparison(name: str, types: tuple[str, ...], onnx: Form) -> Op:
+    def compute(x: Bounded, y: Bounded) -> Bounded:
+        result = x.exactly(getattr(x.xp, name)(x.array, y.array))
+        return result.breaking(x.array - y.array) if x.is_float else result
+
+    return Op(name, types, binary(), compute, onnx, operands="TT")
+
+
+def pairwise(name: str, types: tuple[str, ...], onnx: Form, ordered: bool = False) -> Op:
     """An exact operator on two operands that numpy has too."""
-    compute = exact(lambda xp, x, y: getattr(xp, numpy_name or name)(x, y))
+    compute = exact(lambda xp, x, y: getattr(xp, name)(x, y))
     within = (-100, 100) if types == BITS else None
     return Op(name, types, binary(within, within), compute, onnx, operands="TT", ordered=ordered)
 
@@ -175,7 +196,7 @@ ROWS = [
     Op("negative", FLOATS + SIGNED, unary(), operator.neg, node("Neg")),
     Op("abs", NUMERIC, unary(), absolute, node("Abs")),
     Op("square", NUMERIC, unary(), lambda x: x * x, lambda ox, x: ox.Mul(x, x)),
-    Op("sign", NUMERIC, unary(), exact(lambda xp, x: xp.sign(x)), node("Sign"), ordered=True),
+    Op("sign", NUMERIC, unary(), sign, node("Sign"), ordered=True),
     rounding("floor", "floor", node("Floor")),
     rounding("ceil", "ceil", node("Ceil")),
     rounding("round", "rint", node("Round")),
@@ -187,15 +208,15 @@ ROWS = [
     function("sin", f.sin, node("Sin")),
     function("cos", f.cos, node("Cos")),
     function("tan", f.tan, node("Tan")),
-    function("asin", f.library("arcsin"), node("Asin"), (-1, 1)),
-    function("acos", f.library("arccos"), node("Acos"), (-1, 1)),
+    function("asin", f.ending_at_one("arcsin"), node("Asin"), (-1, 1)),
+    function("acos", f.ending_at_one("arccos"), node("Acos"), (-1, 1)),
     function("atan", f.library("arctan"), node("Atan")),
     function("sinh", f.exponential("sinh"), node("Sinh")),
     function("cosh", f.exponential("cosh"), node("Cosh")),
     function("tanh", f.tanh, node("Tanh")),
     function("asinh", f.library("arcsinh"), node("Asinh")),
-    function("acosh", f.library("arccosh"), node("Acosh"), (1, 9)),
-    function("atanh", f.library("arctanh"), node("Atanh"), (-0.99, 0.99)),
+    function("acosh", f.ending_at_one("arccosh"), node("Acosh"), (1, 9)),
+    function("atanh", f.ending_at_one("arctanh"), node("Atanh"), (-0.99, 0.99)),
     function("erf", f.erf, node("Erf")),
     function("sigmoid", f.sigmoid, node("Sigmoid")),
     function("isnan", exact(lambda xp, x: xp.isnan(x)), node("IsNaN")),
@@ -212,17 +233,17 @@ ROWS = [
     arithmetic("floor_divide", operator.floordiv, None, draw_division),
     modulo("mod", floored=False),
     modulo("floor_mod", floored=True),
-    Op("power", FLOATS, binary(POSITIVE, (-3, 3)), f.power, node("Pow"), operands="TT"),
+    Op("power", FLOATS, draw_power, f.power, node("Pow"), operands="TT"),
     Op("atan2", FLOATS, binary(), f.atan2, operands="TT"),
     Op("log_add_exp", FLOATS, binary(), lambda x, y: f.log(f.exp(x) + f.exp(y)), operands="TT"),
     pairwise("maximum", NUMERIC, node("Max"), ordered=True),
     pairwise("minimum", NUMERIC, node("Min"), ordered=True),
-    pairwise("equal", ANY, node("Equal")),
-    pairwise("not_equal", ANY, lambda ox, x, y: ox.Not(ox.Equal(x, y))),
-    pairwise("less", NUMERIC, node("Less")),
-    pairwise("less_equal", NUMERIC, node("LessOrEqual")),
-    pairwise("greater", NUMERIC, node("Greater")),
-    pairwise("greater_equal", NUMERIC, node("GreaterOrEqual")),
+    comparison("equal", ANY, node("Equal")),
+    comparison("not_equal", ANY, lambda ox, x, y: ox.Not(ox.Equal(x, y))),
+    comparison("less", NUMERIC, node("Less")),
+    comparison("less_equal", NUMERIC, node("LessOrEqual")),
+    comparison("greater", NUMERIC, node("Greater")),
+    comparison("greater_equal", NUMERIC, node("GreaterOrEqual")),
     pairwise("logical_and", ("bool",), node("And")),
     pairwise("logical_or", ("bool",), node("Or")),
     pairwise("logical_xor", ("bool",), node("Xor")),

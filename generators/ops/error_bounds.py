@@ -12,14 +12,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Value, require
+from generators.arithmetic import Arithmetic, Pieces, Value, require
 from generators.dtypes import Array, ArrayModule
 
 Bound = Callable[[], Array]
 # One unit in the last place of float32, relative. CUDA states its error bounds in these.
 ULP = 2.0**-23
-# Approximate division yields 0 for divisors beyond this.
-_LARGEST_DIVISOR = 2.0**126
 
 
 class Slack(NamedTuple):
@@ -44,16 +42,55 @@ class Bounded:
 
     @cached_property
     def error(self) -> Array:
-        """For each element, how far off a correct implementation may be; inf if unknown."""
-        return self.xp.broadcast_to(
-            self.xp.asarray(self._bound() if self._bound else 0.0), self.shape
-        )
+        """How far off each element may be as the operand of a further step; inf if unknown.
+
+        An operator's own formula is not specified, so neither is an overflow half way through it.
+        """
+        xp, error = self.xp, self._error_as_result
+        if self._bound is None:
+            return error
+        fits = ~(xp.abs(self.array) + error > dtypes.limits(self.dtype)[1])
+        # An infinity in float64 may be our own overflow.
+        return xp.where(fits | ((error == 0) & (self.dtype != "float64")), error, math.inf)
+
+    @cached_property
+    def _error_as_result(self) -> Array:
+        error = self.xp.asarray(self._bound() if self._bound else 0.0)
+        return self.xp.broadcast_to(error, self.shape)
 
     def settled(self) -> Value:
         if self._bound is None:
             return Value(self.array, self.dtype)
-        array = self.arithmetic.settle(self.array, self.dtype, lambda: self.error)
-        return Value(self.xp.asarray(array), self.dtype)
+        xp, greatest = self.xp, dtypes.limits(self.dtype)[1]
+        result = self.breaking(self.array, lambda a: xp.sign(a) * (xp.abs(a) > greatest))
+        array = self.arithmetic.settle(self.array, self.dtype, lambda: result._error_as_result)
+        return Value(xp.asarray(array), self.dtype)
+
+    def breaking(self, at: Array, pieces: Pieces | None = None, by: float = math.inf) -> "Bounded":
+        """This result has a pole, or jumps `by` so much, where `at` passes 0 or changes piece.
+
+        Every function that is not continuous says so here. A float is then unconstrained wherever
+        the error interval of `at` holds such a break, and an integer or a bool is not compared.
+        """
+        xp = self.xp
+        straddles = self.arithmetic.straddles(at, pieces or xp.sign)
+        if straddles is None:
+            return self
+        jump = xp.broadcast_to(xp.where(straddles, by, 0.0), self.shape)
+        if self.is_float:
+            return Bounded(
+                self.arithmetic, self.array, self.dtype, lambda: self._error_as_result + jump
+            )
+        way = self.arithmetic.settle(xp.zeros(self.shape), "float64", lambda: xp.sign(jump))
+        least, greatest = dtypes.limits(self.dtype)
+        up, down = (way > 0) & (self.array < greatest), (way < 0) & (self.array > least)
+        return self.exactly(
+            (self.array + up) ^ down if self.dtype == "bool" else self.array + up - down
+        )
+
+    def rounded(self, function: Pieces) -> "Bounded":
+        """To a whole number, by `floor` or its kin."""
+        return self.through(function).breaking(self.array, function, by=1)
 
     def exactly(self, array: Array) -> "Bounded":
         """An errorless tensor: of this one's dtype if it holds floats, else of the array's."""
@@ -107,11 +144,8 @@ class Bounded:
             scale = 2.0**-27 if dtype == "float64" else 1.0
             error = inherited + scale * (relative * (xp.abs(ideal) + inherited) + absolute)
             error = error + _roundoff(dtype) * (xp.abs(ideal) + error) + _underflow(dtype)
-            error = xp.where(xp.abs(ideal) + error <= dtypes.limits(dtype)[1], error, math.inf)
-            # An infinity in float64 may be our own overflow, which a fused step would not make.
-            special = xp.isnan(ideal) if dtype == "float64" else ~xp.isfinite(ideal)
-            certain = (special | exact()) & (inherited == 0) & (absolute != math.inf)
-            return xp.where(certain, 0.0, error)
+            certain = (~xp.isfinite(ideal) | exact()) & (inherited == 0) & (absolute != math.inf)
+            return xp.where(certain, 0.0, xp.where(xp.isfinite(error), error, math.inf))
 
         return Bounded(self.arithmetic, ideal, dtype, bound)
 
@@ -139,8 +173,8 @@ class Bounded:
             return self
         if dtypes.is_float(dtype):
             cast = Bounded(self.arithmetic, self.array.astype("float64"), dtype)
-            # Conversions to float8 may saturate an infinity.
-            saturates = xp.isinf(cast.array) & (dtype in dtypes.FLOAT8)
+            # Relax does not say whether a conversion to float8 saturates.
+            saturates = (xp.abs(cast.array) > dtypes.limits(dtype)[1]) & (dtype in dtypes.FLOAT8)
             return cast.step(
                 cast.array,
                 lambda: self.error,
@@ -151,7 +185,9 @@ class Bounded:
             least, greatest = dtypes.limits(dtype)
             fits = (self.array >= float(least)) & (self.array < float(greatest + 1))
             require(fits.all(), f"a value does not fit {dtype}")
-        return self.exactly(self.array.astype(dtype))
+        whole = self.exactly(self.array.astype(dtype))
+        pieces = xp.sign if dtype == "bool" else xp.trunc
+        return whole.breaking(self.array, pieces) if self.is_float else whole
 
     def _combine(
         self, other: "Bounded", function: Callable[[Array, Array], Array], carried: Bound
@@ -160,13 +196,23 @@ class Bounded:
         result = self.xp.asarray(function(a, b))
         if self.is_float:
             return self.step(
-                result, carried, exact=lambda: self.holds(result) & self.holds(a) & self.holds(b)
+                result,
+                lambda: self.xp.where(self._decides(other) | other._decides(self), 0.0, carried()),
+                exact=lambda: self.holds(result) & self.holds(a) & self.holds(b),
             )
         if self.dtype in dtypes.SIGNED:
             # Wrapping moves a result by the whole range, which float64 cannot fail to see.
             moved = self.xp.abs(function(a.astype("float64"), b.astype("float64")) - result)
             require((moved < float(dtypes.limits(self.dtype)[1])).all(), "signed overflow")
         return self.exactly(result)
+
+    def _decides(self, other: "Bounded") -> Array:
+        """Where this is a NaN or an infinity, which the other operand's error cannot change."""
+        xp = self.xp
+        if other._bound is None:
+            return False
+        has_a_sign = xp.abs(other.array) > other.error
+        return (self.error == 0) & (xp.isnan(self.array) | (xp.isinf(self.array) & has_a_sign))
 
     def _scaled_error(self, factor: Array) -> Array:
         return self.xp.where(self.error == 0, 0.0, self.error * factor) if self._bound else 0.0
@@ -180,15 +226,15 @@ class Bounded:
         return self._combine(that, operator.sub, lambda: self.error + that.error)
 
     def __mul__(self, other: "Bounded | float") -> "Bounded":
-        that = self.lift(other)
-        return self._combine(
-            that,
-            operator.mul,
-            lambda: (
-                self._scaled_error(abs(that.array) + that.error)
-                + that._scaled_error(abs(self.array))
-            ),
-        )
+        xp, that = self.xp, self.lift(other)
+        a, b = self.array, that.array
+
+        def carried() -> Array:
+            error = self._scaled_error(abs(b) + that.error) + that._scaled_error(abs(a))
+            # A fused multiply-add skips an overflow, which for float64 we cannot follow.
+            return xp.where(xp.isinf(a * b) & xp.isfinite(a) & xp.isfinite(b), math.inf, error)
+
+        return self._combine(that, operator.mul, carried)
 
     def __neg__(self) -> "Bounded":
         if self.is_float:
@@ -207,20 +253,15 @@ class Bounded:
             inverse = 1 / xp.maximum(xp.abs(b) - that.error, 0.0)
             return self._scaled_error(inverse) + that._scaled_error(xp.abs(ideal) * inverse)
 
-        def slack() -> Slack:
-            # The sign of a zero is unspecified, and so is that of a quotient by it.
-            unknown = ((b == 0) & (a != 0)) | (xp.abs(b) > _LARGEST_DIVISOR)
-            return Slack(2 * ULP, xp.where(unknown, math.inf, 0.0))
-
         def exact() -> Array:
             by_power_of_two = xp.abs(xp.frexp(b)[0]) == 0.5
             return (by_power_of_two | (a == 0)) & self.holds(ideal) & self.holds(a)
 
-        return self.step(ideal, carried, slack, exact)
+        return self.step(ideal, carried, lambda: Slack(2 * ULP), exact).breaking(b)
 
     def __floordiv__(self, other: "Bounded") -> "Bounded":
         if self.is_float:
-            return (self / other).through(self.xp.floor)
+            return (self / other).rounded(self.xp.floor)
         require((other.array != 0).all(), "integer division by zero")
         if self.dtype in dtypes.SIGNED:
             least = dtypes.limits(self.dtype)[0]
@@ -253,7 +294,7 @@ def contract(
     greatest = float(dtypes.limits(first.dtype)[1])
 
     def magnitudes() -> list[Array]:
-        return [xp.abs(operand.array.astype("float64")) + operand.error for operand in operands]
+        return [_finite_size(operand) + operand.error for operand in operands]
 
     if not first.is_float:
         if first.dtype in dtypes.SIGNED:
@@ -274,8 +315,11 @@ def contract(
             fits = total * dtypes.unit_roundoff(first.dtype) <= 1
             error = xp.where(fits & (carried == 0), 0.0, error)
         error = xp.where(total + error <= greatest, error + carried, math.inf)
-        # One term that is NaN decides the sum, in any order.
-        return xp.where(xp.isnan(total) & (carried == 0) & (not padded), 0.0, error)
+        # A term that is NaN or infinite decides the sum in any order, unless others overflow.
+        is_nan = xp.isnan(ideal) & (first.dtype != "float64")
+        decided = (xp.isfinite(error) | is_nan) & (carried == 0) & (not padded)
+        error = xp.where(xp.isfinite(ideal), error, xp.where(decided, 0.0, math.inf))
+        return xp.where(xp.isnan(error), math.inf, error)
 
     return Bounded(first.arithmetic, ideal, first.dtype, bound)
 
@@ -283,7 +327,7 @@ def contract(
 def product(function: Callable[[Array], Array], x: Bounded, count: int) -> Bounded:
     """A function that multiplies, in any order, at most `count` elements of an errorless `x`."""
     xp, ideal = x.xp, x.xp.asarray(function(x.array))
-    sizes = xp.abs(x.array.astype("float64"))
+    sizes = _finite_size(x)
     highest = function(xp.maximum(sizes, 1.0))
     fits = highest < float(dtypes.limits(x.dtype)[1]) + 1
     if not x.is_float:
@@ -297,9 +341,15 @@ def product(function: Callable[[Array], Array], x: Bounded, count: int) -> Bound
         error = growth * xp.abs(ideal) + underflows * count * _underflow(x.dtype) * highest
         if (xp.rint(sizes) == sizes).all():
             error = xp.where(highest * dtypes.unit_roundoff(x.dtype) <= 1, 0.0, error)
+        error = xp.where(xp.isfinite(ideal), error, xp.where(underflows, math.inf, 0.0))
         return xp.where(highest * (1 + growth) <= dtypes.limits(x.dtype)[1], error, math.inf)
 
     return Bounded(x.arithmetic, ideal, x.dtype, bound)
+
+
+def _finite_size(x: Bounded) -> Array:
+    sizes = x.xp.abs(x.array.astype("float64"))
+    return x.xp.where(x.xp.isfinite(sizes), sizes, 1.0)
 
 
 def _roundoff(dtype: str) -> float:

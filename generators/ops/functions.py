@@ -20,26 +20,35 @@ def library(name: str) -> Callable[[Bounded], Bounded]:
     return lambda x: x.through(getattr(x.xp, name), lambda _: _LIBRARY)
 
 
+def ending_at_one(name: str) -> Callable[[Bounded], Bounded]:
+    """A library function whose domain ends at 1, or at 1 and -1."""
+    return lambda x: library(name)(x).breaking(
+        x.array, lambda a: x.xp.sign(a - 1) + x.xp.sign(a + 1)
+    )
+
+
+def _exponent(x: Bounded) -> Array:
+    """Its size, as far as that adds to the error of an exponential which is not 0 or infinite."""
+    return x.xp.minimum(abs(x.array), 1000)
+
+
 def exponential(name: str) -> Callable[[Bounded], Bounded]:
-    return lambda x: x.through(getattr(x.xp, name), lambda a: Slack((4 + 1.2 * abs(a)) * ULP))
+    return lambda x: x.through(getattr(x.xp, name), lambda _: Slack((4 + 1.2 * _exponent(x)) * ULP))
 
 
 exp = exponential("exp")
 
 
 def log(x: Bounded) -> Bounded:
-    return x.through(x.xp.log, lambda _: Slack(3 * ULP, 4 * ULP))
+    return x.through(x.xp.log, lambda _: Slack(3 * ULP, 4 * ULP)).breaking(x.array)
 
 
 def sqrt(x: Bounded) -> Bounded:
-    return x.through(x.xp.sqrt, lambda _: Slack(2 * ULP))
+    return x.through(x.xp.sqrt, lambda _: Slack(2 * ULP)).breaking(x.array)
 
 
 def rsqrt(x: Bounded) -> Bounded:
-    # The sign of a zero is unspecified, and decides that of the infinity.
-    return x.through(
-        lambda a: 1 / x.xp.sqrt(a), lambda a: Slack(4 * ULP, x.xp.where(a == 0, math.inf, 0.0))
-    )
+    return x.through(lambda a: 1 / x.xp.sqrt(a), lambda _: Slack(4 * ULP)).breaking(x.array)
 
 
 def tanh(x: Bounded) -> Bounded:
@@ -56,15 +65,15 @@ def erf(x: Bounded) -> Bounded:
 
 def sigmoid(x: Bounded) -> Bounded:
     # Written as one step, since the exponential may overflow and do no harm.
-    return x.through(lambda a: 1 / (1 + x.xp.exp(-a)), lambda a: _sigmoid_slack(x, a))
+    return x.through(lambda a: 1 / (1 + x.xp.exp(-a)), lambda _: _sigmoid_slack(x))
 
 
-def _sigmoid_slack(x: Bounded, a: Array) -> Slack:
+def _sigmoid_slack(x: Bounded) -> Slack:
     # A half type rounds the exponential and the sum, and its exponential overflows early.
     roundings, floor = {"float16": (2.0**-9, 2.0**-15), "bfloat16": (2.0**-6, 0)}.get(
         x.dtype, (0, 0)
     )
-    return Slack((8 + 1.2 * x.xp.minimum(abs(a), 1000)) * ULP + roundings, ULP + floor)
+    return Slack((8 + 1.2 * _exponent(x)) * ULP + roundings, ULP + floor)
 
 
 def _periodic(name: str) -> Callable[[Bounded], Bounded]:
@@ -72,7 +81,7 @@ def _periodic(name: str) -> Callable[[Bounded], Bounded]:
     return lambda x: x.step(
         getattr(x.xp, name)(x.array),
         lambda: x.error,
-        lambda: Slack(absolute=4 * ULP * (1 + abs(x.array))),
+        lambda: Slack(absolute=4 * ULP * (1 + x.xp.nan_to_num(abs(x.array)))),
     )
 
 
@@ -88,21 +97,20 @@ def power(x: Bounded, y: Bounded) -> Bounded:
     xp, a, b = x.xp, x.array, y.array
 
     def slack() -> Slack:
-        # The fast form is exp2(y·log2(x)), which has no value unless x is positive.
-        ordinary = ((a > 0) | (x.dtype == "float64") & (a != 0)) & xp.isfinite(a) & xp.isfinite(b)
+        # The fast form is exp2(y·log2(x)). Where either is not finite, the result is exact.
         ulps = 4 + abs(b) * (4 + 4 * abs(xp.log2(abs(a))))
-        return Slack(xp.expm1(ulps * ULP), xp.where(ordinary, 0.0, math.inf))
+        return Slack(xp.expm1(xp.where(xp.isfinite(ulps), xp.minimum(ulps * ULP, 100), 0.0)))
 
-    return x.step(xp.power(a, b), slack=slack)
+    # A negative base has a power only at each whole exponent. That of 0 jumps at one of them.
+    result = x.step(xp.power(a, b), slack=slack).breaking(a)
+    return result.breaking(xp.where(a <= 0, b, math.nan), lambda e: xp.floor(e) + xp.ceil(e))
 
 
 def atan2(y: Bounded, x: Bounded) -> Bounded:
-    # On the cut the unspecified sign of a zero decides. Huge operands defeat fast division.
-    unknown = ((y.array == 0) & (x.array <= 0)) | (abs(x.array) + abs(y.array) > 2.0**126)
-    return y.step(
-        y.xp.arctan2(y.array, x.array),
-        slack=lambda: Slack(_LIBRARY.relative, y.xp.where(unknown, math.inf, _LIBRARY.absolute)),
-    )
+    xp, a, b = y.xp, y.array, x.array
+    angle = y.step(xp.arctan2(a, b), slack=lambda: _LIBRARY)
+    # It jumps across the negative axis, and at the origin.
+    return angle.breaking(xp.where(b > 0, math.nan, a)).breaking(xp.hypot(a, b))
 
 
 def select(condition: Array, x: Bounded, y: Bounded) -> Bounded:

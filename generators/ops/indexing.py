@@ -297,7 +297,11 @@ def bucketize(x: Bounded, boundaries: Bounded, out_int32: bool, right: bool) -> 
     xp, edges = x.xp, boundaries.array
     require(x.rank and edges.ndim == 1 and (edges[:-1] <= edges[1:]).all(), "unsorted boundaries")
     found = xp.searchsorted(edges, x.array, side="right" if right else "left")
-    return x.exactly(found.astype("int32" if out_int32 else "int64"))
+    buckets = x.exactly(found.astype("int32" if out_int32 else "int64"))
+    if not (x.is_float and edges.size):
+        return buckets
+    below, above = edges[xp.maximum(found - 1, 0)], edges[xp.minimum(found, edges.size - 1)]
+    return buckets.breaking(x.array - below).breaking(x.array - above)
 
 
 def relax_wrapping(

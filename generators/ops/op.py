@@ -61,9 +61,8 @@ class Op:
             results = self.compute(*tensors, **attrs)
         except (ValueError, IndexError, TypeError, ArithmeticError) as error:
             raise Undefined(f"{self.name}: {error}") from error
-        return [
-            tensor.settled() for tensor in ([results] if isinstance(results, Bounded) else results)
-        ]
+        results = [results] if isinstance(results, Bounded) else results
+        return [arithmetic.computed(tensor.settled()) for tensor in results]
 
     def _check_dtypes(self, found: list[str]) -> None:
         letters = self.operands.rstrip("+")

@@ -11,7 +11,7 @@ from generators.dtypes import FLOATS, NUMERIC, Array
 from generators.ops import functions as f
 from generators.ops.draw import Draw, Range
 from generators.ops.error_bounds import Bounded, contract, product
-from generators.ops.op import ANY, Attrs, Form, Op, exact, normal_axes, normal_axis
+from generators.ops.op import ANY, Attrs, Form, Op, normal_axes, normal_axis
 
 Axes = list[int] | None
 IndexType = Literal["int32", "int64"]
@@ -94,6 +94,20 @@ def order(x: Bounded, axis: int, descending: bool) -> Array:
     return xp.take_along_axis(shuffle, xp.argsort(keys, axis=axis, kind="stable"), axis)
 
 
+def with_ties(indices: Bounded, x: Bounded, axis: int, descending: bool) -> Bounded:
+    """The first indices of a sorted line. Each jumps where its element meets a neighbour."""
+    if not x.is_float or x.shape[axis] < 2:
+        return indices
+    xp, line = x.xp, x.xp.sort(-x.array if descending else x.array, axis=axis)
+    gaps, places = xp.diff(line, axis=axis), xp.arange(indices.shape[axis])
+    before, after = xp.maximum(places - 1, 0), xp.minimum(places, x.shape[axis] - 2)
+    return indices.breaking(gaps.take(before, axis)).breaking(gaps.take(after, axis))
+
+
+def argsort(x: Bounded, axis: int, descending: bool, dtype: IndexType) -> Bounded:
+    return with_ties(x.exactly(order(x, axis, descending).astype(dtype)), x, axis, descending)
+
+
 def sort(x: Bounded, axis: int, descending: bool) -> Bounded:
     ascending = x.xp.sort(sortable(x, axis), axis=normal_axis(axis, x.rank))
     return x.exactly(x.xp.flip(ascending, axis) if descending else ascending)
@@ -108,9 +122,9 @@ def topk(
     dtype: IndexType,
 ) -> list[Bounded]:
     require(k <= x.shape[axis], "k exceeds the axis")
-    results = [sort(x, axis, largest).array] if ret_type != "indices" else []
-    results += [order(x, axis, largest).astype(dtype)] if ret_type != "values" else []
-    return [x.exactly(result.take(x.xp.arange(k), axis)) for result in results]
+    results = [sort(x, axis, largest)] if ret_type != "indices" else []
+    results += [argsort(x, axis, largest, dtype)] if ret_type != "values" else []
+    return [x.exactly(result.array.take(x.xp.arange(k), axis)) for result in results]
 
 
 def onnx_topk(ox: Any, x: Any, k: int, axis: int, ret_type: str, largest: bool, dtype: str) -> Any:
@@ -151,9 +165,12 @@ def reduction(
 
 
 def arg_reduction(name: str, op_type: str) -> Op:
-    def compute(xp: Any, x: Array, axis: int | None, keepdims: bool) -> Array:
-        axis = None if axis is None else normal_axis(axis, x.ndim)
-        return getattr(xp, name)(x, axis=axis, keepdims=keepdims)
+    def compute(x: Bounded, axis: int | None, keepdims: bool) -> Bounded:
+        axis = None if axis is None else normal_axis(axis, x.rank)
+        found = getattr(x.xp, name)(x.array, axis=axis, keepdims=keepdims)
+        lines, along = (x.reshape([x.array.size]), 0) if axis is None else (x, axis)
+        first = x.exactly(found).reshape([*lines.shape[:along], 1, *lines.shape[along + 1 :]])
+        return with_ties(first, lines, along, name == "argmax").reshape(found.shape)
 
     def onnx(ox: Any, x: Any, axis: int | None, keepdims: bool) -> Any:
         ox.require(axis is not None)
@@ -163,7 +180,7 @@ def arg_reduction(name: str, op_type: str) -> Op:
         name,
         NUMERIC,
         lambda d: {"axis": along_axis(d), "keepdims": d.flag()},
-        exact(compute),
+        compute,
         onnx,
         ordered=True,
     )
@@ -210,8 +227,7 @@ ROWS = [
         "argsort",
         NUMERIC,
         lambda d: {**draw_sort(d), "dtype": d.index_dtype()},
-        lambda x, axis, descending, dtype: x.exactly(order(x, axis, descending).astype(dtype)),
-        attrs={"axis": int, "descending": bool, "dtype": IndexType},
+        argsort,
     ),
     Op("topk", NUMERIC, draw_topk, topk, onnx_topk),
 ]

@@ -52,7 +52,7 @@ class Evaluator:
             if lanes.launch is None and self.function in self.machine.scheduled:
                 self.fault("launch", "the host divides by zero")
             b = Val(b.array, b.array == 0)
-        operation = BINARY[node.tag]
+        operation = self.machine.semantics.function(node.tag, type_of(node.a), BINARY[node.tag])
         return applied(
             lambda x, y: operation(x.astype(numpy, copy=False), y.astype(numpy, copy=False)), a, b
         )

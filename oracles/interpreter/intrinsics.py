@@ -60,6 +60,7 @@ class Intrinsics(Evaluator):
     def _math(self, node: Node, name: str, args: Sequence[Node], lanes: Lanes, in_c: bool) -> Val:
         if (function := math_function(name, in_c=in_c)) is None:
             raise Unmodelled(f"the intrinsic {name}")
+        function = self.machine.semantics.function(name, type_of(node), function)
         return applied(
             lambda *arrays: convert(function(*(a.astype(float) for a in arrays)), type_of(node)),
             *self._values(args, lanes),

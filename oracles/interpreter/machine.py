@@ -1,6 +1,6 @@
 """What one interpretation of a module shares: its rules, its budget and what went wrong."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +24,12 @@ class Semantics:
 
     def computes_in(self, declared: Type) -> Type:
         return declared
+
+    def function(
+        self, name: str, of: Type, usual: Callable[..., np.ndarray]
+    ) -> Callable[..., np.ndarray]:
+        """What a binary node or a mathematical call computes, by its tag or its name in C."""
+        return usual
 
     def result(self, array: np.ndarray, constants: Sequence[float]) -> np.ndarray:
         """Of a Relax operator, which has these scalars among its operands and attributes."""

@@ -1,6 +1,6 @@
 """Known bugs as departures from the IR's meaning. One that predicts an output has caused it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from generators import dtypes
 from oracles.interpreter.machine import Semantics
 from oracles.interpreter.values import Type, parse_type
+
+Function = Callable[..., np.ndarray]
 
 
 class _Promoted(Semantics):
@@ -33,6 +35,19 @@ class _FromInfinity(Semantics):
         return value * np.inf if is_extreme else value
 
 
+class _FastPower(Semantics):
+    def function(self, name: str, of: Type, usual: Function) -> Function:
+        is_fast = usual is np.power and of.name != "float64"
+        return (lambda x, y: np.exp2(y * np.log2(x))) if is_fast else usual
+
+
+class _FastDivision(Semantics):
+    def function(self, name: str, of: Type, usual: Function) -> Function:
+        if name != "Div" or of.name != "float32":
+            return usual
+        return lambda x, y: x / np.where(np.abs(y) > 2.0**126, y * np.inf, y)
+
+
 class Quirk(NamedTuple):
     semantics: Semantics
     # It makes the first wrong module right. Otherwise it makes the last right one go wrong.
@@ -45,4 +60,6 @@ QUIRKS = {
     "a float64 constant keeps 15 decimals": Quirk(_FifteenDecimals()),
     "a product with the constant 0 is 0": Quirk(_TimesZero()),
     "min and max start from a finite value": Quirk(_FromInfinity(), mends=True),
+    "pow is exp2(y * log2(x))": Quirk(_FastPower()),
+    "a divisor above 2**126 is infinite": Quirk(_FastDivision()),
 }

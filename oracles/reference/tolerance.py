@@ -1,15 +1,17 @@
 """A program's meaning, with a tolerance for each element found by nudging every inexact step."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from generators import dtypes
-from generators.arithmetic import Arithmetic, Value
+from generators.arithmetic import Arithmetic, Pieces, Value
 from generators.case import Program
 from generators.dtypes import Array, ArrayModule
 from oracles.compare import Expected
+from oracles.reference.breaks import Breaks
 
 
 class Effort(NamedTuple):
@@ -34,8 +36,9 @@ _FLUSHED = ("float32", "bfloat16")
 class Nudged(Arithmetic):
     """One way for a correct GPU to err. `sample` numbers the ways."""
 
-    def __init__(self, xp: ArrayModule, sample: int, *, interior: bool, forgive_nan: bool) -> None:
-        super().__init__(xp)
+    def __init__(self, breaks: Breaks, sample: int, *, interior: bool, forgive_nan: bool) -> None:
+        super().__init__(breaks.xp)
+        self.breaks, self.sites = breaks, itertools.count()
         self.sample, self.interior, self.forgive_nan = sample, interior, forgive_nan
         self.random = np.random.RandomState(sample)
 
@@ -68,6 +71,17 @@ class Nudged(Arithmetic):
         flushed = denormal & (self._direction(value.array.shape) > 0)
         return Value(self.xp.where(flushed, value.array * 0, value.array), value.dtype)
 
+    def computed(self, value: Value) -> Value:
+        """The sign of a zero hangs on a sum's first term, on fusion, and on which of a tie wins."""
+        if not dtypes.is_float(value.dtype) or self.sample % 4 > 1:
+            return value
+        zero = (0.0, -0.0)[self.sample % 2]
+        return Value(self.xp.where(value.array == 0, zero, value.array), value.dtype)
+
+    def straddles(self, at: Array, pieces: Pieces) -> Array | None:
+        self.breaks.note(site := next(self.sites), at, pieces)
+        return self.breaks.held.get(site)
+
     def compared(self, operand: Array) -> Array:
         if not self.forgive_nan:
             return operand
@@ -99,6 +113,7 @@ def expect(
     With `forgive_nan`, elements that depend on how a NaN is ordered are left out.
     """
     inputs = {name: Value.of(array, xp) for name, array in feed.items()}
+    breaks = Breaks(xp)
 
     def evaluate(arithmetic: Arithmetic) -> list[Value]:
         received = {name: arithmetic.received(value) for name, value in inputs.items()}
@@ -107,7 +122,7 @@ def expect(
 
     def samples(numbers: range, *, interior: bool) -> Iterable[list[Value]]:
         return (
-            evaluate(Nudged(xp, number, interior=interior, forgive_nan=forgive_nan))
+            evaluate(Nudged(breaks, number, interior=interior, forgive_nan=forgive_nan))
             for number in numbers
         )
 
@@ -117,6 +132,9 @@ def expect(
             return nominal
         extreme = _cover(nominal, samples(range(effort.extreme), interior=False))
         every = _cover(extreme, samples(range(effort.extreme, sum(effort)), interior=True))
+        # What one break lets through can reach the next.
+        while breaks.find_more():
+            every = _cover(every, samples(range(len(_ANYTHING)), interior=False))
         return [_with_margin(*pair) for pair in zip(extreme, every, strict=True)]
 
 
@@ -154,7 +172,7 @@ def _with_margin(extreme: Expected, every: Expected) -> Expected:
     if not dtypes.is_float(every.dtype):
         return every
     spread = np.nan_to_num(every.high - every.low)
-    # Where small errors do more than the largest ones, a pole or a jump lies within reach.
+    # Where small errors do more than the largest ones, the samples cannot be trusted.
     last_place = 4 * dtypes.unit_roundoff(every.dtype) * np.abs(every.nominal)
     erratic = spread > 4 * (extreme.high - extreme.low) + last_place
     low, high = every.low - _MARGIN * spread, every.high + _MARGIN * spread

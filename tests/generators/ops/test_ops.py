@@ -15,7 +15,7 @@ from generators.ops import OPS
 from generators.ops.draw import Choices
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
-from oracles.compare import compare, mostly_left_out
+from oracles.compare import compare
 from oracles.reference.tolerance import NOMINAL, THOROUGH, expect
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -182,5 +182,30 @@ def test_forgiving_nan_leaves_out_the_lines_of_a_sort_that_hold_one():
     assert lines.left_out.tolist() == [[True] * 4, [False] * 4]
 
 
-def test_a_result_that_hangs_on_the_sign_of_a_zero_is_left_out():
-    assert mostly_left_out(expected("divide", f32([1]), f32([-0.0]), effort=THOROUGH))
+inf, nan = np.inf, np.nan
+DEFINED = {
+    "a negative base": ("power", [[-3, -2, -2], [2, 3, 0.5]], {}, [9, -8, nan]),
+    "a power of 0 or 1": ("power", [[0, 0, nan, 1], [0, -1, 0, nan]], {}, [1, inf, 1, 1]),
+    "division by a zero that is given": ("divide", [[1, 1], [0, -0.0]], {}, [inf, -inf]),
+    "a huge divisor": ("divide", [[2.0**127, 1], [2.0**127, inf]], {}, [1, 0]),
+    "a remainder by infinity": ("mod", [[3], [inf]], {}, [3]),
+    "the cut of atan2": ("atan2", [[0, -0.0], [-1, -1]], {}, [np.pi, -np.pi]),
+    "the pole of rsqrt": ("rsqrt", [[0]], {}, [inf]),
+    "a result that overflows or vanishes": ("exp", [[100, -inf]], {}, [inf, 0]),
+    "the sine of infinity": ("sin", [[inf]], {}, [nan]),
+    "an infinite term": ("sum", [[1.5, inf]], EVERYTHING, inf),
+    "an infinite factor": ("prod", [[-1.5, inf]], EVERYTHING, -inf),
+    "a masked score": ("softmax", [[0.3, -inf]], {"axis": 0}, [1, 0]),
+}
+
+
+@pytest.mark.parametrize(("op", "operands", "attrs", "right"), DEFINED.values(), ids=DEFINED)
+def test_what_ieee_754_defines_is_judged(op, operands, attrs, right):
+    (wanted,) = expected(op, *map(f32, operands), effort=THOROUGH, **attrs)
+    assert not wanted.wrong(np.asarray(f32(right))).any()
+    assert wanted.wrong(np.full(np.shape(right), 7, f32)).all()
+
+
+def test_power_is_drawn_with_a_negative_base_and_a_whole_exponent():
+    feeds = (case.feeds()[0].values() for case in lone_cases("power", 20))
+    assert any((x < 0).any() and (y % 1 == 0).all() for x, *_, y in map(list, feeds))

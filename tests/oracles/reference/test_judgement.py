@@ -77,6 +77,17 @@ def test_an_element_on_a_boundary_may_fall_either_way():
     assert judge(case, np.float32([3, 2, 4])).mismatch.first[0].index == (1,)
 
 
+def test_the_sign_of_a_zero_that_was_computed_is_not_judged():
+    case = chain(tensor([-1, 4, 4]), "relu", "rsqrt")
+    assert judge(case, np.float32([-np.inf, 0.5, 0.5])).compared == 2
+
+
+def test_the_tangent_of_a_half_precision_sum_may_be_anything_near_a_pole():
+    case = chain(tensor([[40.1, 0.1, -38.6], [0.1, 0.2, 0.3], [0.1] * 3], "float16"), SUM, "tan")
+    assert passes(judge(case, np.float16([-60000, np.tan(0.6), np.tan(0.3)])))
+    assert judge(case, np.float16([0, 0.7, np.tan(0.3)])).mismatch
+
+
 def test_an_element_that_is_left_out_does_not_count_as_compared():
     case = chain(tensor([3, 3.5, 4.5]), "log", "exp", ("astype", {"dtype": "int32"}))
     assert judge(case, np.int32([2, 3, 4])).compared == 2
