@@ -12,6 +12,7 @@ from fuzz.sandbox.messages import Request, Service
 from generators.families import draw_case
 from generators.plan import FAMILIES
 from oracles.outcome import Setup
+from triage.errors import BrokenEnvironment
 
 
 def audits(sandbox, families, seed, count):
@@ -19,7 +20,10 @@ def audits(sandbox, families, seed, count):
     drawn = ((index, draw_case(families, seed, index)[1]) for index in itertools.count())
     passing = (each for each in drawn if sandbox.judge(each[1], Setup()).verdict == "pass")
     for index, case in itertools.islice(passing, count):
-        yield index, case, sandbox.call(Request(Setup(), Service.audit, case))
+        try:
+            yield index, case, sandbox.call(Request(Setup(), Service.audit, case))
+        except BrokenEnvironment as error:  # It ran out of time, or of memory.
+            yield index, case, [("any step", f"unjudged: {error}")]
 
 
 def main():

@@ -103,6 +103,8 @@ def test_integers(run: Run, text: str, dtypes: str, meaning: Callable[..., int |
         return rng.choice([rng.getrandbits(64), rng.randrange(70), edge]) % 2**64
 
     inputs = [np.array([draw() for _ in range(COUNT)], "u8").astype(kind) for kind in kinds]
+    if text.startswith(("div", "rem")):
+        inputs[1] += inputs[1] == 0  # A quotient by zero is undefined, and storing it is a fault.
     results = execute(run, text, out, *inputs)
     for result, *operands in zip(*(a.tolist() for a in (results, *inputs)), strict=True):
         expected = meaning(*operands)
