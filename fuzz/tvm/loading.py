@@ -31,12 +31,16 @@ def load_tvm(overlay: str | None) -> LoadedTvm:
     os.environ["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"
     if overlay:
         sys.path.insert(0, overlay)
+    # TVM imports PyTorch wherever it finds it. That takes seconds, and only a script needs it.
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
     for name in ("tvm_ffi", "tvm"):
         loaded = importlib.import_module(name).__file__ or ""
         if overlay and not loaded.startswith(overlay):
             raise RuntimeError(f"{name} came from {loaded}, not from the TVM that was asked for")
     for name in _PRELOADED:
         importlib.import_module(name)
+    if sys.modules["torch"] is None:
+        del sys.modules["torch"]
     import tvm
 
     path = Path(tvm.__file__).resolve().parent
