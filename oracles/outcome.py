@@ -22,10 +22,10 @@ DEVICE_LABELS: dict[DeviceName, str] = {"sim": "simulator", "gpu": "GPU"}
 DEVICE_WORDS: dict[DeviceName, str] = {"sim": "the tvm-fuzz PTX simulator", "gpu": "a real GPU"}
 
 _SAME_CLASS = re.compile(r" (read|write)(-write)?\b|(?<=uninitialised data) .*")
-# NVRTC makes any value of an uninitialised register, and any of a kernel's buffers can be the
-# first that a bad index overruns.
+# NVRTC makes any value of an uninitialised register, a thread that writes another's result races
+# with it, and any of a kernel's buffers can be the first that a bad index overruns.
 _WAYS = (
-    "wrong-result: (wrong|imprecise) values|memory: .*uninitialised data",
+    "wrong-result: (wrong|imprecise) values|memory: .*uninitialised data|race: global",
     "memory: .*out of bounds",
 )
 

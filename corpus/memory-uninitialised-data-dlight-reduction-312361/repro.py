@@ -1,9 +1,9 @@
-# memory in dlight Reduction: uninitialised data reaches an output, on strided_slice(linear(float32[2, 2, 2, 2], float32[1, 2]))
+# race in dlight Reduction: global write-write race, on strided_slice(linear(float32[2, 2, 2, 2], float32[1, 2]))
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
 # It builds for the card that it finds, or for `--arch sm_XX`.
-# Only the simulator is known to show this fault. initcheck covers global memory only.
+# Only the simulator is known to show this fault. racecheck covers shared memory only.
 import argparse
 import os
 import pathlib
@@ -110,7 +110,7 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    if re.search('uninitialised data reaches an output|(?i:illegal|misaligned)', report):
+    if re.search('global write-write race|(?i:illegal|misaligned)', report):
         leave(THIS_BUG)
     give_up("It fails in another way.")
 if "simulator" not in tvm.cuda().device_name:

@@ -1,8 +1,9 @@
-# wrong-result in schedule: wrong values, on copy i->i(float32[4]) under split, bind, cache_write
+# race in schedule: global write-write race, on copy i->i(float32[4]) under split, bind, cache_write
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
 # It builds for the card that it finds, or for `--arch sm_XX`.
+# Only the simulator is known to show this fault. racecheck covers shared memory only.
 import argparse
 import os
 import pathlib
@@ -95,33 +96,17 @@ try:
         return [download(output) for output in outputs]
 
 
-    def check(outputs, expected):
-        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
-        for actual, (wanted, below, above) in zip(outputs, expected):
-            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
-            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
-            right = (actual == wanted) | np.isinf(below)
-            if "float" in actual.dtype.name:
-                got, exact = actual.astype("float64"), wanted.astype("float64")
-                with np.errstate(invalid="ignore"):
-                    right = right | ((exact - below <= got) & (got <= exact + above))
-                right = right | (np.isnan(got) & np.isnan(exact))
-            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
-
-
     inputs = [
         np.array([1.0, 2.0, 3.0, 4.0], 'float32'),
     ]
     outputs = run(inputs, [((4,), 'float32')])
-    # Each output, and how far each element may lie below it and above it.
-    check(outputs, [
-        (np.array([1.0, 2.0, 3.0, 4.0], 'float32'), 0, 0),
-    ])
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    if re.search('AssertionError: mismatch', report):
+    if re.search('global write-write race|(?i:illegal|misaligned)', report):
         leave(THIS_BUG)
     give_up("It fails in another way.")
+if "simulator" not in tvm.cuda().device_name:
+    give_up("It passes on this card, but only the simulator is known to show the fault.")
 print("pass")
 leave(PASS)

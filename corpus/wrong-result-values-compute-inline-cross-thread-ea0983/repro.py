@@ -1,8 +1,9 @@
-# wrong-result in LowerCrossThreadReduction: wrong values, on stencil-sum j->j(float32[4]) under compute_inline, rfactor, cross_thread
+# race in LowerCrossThreadReduction: global write-write race, on stencil-sum j->j(float32[1]) under rfactor, cross_thread
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
 # It builds for the card that it finds, or for `--arch sm_XX`.
+# Only the simulator is known to show this fault. racecheck covers shared memory only.
 import argparse
 import os
 import pathlib
@@ -53,16 +54,15 @@ try:
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     from tvm import te
 
-    a0 = te.placeholder((4,), "float32", "a0")
+    a0 = te.placeholder((1,), "float32", "a0")
     zero = tirx.const(0, "float32")
-    padded = te.compute((8,), lambda j: tirx.if_then_else(tirx.all(2 <= j, j < 6), a0[j - 2], zero), "padded")
+    padded = te.compute((5,), lambda j: tirx.if_then_else(tirx.all(2 <= j, j < 3), a0[j - 2], zero), "padded")
     w = te.reduce_axis((0, 5), "w")
-    main = te.compute((4,), lambda j: te.sum(padded[j + w], axis=[w]), "main")
+    main = te.compute((1,), lambda j: te.sum(padded[j + w], axis=[w]), "main")
     func = te.create_prim_func([a0, main])
     sch = s_tir.Schedule(func)
     block = sch.get_sblock("main")
     [j, w] = sch.get_loops(block)
-    sch.compute_inline(sch.get_sblock("padded"))
     r1, r2 = sch.split(w, [None, 2])
     block = sch.rfactor(r2, factor_axis=0)
     [j, r1, r2] = sch.get_loops(block)
@@ -70,6 +70,9 @@ try:
     unit = sch.add_unit_loop(j)
     sch.bind(unit, "blockIdx.x")
     sch.bind(r1, "threadIdx.x")
+    blocks, threads = sch.split(sch.fuse(*sch.get_loops(sch.get_sblock("padded"))[:1]), [None, 32])
+    sch.bind(blocks, "blockIdx.x")
+    sch.bind(threads, "threadIdx.x")
     blocks, threads = sch.split(sch.fuse(*sch.get_loops(sch.get_sblock("main"))[:1]), [None, 32])
     sch.bind(blocks, "blockIdx.x")
     sch.bind(threads, "threadIdx.x")
@@ -104,33 +107,17 @@ try:
         return [download(output) for output in outputs]
 
 
-    def check(outputs, expected):
-        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
-        for actual, (wanted, below, above) in zip(outputs, expected):
-            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
-            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
-            right = (actual == wanted) | np.isinf(below)
-            if "float" in actual.dtype.name:
-                got, exact = actual.astype("float64"), wanted.astype("float64")
-                with np.errstate(invalid="ignore"):
-                    right = right | ((exact - below <= got) & (got <= exact + above))
-                right = right | (np.isnan(got) & np.isnan(exact))
-            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
-
-
     inputs = [
-        np.full((4,), 1.0, 'float32'),
+        np.full((1,), 1.0, 'float32'),
     ]
-    outputs = run(inputs, [((4,), 'float32')])
-    # Each output, and how far each element may lie below it and above it.
-    check(outputs, [
-        (np.array([3.0, 4.0, 4.0, 3.0], 'float32'), 0, 0),
-    ])
+    outputs = run(inputs, [((1,), 'float32')])
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    if re.search('AssertionError: mismatch', report):
+    if re.search('global write-write race|(?i:illegal|misaligned)', report):
         leave(THIS_BUG)
     give_up("It fails in another way.")
+if "simulator" not in tvm.cuda().device_name:
+    give_up("It passes on this card, but only the simulator is known to show the fault.")
 print("pass")
 leave(PASS)

@@ -81,8 +81,9 @@ class Cause(Frozen):
 
 
 def _family(symptom: str) -> str:
-    """A bad index shows as wrong values, an overrun or unwritten memory, as sizes change."""
-    return "index" if re.search("values|out of bounds|uninitialised", symptom) else symptom
+    """A bad index shows as wrong values, an overrun, unwritten memory or a shared result."""
+    ways = "values|out of bounds|uninitialised|global race"
+    return "index" if re.search(ways, symptom) else symptom
 
 
 def _has_extreme(tensor: Input) -> bool:

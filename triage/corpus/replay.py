@@ -70,6 +70,8 @@ def change(entry: Entry, expected: Expectation, outcome: Outcome) -> Change:
         return "none" if entry.flaky_rate else "now-passes"
     # A GPU and the simulator, or two releases, may show one bug in different ways.
     is_familiar = symptom in {seen.symptom for seen in entry.outcomes}
+    # An entry may have been stored before the simulator could see the race behind its values.
+    is_familiar |= symptom.startswith("race: global") and outcome.shows(entry.symptom)
     return "other-finding" if symptom and not is_familiar else "changed"
 
 

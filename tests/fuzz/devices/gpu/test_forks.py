@@ -37,13 +37,13 @@ def beside(pretend, folder, files):
 def test_it_starts_beside_cuda_pytorch_and_a_patch_may_start_cuda(pretend, tmp_path):
     files = {"torch/__init__.py": TORCH, "torch/version.py": ""}
     with beside(pretend, tmp_path, files) as sandbox:
-        source = f"import sys; assert 'torch' in sys.modules; assert {START} == 0"
+        source = f"import torch; assert torch.cuda.is_available(); assert {START} == 0"
         sandbox.environment(GPU.but(patches=(Patch(name="start.py", source=source),)))
         selftest.checked_environment(sandbox, GPU)
 
 
 def test_the_import_that_starts_cuda_is_named(pretend, tmp_path):
-    files = {"torch/__init__.py": "import eager\nraise ImportError", "eager.py": START}
-    said = "importing tvm_ffi -> torch -> eager started CUDA before the sandbox forked"
+    files = {"cPickle.py": "import eager\nraise ImportError", "eager.py": START}
+    said = "importing tvm.* -> cPickle -> eager started CUDA before the sandbox forked"
     with beside(pretend, tmp_path, files) as sandbox, pytest.raises(BrokenEnvironment, match=said):
         sandbox.environment(GPU)
