@@ -14,7 +14,6 @@ import runpy
 import shlex
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import VARIABLES
 from fuzz.sandbox.messages import Start
 from fuzz.sandbox.startup import start_harness
+from fuzz.scratch import Scratch
 from fuzz.tvm.loading import SLOW_IMPORTS
 from triage.classify.visibility import visibility
 from triage.corpus.folders import SHIPPED
@@ -101,9 +101,9 @@ def main():
     options = parser.parse_args()
     corpus, misses = Corpus(options.corpus, with_shipped=False), 0
     os.environ.update(VARIABLES)
-    with tempfile.TemporaryDirectory(prefix="tvm-fuzz-") as workdir:
+    with Scratch() as workdir:
         is_simulated = choose_device(options.device) == "sim"
-        run = (simulator if is_simulated else card)(Path(workdir))
+        run = (simulator if is_simulated else card)(workdir)
         device = "the simulator" if is_simulated else cards.survey().cards[0]
         for arch in options.arch or [None]:
             counts = Counter()

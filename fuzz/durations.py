@@ -3,15 +3,16 @@
 import math
 import re
 
-from triage.errors import BadInput
+import pytimeparse2
 
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+from triage.errors import BadInput
 
 
 def parse_duration(text: str, given_as: str) -> float:
-    part = r"(\d+(?:\.\d+)?)([dhms]|$)"
-    is_valid = re.fullmatch(f"(?:{part})+", text)
-    seconds = sum(float(n) * _SECONDS[unit or "s"] for n, unit in re.findall(part, text))
-    if not is_valid or not 0 < seconds < math.inf:
+    if re.fullmatch(r"\s*\d+:\d+\s*", text):
+        raise BadInput(f'{given_as} "{text}" could be hours or minutes. Write it as 1h30m or 90s.')
+    # What follows minutes can only be seconds. What follows hours is left to be refused.
+    seconds = pytimeparse2.parse(re.sub(r"(?<=\dm)[\d.]+$", r"\g<0>s", text))
+    if not isinstance(seconds, int | float) or not 0 < seconds < math.inf:
         raise BadInput(f'{given_as} "{text}" is not a duration such as 90s, 15m or 1h30m.')
     return seconds

@@ -2,9 +2,13 @@
 
 import json
 import sys
+import threading
 from typing import Any
 
 from triage.reports.document import printable
+
+# Whoever read standard error has closed the pipe.
+reader_gone = threading.Event()
 
 
 def say(text: str) -> None:
@@ -12,7 +16,12 @@ def say(text: str) -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        reader_gone.set()
+    except OSError:
+        pass  # The terminal has hung up, or the log's disk is full. The work matters more.
 
 
 def emit(line: dict[str, Any]) -> None:

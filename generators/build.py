@@ -1,5 +1,6 @@
 """How a case is compiled."""
 
+import operator
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field, JsonValue
@@ -29,6 +30,9 @@ class Build(Frozen):
     opt_level: Literal[0, 1, 2, 3] = 3
     # When set, a graph goes through the ONNX importer at this opset.
     opset: int | None = None
+    # For the `PassContext`. Stored only where they are given, so that other cases keep their names.
+    config: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=operator.not_)
+    disabled_passes: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
 
     @property
     def target(self) -> dict[str, JsonValue]:

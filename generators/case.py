@@ -11,6 +11,7 @@ from typing_extensions import TypeVar
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
 from generators.frozen import Frozen
+from generators.handling import Handling
 from generators.inputs import Input
 
 if TYPE_CHECKING:
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
 
 Feed = dict[str, np.ndarray]
 # What `main` is: a Relax function that returns its outputs, a scheduled PrimFunc that takes them
-# after its inputs, or a PrimFunc whose outputs are its arguments after the call.
-Calling = Literal["relax", "kernel", "in-place"]
+# after its inputs, or a PrimFunc whose outputs are its arguments after the call. A whole script
+# has no `main`: it does its own building and running.
+Calling = Literal["relax", "kernel", "in-place", "script"]
 # Yields simpler cases, boldest first, and never runs TVM.
 Shrinker = Callable[["Case[Any]"], Iterator["Case"]]
 # Gives the basic operators whose code is in the kernels of the smallest failure so far.
@@ -44,6 +46,8 @@ class Program(Frozen, ABC):
     # It is made of operators that TVM itself legalises, fuses and schedules.
     is_operator_graph: ClassVar[bool] = False
     is_onnx: ClassVar[bool] = False
+    # It holds Python, which can do anything.
+    is_code: ClassVar[bool] = False
 
     @abstractmethod
     def source(self, inputs: Sequence[Input], build: Build) -> str:
@@ -75,6 +79,10 @@ class Program(Frozen, ABC):
         return "relax"
 
     @property
+    def handling(self) -> Handling:
+        return Handling()
+
+    @property
     def is_portable(self) -> bool:
         """Whether llvm and every pipeline can build it: it binds no thread and names no device."""
         return self.is_operator_graph
@@ -94,6 +102,10 @@ class Program(Frozen, ABC):
     def conversions(self) -> list[str]:
         """The dtypes that it converts values to."""
         return []
+
+    def settings(self) -> set[str]:
+        """Its operators' attributes, each as `name=value`."""
+        return set()
 
     def traits(self) -> set[str]:
         """What a silent bug needs of it, once it is reduced."""

@@ -18,6 +18,8 @@ FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
 NUMERIC = FLOATS + INTEGERS
 SUB_BYTE_BITS = {"int1": 1, "int4": 4, "uint4": 4}
 ALL = ("bool", *NUMERIC, *FLOAT8, *SUB_BYTE_BITS)
+# With those that only users' scripts have.
+KNOWN = (*ALL, "float4_e2m1fn", "float8_e8m0fnu", "float8_e4m3fnuz", "float8_e5m2fnuz")
 
 
 def is_float(dtype: str) -> bool:

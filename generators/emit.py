@@ -1,11 +1,13 @@
 """A case as plain Python. The sandbox runs this very text, and `repro.py` prints it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from generators import dtypes
 from generators.build import Pipeline
 from generators.case import Calling, Case
+from generators.handling import Handling, arranged
 from generators.inputs import Input
 
 IMPORTS = """\
@@ -44,12 +46,12 @@ def stages(case: Case, *, llvm: bool = False) -> Stages:
     source = (
         importer_source(case.inputs) if case.uses_importer else program.source(case.inputs, build)
     )
-    target = "llvm" if llvm else build.target
-    return Stages(
-        define=f"target = tvm.target.Target({target!r})\n{source.strip()}\n",
-        compile=_compile_source(case, llvm),
-        run=_run_source(case, llvm),
-    )
+    target = "llvm" if llvm else program.handling.llvm or build.target
+    define = f"target = tvm.target.Target({target!r})\n{source.strip()}\n"
+    if program.calling == "script":
+        return Stages(define, compile="", run="def run(arrays, results):\n    return []\n")
+    on_host = llvm or bool(program.handling.llvm)
+    return Stages(define, _compile_source(case, llvm), _run_source(case, on_host))
 
 
 class _Recipe(NamedTuple):
@@ -64,12 +66,12 @@ _ZERO = ("relax.backend.DispatchSortScan()", 'relax.get_pipeline("zero")')
 _DEFAULT_RULES = ("Matmul", "GEMV", "Reduction", "GeneralReduction", "Fallback")
 
 
-def _dlight(*rules: str) -> str:
+def dlight(*rules: str) -> str:
     return f"dl.ApplyDefaultSchedule({', '.join(f'dl.gpu.{rule}()' for rule in rules)})"
 
 
 def _scheduled_by(*rules: str) -> _Recipe:
-    return _Recipe((*_ZERO, _dlight(*rules)), scheduled=True)
+    return _Recipe((*_ZERO, dlight(*rules)), scheduled=True)
 
 
 _RECIPES: dict[Pipeline, _Recipe] = {
@@ -90,20 +92,26 @@ def _compile_source(case: Case, llvm: bool) -> str:
     if llvm and case.program.is_operator_graph:
         # As a control it goes through the same Relax passes. Only the schedules are a GPU's.
         recipe = _Recipe(_ZERO[1:], without=_RECIPES[case.build.pipeline].without)
-    without = list(recipe.without)
-    options = f"opt_level={case.build.opt_level}" + f", disabled_pass={without!r}" * bool(without)
-    lines = [f"mod = {step}(mod)" for step in recipe.first]
-    if case.program.calling == "in-place" and not llvm:
+    build, handling = case.build, Handling() if llvm else case.program.handling
+    context = {"disabled_pass": [*recipe.without, *build.disabled_passes], "config": build.config}
+    options = f"opt_level={build.opt_level}"
+    options += "".join(f", {name}={value!r}" for name, value in context.items() if value)
+    lines = [f"mod = {step}(mod)" for step in (*handling.passes, *recipe.first)]
+    if case.program.calling == "in-place" and not llvm and handling.layout is None:
         lines = [_SCHEDULE_IF_BARE]
-    rest = ', relax_pipeline="default_build"' * recipe.scheduled
-    lines.append(f"executable = tvm.compile(mod, target{rest})")
+    given = ({"relax_pipeline": '"default_build"'} if recipe.scheduled else {}) | handling.options
+    rest = "".join(f", {name}={value}" for name, value in given.items())
+    # Only the older function takes this option.
+    call = "relax.build" if "exec_mode" in given else "tvm.compile"
+    lines.append(f"executable = {call}(mod, target{rest})")
     body = "".join(f"    {line}\n" for line in "\n".join(lines).splitlines())
     return f"with target, tvm.transform.PassContext({options}):\n{body}"
 
 
+DEFAULT_SCHEDULE = dlight(*_DEFAULT_RULES)
 _SCHEDULE_IF_BARE = f"""\
 if "threadIdx" not in mod.script() and "blockIdx" not in mod.script():
-    mod = {_dlight(*_DEFAULT_RULES)}(mod)"""
+    mod = {DEFAULT_SCHEDULE}(mod)"""
 
 _WHOLE_BYTES = """
 def upload(array):
@@ -162,9 +170,9 @@ def run(arrays, results):
 _RUN_IN_PLACE = """
 
 def run(arrays, results):
-    arguments = [upload(array) for array in arrays]
+    arguments = [{arguments}]
     executable["main"](*arguments)
-    return [download(argument) for argument in arguments]
+    return [download(each) for each in arguments if isinstance(each, tvm.runtime.Tensor)]
 """
 
 _RUN_VM = """
@@ -182,16 +190,27 @@ def flatten(result):
 def run(arrays, results):
     # The default allocator rounds sizes up and recycles memory, which would hide overruns.
     vm = relax.VirtualMachine(executable, {devices}, memory_cfg="naive")
-    return flatten(vm["main"](*map(upload, arrays)))
+    return flatten(vm["main"]({arguments}))
 """
 
 
 _RUNS: dict[Calling, str] = {"relax": _RUN_VM, "kernel": _RUN_KERNEL, "in-place": _RUN_IN_PLACE}
+_ARGUMENTS: dict[str, Callable[[Any], str]] = {
+    "tensor": "upload({})".format,
+    "scalar": "{}.item()".format,
+    "shape": "tvm.runtime.ShapeTuple({}.tolist())".format,
+    "tuple": lambda parts: f"[{', '.join(parts)}]",
+}
 
 
 def _run_source(case: Case, llvm: bool) -> str:
     packed = any(tensor.dtype in dtypes.SUB_BYTE_BITS for tensor in case.inputs)
-    run = _RUNS[case.program.calling].format(devices="device" if llvm else "[device, tvm.cpu()]")
+    layout, arrays = case.program.handling.layout, (f"arrays[{n}]" for n in itertools.count())
+    is_plain = all(kind == "tensor" for kind in layout or ())
+    arguments = ["*map(upload, arrays)"] if is_plain else arranged(layout, arrays, _ARGUMENTS)
+    run = _RUNS[case.program.calling].format(
+        devices="device" if llvm else "[device, tvm.cpu()]", arguments=", ".join(arguments)
+    )
     device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"
     return device + (_SUB_BYTE if packed else _WHOLE_BYTES) + run
 

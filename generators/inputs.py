@@ -24,8 +24,8 @@ Mode = Literal["zeros", "ones", "count", "whole", "sparse", "real", "distinct", 
 
 
 def _known_dtype(dtype: str) -> str:
-    if dtype not in dtypes.ALL:
-        raise ValueError(f"unknown dtype {dtype!r} (known: {', '.join(dtypes.ALL)})")
+    if dtype not in dtypes.KNOWN:
+        raise ValueError(f"unknown dtype {dtype!r} (known: {', '.join(dtypes.KNOWN)})")
     return dtype
 
 

@@ -196,6 +196,8 @@ class Outcome(Frozen):
     rules: tuple[str, ...] = ()
     # Of a finding: the basic operators whose code is a part of its kernels.
     basic_operators: tuple[str, ...] = Field(default=(), alias="primitives")
+    # The first result of the ONNX node that the importer failed on.
+    node: Unstored[str] = ""
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
 

@@ -1,6 +1,7 @@
 """Triage in order: whose failure it is, reduction, the first bad step, matching, and its entry."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 from generators.case import Case
@@ -13,7 +14,7 @@ from triage.corpus.entry import Entry, Seen
 from triage.dedup.basic_operators import broken_basic_operator, mistyped_part
 from triage.dedup.matching import Known, Matcher
 from triage.reduce.reducer import Reducer
-from triage.reduce.unsteady import cut_hang, failure_rate
+from triage.reduce.unsteady import cut_hang, failure_rate, repeats
 
 # Each costs a reduction of its own.
 OTHERS_KEPT = 3
@@ -47,8 +48,10 @@ def investigate(
 ) -> list[Finding]:
     """This failure's finding, then those of up to so many other bugs that its reduction met.
 
-    `afresh` makes an entry of it even if it is known.
+    `afresh` makes an entry of it even if it is known. A failure that never repeats has no finding.
     """
+    if not (afresh or repeats(case, outcome, setup, tester.judge)):
+        return []
     own = _Investigation(case, outcome, setup, tester, Known() if afresh else known)
     findings = [own.stored()]
     if others and own.reducer and findings[0].known_as not in known.at_start:
@@ -58,7 +61,8 @@ def investigate(
     for other_case, other in met[:others]:
         assert other.symptom is not None
         # It would take a reduction to learn what a known bug's own reduction has met before.
-        if not (other.symptom.silent and findings[0].known_as in known.at_start):
+        is_old = other.symptom.silent and findings[0].known_as in known.at_start
+        if not is_old and repeats(other_case, other, setup, tester.judge):
             findings.append(_Investigation(other_case, other, setup, tester, known).stored())
     return findings
 
@@ -79,7 +83,7 @@ class _Investigation:
         case = case.built_with(arch=outcome.card_arch or case.build.arch)
         self.setup, self.change = find_change(case, outcome, setup, tester.judge)
         self.case, self.outcome = case, outcome
-        self.matcher = Matcher(known, self.setup, tester)
+        self.matcher = Matcher(known, self.setup, tester, case.program.operators())
         self.reducer: Reducer | None = None
         self.simulated: Symptom | None = None
         self.diagnosis, self.fix, self.rate = Diagnosis(), "", 1.0
@@ -118,9 +122,23 @@ class _Investigation:
         if (cause.change or cause.fix or cause.quirk) and (entry := self.matcher.match(cause)):
             return entry
         assert self.reducer is not None
+        cut = self.case, self.outcome
         self.reducer.run()
         self._examine()
+        if not (self.change or self.fix):
+            self._keep_the_trigger(*cut)
         return self.matcher.match(self.cause)
+
+    def _keep_the_trigger(self, case: Case, outcome: Outcome) -> None:
+        """If the failure now needs an attribute that reduction has set, it is another bug."""
+        brought = {*self.diagnosis.needs} & self.case.program.settings() - case.program.settings()
+        if brought:
+            self._reduce_again(
+                case, outcome, lambda each, _: bool(brought & each.program.settings())
+            )
+            assert self.reducer is not None
+            self.reducer.run()
+            self._examine()
 
     def _cut(self) -> None:
         case, outcome, setup = self.case, self.outcome, self.setup
@@ -172,15 +190,19 @@ class _Investigation:
         )
         if first in (UNKNOWN, self.diagnosis.step.name) or is_rescheduled:
             return
+        self._reduce_again(case, outcome, lambda each, result: step_of(each, result) != first)
+        self._examine()
 
+    def _reduce_again(
+        self, case: Case, outcome: Outcome, has_slid: Callable[[Case, Outcome], bool]
+    ) -> None:
         def test(each: Case) -> Outcome:
             result = self._test(each, self.setup)
-            has_slid = result.shows(outcome.symptom) and step_of(each, result) != first
-            return Outcome(verdict="inconclusive") if has_slid else result
+            is_other = result.shows(outcome.symptom) and has_slid(each, result)
+            return Outcome(verdict="inconclusive") if is_other else result
 
         self.reducer = Reducer(case, outcome, test, on_smaller=self.tester.on_smaller)
         self.reducer.cut()
-        self._examine()
 
     def _test(self, case: Case, setup: Setup) -> Outcome:
         """A failure counts only while what the evidence says of it stays true."""

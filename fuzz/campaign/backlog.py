@@ -37,9 +37,9 @@ class Backlog:
     def discard(self, failure: Failure) -> None:
         self._path(failure).unlink(missing_ok=True)
 
-    def load(self, like: Setup) -> tuple[list[Failure], list[str]]:
+    def load(self, like: Setup) -> tuple[dict[Path, Failure], list[str]]:
         """Those for this TVM and device, and what is wrong with any that cannot be read."""
-        failures, problems = [], []
+        failures, problems = {}, []
         for path in sorted(self._folder.glob("*.json")):
             try:
                 failure = files.read_model(Failure, path)
@@ -48,6 +48,6 @@ class Backlog:
                 problems += [str(error)] * path.exists()
                 continue
             if (failure.setup.tvm, failure.setup.device) == (like.tvm, like.device):
-                failures.append(failure)
+                failures[path] = failure
                 self._paths[failure.name] = path
         return failures, problems

@@ -16,8 +16,9 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
-from fuzz.output import note
+from fuzz.output import note, reader_gone
 from fuzz.sandbox.pool import Pool
+from fuzz.stored_code import may_run, skipped_ids
 from generators.aim import as_emphasis
 from generators.plan import Emphasis
 from triage import files
@@ -42,11 +43,13 @@ class Coordinator:
         pool: Pool,
         progress: Progress,
         started: float,
+        skip_code: bool = False,
     ) -> None:
         """`started` is when this process began, on the monotonic clock: start-up counts too."""
         self.settings, self.folder, self.corpus = settings, folder, corpus
         self.pool, self.progress = pool, progress
         self.stop = threading.Event()
+        self._skip_code, self._skipped = skip_code, skipped_ids(corpus, skip=skip_code)
         self.tally, self._steering = Tally(settings, corpus), Steering()
         for record in folder.records():
             self._count(record)
@@ -68,7 +71,7 @@ class Coordinator:
         try:
             if self.settings.reduce:
                 self._take_up_unfinished()
-            while not self.stop.is_set() and not self._is_out_of_time():
+            while not (self.stop.is_set() or reader_gone.is_set() or self._is_out_of_time()):
                 while self._running < self.pool.slots and self._submit_next():
                     pass
                 if not self._running and self.pool.slots:
@@ -91,8 +94,10 @@ class Coordinator:
         failures, problems = self._backlog.load(self.settings.setup)
         for problem in problems:
             note(f"warning: {problem}")
-        for failure in failures:
-            self._enqueue(failure, None)
+        for path, failure in failures.items():
+            patches = (p for p in failure.setup.patches if p not in self.settings.setup.patches)
+            if may_run(str(path), failure.case, patches, skip=self._skip_code):
+                self._enqueue(failure, None)
         for index in self.tally.pending:
             self._enqueue(files.read_model(Failure, self.folder.path / _failure_file(index)), index)
 
@@ -108,7 +113,8 @@ class Coordinator:
         if self._queued:
             name = self._queued.popleft()
             commit = functools.partial(self._commit_triage, name)
-            known = Known([*self.corpus.entries.values()], self.settings.known_at_start)
+            entries = [e for e in self.corpus.entries.values() if e.id not in self._skipped]
+            known = Known(entries, self.settings.known_at_start)
             self._submit(commit, tasks.triage, self._failures[name][0], known)
             return True
         end = min(self._next + _CHUNK, (self._next // EPOCH + 1) * EPOCH)
@@ -178,6 +184,8 @@ class Coordinator:
         if triaged.error:
             self._report_error(failure.name if index is None else index, triaged.error)
             self.folder.keep(failure.name if index is None else str(index), failure.case)
+        elif not triaged.found:
+            note(f"warning: case {failure.name if index is None else index} failed only once")
         signatures = tuple(found.finding.signature for found in triaged.found)
         error = last_line(triaged.error)
         self._journal(

@@ -56,6 +56,8 @@ def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
     )
     # Where TVM lay on this machine means nothing on another.
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
+    if entry.case.program.oracle == "meaning" and entry.kind == "wrong-result":
+        entry = entry.but(case=sandbox.call(Request(setup, Service.with_values, entry.case)))
     entry = with_architectures(sandbox, entry, setup)
     if not setup.is_simulated and sanitizer.executable():
         evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)

@@ -1,5 +1,6 @@
 """Shows a run as it goes: a live line on a terminal, and plain periodic lines elsewhere."""
 
+import contextlib
 import sys
 import time
 from datetime import timedelta
@@ -27,7 +28,8 @@ class Progress:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._live.stop()
+        with contextlib.suppress(OSError):  # The terminal may have hung up.
+            self._live.stop()
 
     def tick(self, tally: Tally) -> None:
         if self._on_terminal:

@@ -52,6 +52,7 @@ class Tally:
         self.mended: Counter[str] = Counter()
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._unreduced: Counter[str] = Counter()
+        self._unrepeated: Counter[str] = Counter()
         self._met: Counter[tuple[str, str]] = Counter()
         self._met_loudly: set[str] = set()
         self._reached: Counter[tuple[str, str]] = Counter()
@@ -126,6 +127,12 @@ class Tally:
         failure = None if record.triaged is None else self.pending.pop(record.triaged)
         if record.error:
             self.harness_errors += 1
+        elif failure and not record.signatures:
+            self._unrepeated[failure.symptom] += 1
+            # The next one like it may be real.
+            self._met_loudly.discard(failure.symptom)
+            if hits := self.hits.get(failure.symptom):
+                hits.count -= not failure.silent
         # A failure that is its own signature was counted when its case was.
         counted = 1 if failure and not failure.silent else 0
         for signature in record.signatures[counted:]:
@@ -141,7 +148,7 @@ class Tally:
     def findings(self) -> list[FindingRow]:
         rows: dict[str, FindingRow] = {}
         for signature, hits in sorted(self.hits.items(), key=lambda item: item[1].first_case or 0):
-            if (entry := self.corpus.matching(signature)) is None:
+            if (entry := self.corpus.matching(signature)) is None or not hits.count:
                 continue
             if row := rows.get(entry.id):
                 rows[entry.id] = row.but(count=row.count + hits.count)
@@ -181,6 +188,7 @@ class Tally:
             reducing_s=round(self.reducing_s, 2),
             findings=tuple(findings),
             unreduced=dict((self._unreduced + Counter(unstored)).most_common()),
+            unrepeated=dict(self._unrepeated.most_common()),
             mended=dict(self.mended.most_common()),
             pending=len(self.pending) + inherited_pending,
             ignored_hits=sum(row.count for row in findings if row.status == "ignored"),

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pkgutil import resolve_name
 from typing import Annotated, NoReturn
 
@@ -18,6 +18,7 @@ from triage.errors import BadInput, BrokenEnvironment
 
 # A run's --time counts from here.
 STARTED = time.monotonic()
+CLOSED_PIPE = 128 + signal.SIGPIPE
 COMMANDS = {
     "run": ("run:run", "Fuzz, until --time or --cases is spent or you interrupt it."),
     "check": ("check:check", "Give the verdict on each file."),
@@ -73,8 +74,11 @@ def _exit_status() -> int:
         return _fail(error, 2)
     except BrokenEnvironment as error:
         return _fail(error, 3)
-    except BrokenPipeError:
-        return 128 + signal.SIGPIPE
+    except SystemExit as error:
+        # Typer turns a closed pipe into status 1, which means a finding here.
+        if isinstance(error.__context__, BrokenPipeError):
+            return CLOSED_PIPE
+        raise
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else error, 3)
     except (KeyboardInterrupt, typer.Abort):
@@ -92,8 +96,14 @@ def _fail(error: object, status: int) -> int:
     return status
 
 
+def on_stop_signals(handler: Callable[..., None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup has it
+            signal.signal(number, handler)
+
+
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_stop_signals(signal.default_int_handler)
     status = _exit_status()
     # An abandoned reduction may still be computing on its thread; everything is flushed by now.
     for stream in (sys.stdout, sys.stderr):

@@ -1,15 +1,19 @@
 """`tvm-fuzz check`."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future
+import ast
+import contextlib
+import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
-from fuzz.campaign import findings
+from fuzz.checking.checker import Checked, Checker
+from fuzz.checking.models import LARGE, check_model
+from fuzz.checking.scripts import check_script, mistake
 from fuzz.cli import readers
-from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json
+from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json, SkipCode
 from fuzz.cli.readers.onnx_files import OutOfScope
 from fuzz.cli.sandboxes import (
     ReductionProgress,
@@ -19,20 +23,20 @@ from fuzz.cli.sandboxes import (
     with_setup_options,
 )
 from fuzz.devices import require_arch
+from fuzz.feeds import FeedFile, read_feed
 from fuzz.output import emit, say
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.messages import Checkable, Request, ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.pool import Pool
+from fuzz.stored_code import skipped_ids
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
-from triage.pipeline import identify
+from triage.errors import BadInput
 from triage.reports.document import counted
 
-
-class _Checked(NamedTuple):
-    outcome: Outcome
-    on_baseline: Outcome | None = None
-    found: Sequence[findings.Found] = ()
+_Read = Case | ScriptOrder | Outcome
 
 
 @with_setup_options
@@ -40,76 +44,107 @@ def check(
     options: SetupOptions,
     names: Annotated[
         list[str],
-        Argument(metavar="FILE...", help="A .onnx model, a case .json, TVMScript .py or an entry."),
+        Argument(metavar="FILE...", help="An ONNX model, a .py script, a case .json or an entry."),
     ],
-    feed: Annotated[
+    feed_path: Annotated[
         Path | None,
-        Option("--inputs", metavar="FEED", help="An .npz file or an ONNX test_data_set folder."),
+        Option("--inputs", metavar="FEED", help="An .npz, .npy or .pb file, or a test_data_set."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--config", metavar="KEY=VALUE", help="A PassContext option. Repeatable."),
     ] = None,
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
     corpus_folder: CorpusFolder = CORPUS,
+    skip_code: SkipCode = False,
     against: Against = None,
     arch: Arch = "",
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> int:
-    corpus = Corpus(corpus_folder)
+    corpus, config = Corpus(corpus_folder), dict(map(_setting, settings or ()))
     # Every file is read before any is run, so that bad input leaves nothing behind.
+    feed = read_feed(feed_path) if feed_path else None
     read = [_read(name, feed, corpus) for name in names]
     setup = options.resolve(against)
     if save:
         corpus.require_writable()
-    with local_pool(setup, jobs, len(names)) as pool:
-        cases = [
-            pool.submit(readers.read_script, each, feed, setup).result()
-            if isinstance(each, Path)
-            else each
-            for each in read
-        ]
+    skipped = skipped_ids(corpus, skip=skip_code)
+    known = Known([e for e in corpus.entries.values() if e.id not in skipped], [*corpus.entries])
+    checker, verdicts = Checker(setup, known, save, ReductionProgress), set()
+
+    def as_asked(case: Case | Outcome) -> Case | Outcome:
+        if isinstance(case, Outcome):
+            return case
+        return case.built_with(arch=arch or case.build.arch, config=case.build.config | config)
+
+    with local_pool(setup, jobs, sum(map(_size, read))) as pool:
+        scripts = {
+            n: _run(pool, each._replace(arch=arch), setup)
+            for n, each in enumerate(read)
+            if isinstance(each, ScriptOrder)
+        }
         require_arch(arch, announce(pool, setup).card_arch)
-        if arch:
-            cases = [c.built_with(arch=arch) if isinstance(c, Case) else c for c in cases]
-        known = Known([*corpus.entries.values()], [*corpus.entries])
-        futures: list[Future[_Checked]] = [
-            pool.submit(_check, case, setup, known, save) for case in cases
-        ]
-        verdicts = set()
-        for name, future in zip(names, futures, strict=True):
-            checked = future.result()
-            line = _line(name, checked, corpus, save)
-            emit(line) if as_json else say(_text(line, checked.outcome))
-            verdicts.add(checked.outcome.verdict)
+        pool.submit(Sandbox.call, Request(setup, Service.require_config, config)).result()
+        plain = {
+            n: pool.submit(checker.check, as_asked(each))
+            for n, each in enumerate(read)
+            if not isinstance(each, ScriptOrder) and not _has_parts(each)
+        }
+        for n, (name, each) in enumerate(zip(names, read, strict=True)):
+            results: Iterable[Checked]
+            has_several = False
+            if isinstance(each, ScriptOrder):
+                programs = [Checkable(p.name, as_asked(p.case)) for p in scripts[n].programs]
+                results = check_script(pool, checker, each, scripts[n]._replace(programs=programs))
+                has_several = len(programs) + bool(scripts[n].ending) > 1
+            elif n in plain:
+                results = [plain[n].result()]
+            else:
+                results = check_model(pool, checker, cast(Case, as_asked(each)), name)
+            for checked in results:
+                line = _line(name, checked, corpus, save)
+                line |= {"program": checked.program} if has_several else {}
+                emit(line) if as_json else say(_text(line, checked.outcome))
+                verdicts.add(checked.outcome.verdict)
     return 3 if "harness-error" in verdicts else int("finding" in verdicts)
 
 
-def _read(name: str, feed: Path | None, corpus: Corpus) -> Case | Path | Outcome:
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise BadInput(f'--config "{text}" is not KEY=VALUE, such as tirx.disable_vectorize=true.')
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return key, parse(value)
+    return key, value
+
+
+def _read(name: str, feed: FeedFile | None, corpus: Corpus) -> _Read:
     try:
         return readers.read_case(name, feed, corpus)
     except OutOfScope as error:
         return Outcome(verdict="inconclusive", message=str(error))
 
 
-def _check(
-    sandbox: Sandbox, case: Case | Outcome, setup: Setup, known: Known, save: bool
-) -> _Checked:
-    if isinstance(case, Outcome):
-        return _Checked(case)
-    outcome = sandbox.judge(case, setup)
-    before = sandbox.judge(case, setup.baseline) if setup.baseline else None
-    if outcome.symptom is None:
-        return _Checked(outcome, before)
-    sandbox.on_smaller = ReductionProgress()
-    if save:
-        # Other bugs that reduction meets on the way are no part of the user's file.
-        return _Checked(
-            outcome, before, findings.triage(sandbox, case, outcome, setup, known, others=0)
-        )
-    return _Checked(
-        outcome, before, [findings.Found(identify(case, outcome, setup, sandbox, known), {})]
-    )
+def _has_parts(read: _Read) -> bool:
+    return isinstance(read, Case) and read.program.is_onnx and len(read.program.operators()) > 1
 
 
-def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
+def _size(read: _Read) -> int:
+    """About how many cases it comes to."""
+    count = len(read.program.operators()) if isinstance(read, Case) else 1
+    return count if count > LARGE else 1
+
+
+def _run(pool: Pool, order: ScriptOrder, setup: Setup) -> ScriptResult:
+    result = pool.submit(Sandbox.run_script, order, setup).result()
+    if result.mistake and not result.programs:
+        raise mistake(order, result)
+    return result
+
+
+def _line(name: str, checked: Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
     line: dict[str, Any] = {"input": name, "verdict": checked.outcome.verdict}
     for found in checked.found:
         found.store(corpus)
@@ -121,6 +156,7 @@ def _line(name: str, checked: _Checked, corpus: Corpus, save: bool) -> dict[str,
                 {"resembles": entry.resembles} if finding.entry and entry.resembles else {}
             )
         line |= {"nodes": finding.nodes} if save else {}
+    line |= {"node": checked.nodes[0], "node_count": len(checked.nodes)} if checked.nodes else {}
     line |= {"baseline": str(checked.on_baseline)} if checked.on_baseline else {}
     return line | checked.outcome.model_dump(include={"message", "judged_by", "compared", "checks"})
 
@@ -131,6 +167,9 @@ def _text(line: dict[str, Any], outcome: Outcome) -> str:
         if outcome.verdict == "harness-error"
         else outcome.message.partition("\n")[0][:300]
     ]
+    if "node" in line:
+        others = line["node_count"] - 1
+        detail.insert(0, f"first at {line['node']}" + f", and at {others} more" * bool(others))
     if outcome.mismatch:
         detail += [
             f"at {list(d.index)}: {d.actual}, not {d.expected}" for d in outcome.mismatch.first
@@ -144,7 +183,7 @@ def _text(line: dict[str, Any], outcome: Outcome) -> str:
         detail.append(f"new, resembles {line['resembles']}")
     if "baseline" in line:
         detail.append(f"on the baseline: {line['baseline']}")
-    headline = f"{line['input']}: {line['verdict']}" + (
+    headline = ": ".join(line[key] for key in ("input", "program", "verdict") if key in line) + (
         f": {line['title']}" if "title" in line else ""
     )
     return "\n  ".join([headline, *filter(None, detail)])

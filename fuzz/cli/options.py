@@ -31,6 +31,10 @@ Arch = Annotated[
         help="Build every case for this architecture. On a GPU it must be the card's.",
     ),
 ]
+SkipCode = Annotated[
+    bool,
+    Option("--skip-code", help="Run no script or patch from the corpus, unless tvm-fuzz ships it."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
 EntryId = Annotated[
     str, Argument(metavar="ID", help="An entry's id, or a part that fits only one.")

@@ -8,11 +8,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from fuzz.cli.listing import name_damaged
-from fuzz.cli.options import CORPUS, CorpusFolder, Jobs, Json
+from fuzz.cli.options import CORPUS, CorpusFolder, Jobs, Json, SkipCode
 from fuzz.cli.sandboxes import SetupOptions, announce, local_pool, with_setup_options
 from fuzz.output import emit, note, say
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
+from fuzz.stored_code import runnable
 from oracles.outcome import Outcome, Setup
 from triage import files
 from triage.corpus.entry import Entry, Seen
@@ -39,6 +40,7 @@ def replay(
         bool, Option("--sanitize", help="On a GPU, also run each under compute-sanitizer.")
     ] = False,
     corpus_folder: CorpusFolder = CORPUS,
+    skip_code: SkipCode = False,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> int:
@@ -56,7 +58,7 @@ def replay(
         sanitizer.require(setup)
     if update:
         corpus.require_writable()
-    results = []
+    entries, results = [*runnable(entries, corpus, skip=skip_code)], []
     with local_pool(setup, jobs, len(entries)) as pool:
         announce(pool, setup)
         futures = [

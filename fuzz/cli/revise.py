@@ -10,6 +10,7 @@ from fuzz.cli.options import CORPUS, CorpusFolder, EntryId, Json
 from fuzz.cli.sandboxes import ReductionProgress, SetupOptions, local_pool, with_setup_options
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
+from fuzz.stored_code import runnable
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.blame.cause import cause_of, title
@@ -35,6 +36,8 @@ def reduce(
     entry = corpus.get(wanted)
     setup = options.resolve()
     corpus.require_writable()
+    runnable((each for each in corpus.entries.values() if each is not entry), corpus, skip=False)
+    runnable([entry], corpus, skip=False, with_patches=True)
     with local_pool(setup, 1) as pool:
         setup, outcome = pool.submit(_reproduce, entry, setup).result()
         progress = ReductionProgress()
@@ -116,6 +119,7 @@ def blame(
     rows = [options._replace(tvm=version).resolve() for version in tvm or ()]
     setups = [options.resolve(), *rows]
     corpus.require_writable()
+    runnable([entry], corpus, skip=False, with_patches=True)
     with local_pool(setups[0], 1) as pool:
         entry = pool.submit(_blamed, entry, setups, rows).result()
     report = entry.blame

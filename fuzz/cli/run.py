@@ -1,7 +1,6 @@
 """`tvm-fuzz run`."""
 
 import secrets
-import signal
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -14,21 +13,22 @@ from typer import Option
 from fuzz.campaign.coordinator import Coordinator
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
-from fuzz.cli import STARTED
+from fuzz.cli import CLOSED_PIPE, STARTED, on_stop_signals
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
-from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json
+from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, SkipCode
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES, require_arch
 from fuzz.durations import parse_duration
-from fuzz.output import emit, note, say
+from fuzz.output import emit, note, reader_gone, say
 from fuzz.sandbox.pool import Pool
 from fuzz.sandbox.selftest import checked_environment
 from generators.plan import FAMILIES
 from oracles.outcome import Environment, Setup
 from triage import files
-from triage.corpus.runs import Settings, Summary
+from triage.corpus.runs import Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
 from triage.errors import BadInput, BrokenEnvironment
+from triage.reports.document import counted
 from triage.reports.junit import run_junit
 from triage.reports.markdown import to_markdown
 from triage.reports.page import page_html
@@ -84,6 +84,7 @@ def run(
     corpus_folder: Annotated[
         Path | None, Option("--corpus", metavar="DIR", help=f"{CORPUS_HELP}  [default: corpus]")
     ] = None,
+    skip_code: SkipCode = False,
     as_json: Json = False,
 ) -> int:
     aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})
@@ -103,6 +104,9 @@ def run(
     elif aim:
         require_reachable(aim, choices.families or FAMILIES)
     corpus = Corpus(corpus_folder or (Path(stored.corpus) if stored else CORPUS))
+    if folder and stored:
+        _require_its_corpus(folder, corpus)
+        stored = stored.but(corpus=str(corpus.folder.resolve()))
     corpus.require_writable()
     for problem in corpus.damaged.values():
         note(f"warning: {problem}")
@@ -127,30 +131,37 @@ def run(
         note(str(environment))
         note(f"seed {settings.seed}; {', '.join(settings.families)}; folder {folder.path}")
         with Progress() as progress:
-            coordinator = Coordinator(settings, folder, corpus, pool, progress, STARTED)
+            coordinator = Coordinator(settings, folder, corpus, pool, progress, STARTED, skip_code)
             return _run_to_the_end(coordinator, as_json)
     finally:
         pool.close()
 
 
 def _run_to_the_end(coordinator: Coordinator, as_json: bool) -> int:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: coordinator.stop.set())
+    on_stop_signals(lambda *_: coordinator.stop.set())
     interrupted = True
     try:
         coordinator.run()
-        interrupted = coordinator.stop.is_set()
+        interrupted = coordinator.stop.is_set() or reader_gone.is_set()
     finally:
         summary = coordinator.summary(interrupted=interrupted)
         # Printed first: the disk may be full.
-        if as_json:
-            emit(summary.model_dump(mode="json"))
-        else:
-            say(to_text(summary_blocks(summary)))
+        was_read = _print(summary, as_json) and not reader_gone.is_set()
         _write_reports(coordinator.folder, summary, coordinator.corpus)
     if not (summary.cases or summary.reducing_s or summary.pending or interrupted):
         raise BrokenEnvironment("the time ran out before any case had been tried.")
-    return summary.exit_status
+    # Ctrl-C ends the rest of a pipeline too, and that does not change what the run has found.
+    return summary.exit_status if was_read or coordinator.stop.is_set() else CLOSED_PIPE
+
+
+def _print(summary: Summary, as_json: bool) -> bool:
+    text = to_text(summary_blocks(summary))
+    try:
+        emit(summary.model_dump(mode="json")) if as_json else say(text)
+    except OSError:
+        note(text)
+        return False
+    return True
 
 
 def _write_reports(folder: RunFolder, summary: Summary, corpus: Corpus) -> None:
@@ -202,6 +213,18 @@ def _require_same_run(
     for option, is_different in differs.items():
         if is_different:
             raise BadInput(f"cannot resume {out}: it began with another {option}.")
+
+
+def _require_its_corpus(folder: RunFolder, corpus: Corpus) -> None:
+    """Without the entries that it has stored, a run would say that it has found nothing."""
+    triaged = (record for record in folder.records() if isinstance(record, TriageRecord))
+    lost = {each for record in triaged for each in record.signatures if not corpus.matching(each)}
+    if lost:
+        raise BadInput(
+            f"cannot resume {folder.path}: the corpus {corpus.folder} lacks "
+            f"{counted(len(lost), 'bug')} that the run has stored. "
+            "If the corpus was moved, give its new place with --corpus."
+        )
 
 
 def _new_settings(

@@ -22,16 +22,21 @@ def headers() -> Path:
     return _wheel_file("nvidia-cuda-runtime", "cuda_runtime.h").parent
 
 
+def files(workdir: Path) -> tuple[Path, Path]:
+    """What `prepare` makes."""
+    root = workdir.resolve() / "cuda"
+    return root / "targets" / f"{platform.machine()}-linux" / "include", root / "version.txt"
+
+
 def prepare(workdir: Path) -> None:
     """Call before `import tvm`."""
-    root = workdir.resolve() / "cuda"
-    include = root / "targets" / f"{platform.machine()}-linux" / "include"
+    include, version = files(workdir)
     include.parent.mkdir(parents=True, exist_ok=True)
     include.unlink(missing_ok=True)
     include.symlink_to(headers())
     # Without this file TVM asks nvcc for the version.
-    (root / "version.txt").write_text(f"CUDA Version {nvrtc_version()}\n")
-    os.environ["CUDA_PATH"] = str(root)
+    version.write_text(f"CUDA Version {nvrtc_version()}\n")
+    os.environ["CUDA_PATH"] = str(version.parent)
     os.environ["TVM_CUDA_COMPILE_MODE"] = "nvrtc"
     ctypes.CDLL(str(_wheel_file("nvidia-cuda-runtime", "libcudart.so.13")), ctypes.RTLD_GLOBAL)
     # cuda-bindings takes a library that is already loaded before it searches for one.

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import os
+import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -12,12 +14,24 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from multiprocessing import Pipe
-from pathlib import Path
 
 from fasteners import ReaderWriterLock
 
+from fuzz.devices import toolkit
 from fuzz.durations import parse_duration
-from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Service, Start
+from fuzz.sandbox.messages import (
+    Checkable,
+    Death,
+    Order,
+    R,
+    Reply,
+    Request,
+    ScriptOrder,
+    ScriptResult,
+    Service,
+    Start,
+)
+from fuzz.scratch import Scratch
 from fuzz.tvm.releases import overlay_for
 from fuzz.tvm.sources import step_file
 from generators.case import Case
@@ -25,6 +39,7 @@ from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from triage.blame import ptxas
 from triage.blame.steps import Diagnosis, Step
 from triage.classify import symptoms
+from triage.classify.mistakes import with_its_line
 from triage.classify.tracebacks import Raised
 from triage.errors import BadInput, BrokenEnvironment, last_line
 
@@ -32,8 +47,14 @@ from triage.errors import BadInput, BrokenEnvironment, last_line
 TIME_LIMIT = 40.0
 # A case that runs out of time is tried alone for this many times as long.
 HANG_FACTOR = 4
+_OPERATORS_IN_A_LIMIT = 20
 # A sandbox that is killed this often on one request is not just unlucky.
 _ATTEMPTS = 8
+_MACHINE_FAULTS = (
+    "no space left on device|disk quota exceeded|too many open files|input/output error"
+    "|read-only file system|file too large"
+)
+_LEAST_FREE_BYTES = 2**20
 # TVM and NVRTC free and allocate megabytes for each case. Keeping them saves a tenth of the time.
 _MALLOC = {"mmap_threshold": 2**25, "trim_threshold": 2**28, "top_pad": 2**24, "tcache_count": 2048}
 VARIABLES = {
@@ -60,11 +81,14 @@ class Stopped(Exception):
 class _Process:
     def __init__(self, tvm: str | None, device: DeviceName, variables: dict[str, str]) -> None:
         overlay = overlay_for(tvm) if tvm else None
-        self.workdir = Path(tempfile.mkdtemp(prefix="tvm-fuzz-"))
+        self._scratch = Scratch()
+        self.workdir = self._scratch.path
+        # What it cannot work without. It makes its other files again when they are gone.
+        self._needed = [self.workdir]
         self.connection, theirs = Pipe()
         self.started, self.cpu_s = False, 0.0
         environment = os.environ | variables | VARIABLES
-        environment["HYPOTHESIS_STORAGE_DIRECTORY"] = str(self.workdir)
+        environment |= dict.fromkeys(("HYPOTHESIS_STORAGE_DIRECTORY", "TMPDIR"), str(self.workdir))
         if overlay:
             environment |= overlay.variables
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -86,10 +110,14 @@ class _Process:
             if error := self.connection.recv():
                 raise error
             self.started = True
+            self._needed += toolkit.files(self.workdir)
         self.connection.send(order)
         reply: Reply[R] = self.connection.recv()
         self.cpu_s = reply.cpu_s
         return reply
+
+    def has_lost_files(self) -> bool:
+        return not all(map(os.path.lexists, self._needed))
 
     def last_words(self) -> str:
         self.log.seek(0)
@@ -100,7 +128,7 @@ class _Process:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
-        shutil.rmtree(self.workdir, ignore_errors=True)
+        self._scratch.remove()
 
 
 class Sandbox(AbstractContextManager["Sandbox"]):
@@ -133,28 +161,52 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         """For a request that has no business killing its worker."""
         result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
         if isinstance(result, Death):
-            is_users = request.setup.patches or request.method == Service.read_script.__name__
-            blamed = BadInput if is_users else BrokenEnvironment
+            blamed = BadInput if request.setup.patches else BrokenEnvironment
             raise blamed(
                 f"the sandbox died ({result.cause}) in {request.method}: {last_line(result.log)}"
             )
         return result
 
+    def run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
+        with Scratch() as folder:
+            (journal := folder / "programs").touch()
+            request = Request(setup, Service.run_script, order._replace(journal=str(journal)))
+            result = self._ask(Order(request, HANG_FACTOR * self._time_limit, fresh=True))
+            if not isinstance(result, Death):
+                return result
+            programs: dict[str, Checkable] = {}
+            with journal.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
+                while program := pickle.load(file):
+                    programs[program.name] = program
+        raised = Raised.from_log(result.cause, result.log)
+        if result.cause == "timeout":
+            ending = Outcome(verdict="inconclusive", message="the script ran out of time")
+        elif result.stage == "build" and raised.raised_by in ("case", "other"):
+            return ScriptResult([*programs.values()], mistake=with_its_line(raised))
+        else:
+            ending = _post_mortem(result, setup)
+        return ScriptResult([*programs.values()], ending)
+
     def judge(self, case: Case, setup: Setup) -> Outcome:
         request = Request(setup, Service.judge, case, setup)
+        # A real model takes TVM as long as many drawn cases do.
+        shares = 1 + len(case.program.operators()) // _OPERATORS_IN_A_LIMIT
+        limit = self._time_limit * min(shares, HANG_FACTOR)
         with _MACHINE.read_lock():
             # A trace is the record of a finding, so no earlier case may have a hand in it.
-            result = self._ask(Order(request, self._time_limit, fresh=setup.trace))
+            result = self._ask(Order(request, limit, fresh=setup.trace))
             if isinstance(result, Death) and result.cause != "timeout" and not result.was_fresh:
                 # An earlier case may have left the damage.
-                result = self._ask(Order(request, self._time_limit))
+                result = self._ask(Order(request, limit))
         if isinstance(result, Death) and result.cause == "timeout" and not setup.impatient:
             with _MACHINE.write_lock():
-                result = self._ask(Order(request, HANG_FACTOR * self._time_limit))
+                result = self._ask(Order(request, HANG_FACTOR * limit))
         if isinstance(result, Death):
             loaded = self.environment(setup)
             outcome = _post_mortem(result, setup)
-            return outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
+            result = outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
+        if result.verdict in ("finding", "harness-error"):
+            _require_sound_machine(result.message)
         return result
 
     def diagnose(
@@ -180,6 +232,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def _ask(self, order: Order[R]) -> R | Death:
         key = order.request.setup.tvm, order.request.setup.device
+        was_disturbed = False
         for attempts_left in reversed(range(_ATTEMPTS)):
             with self._lock:
                 if self._closed:
@@ -189,10 +242,17 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                 process = self._processes[key]
             try:
                 result = process.ask(order).result
-            except (EOFError, OSError):
+                if process.has_lost_files():
+                    raise FileNotFoundError
+            except (EOFError, OSError, BrokenEnvironment) as error:
+                was_disturbed = process.has_lost_files()
                 with self._lock:
                     self._processes.pop(key).kill()
                     self._lost_cpu_s += process.cpu_s
+                if was_disturbed:
+                    continue
+                if isinstance(error, BrokenEnvironment):
+                    raise
                 if process.process.returncode != -signal.SIGKILL:
                     break
                 continue
@@ -203,9 +263,22 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                 return result
         if self._closed:
             raise Stopped
+        if was_disturbed:
+            raise BrokenEnvironment(
+                f"something keeps deleting our files in {tempfile.gettempdir()}. Set TMPDIR."
+            )
         raise BrokenEnvironment(
             f"the sandbox ended with status {process.process.returncode}: {process.last_words()}"
         )
+
+
+def _require_sound_machine(message: str) -> None:
+    """A failure says nothing of TVM if the machine has run out of what any program needs."""
+    if lack := re.search(_MACHINE_FAULTS, message, re.IGNORECASE):
+        raise BrokenEnvironment(f"the machine failed: {lack[0].lower()}.")
+    with contextlib.suppress(FileNotFoundError):
+        if shutil.disk_usage(folder := tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
+            raise BrokenEnvironment(f"the disk that holds {folder} is full. Set TMPDIR.")
 
 
 def _post_mortem(death: Death, setup: Setup) -> Outcome:
@@ -217,6 +290,8 @@ def _post_mortem(death: Death, setup: Setup) -> Outcome:
         return Outcome(verdict="finding", symptom=symptom, message=message)
     if death.cause in ("timeout", "SIGKILL"):
         return Outcome(verdict="inconclusive", message=f"{death.cause} in the {death.stage} stage")
+    if re.search(symptoms.OUT_OF_MEMORY, death.log):
+        return Outcome(verdict="inconclusive", message="out of memory")
     raised = Raised.from_log(death.cause, death.log)
     if in_tvm:
         return symptoms.from_raised(raised, death.stage).but(rules=death.rules)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from fuzz.tvm import sources
 from fuzz.tvm.excerpts import Excerpter, script_of
 from fuzz.tvm.execution import execute, namespace_for
 from fuzz.tvm.history import History
+from fuzz.tvm.meaning import with_values
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.case import Case
@@ -17,12 +19,16 @@ from oracles.interpreter.ir import Functions
 from oracles.outcome import Outcome
 from oracles.simulator.faults import OutOfSteps, Unmodelled
 from triage.blame import steps
+from triage.blame.cause import BOOL_VECTORS
 from triage.blame.search import Search
-from triage.blame.steps import Diagnosis, Excerpt, Step
+from triage.blame.steps import Diagnosis, Excerpt, Snapshot, Step
 from triage.classify.tracebacks import CASE_FILE, Raised
 
+# A few cases take seconds for each of their fifty steps.
+_AUDIT_S = 10
 _BEYOND_A_LIMIT = Diagnosis(doubt="the interpreter does not model a card's limits")
 _CODE_GENERATION = Step(name=steps.CODE_GENERATION, file=sources.CODE_GENERATOR_FILE)
+_AS_USHORTS = re.compile(r"\*\(ushort\d\*\)")
 
 
 def diagnose(
@@ -35,6 +41,8 @@ def diagnose(
         with history.recording(rules):
             on_step(first.name)
             execute(stages.define, f"{CASE_FILE} define", namespace)
+            if case.program.calling == "script":
+                return Diagnosis(doubt="a whole script has no steps")
             history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
             if failure.symptom and failure.symptom.stage == "build":
                 return Diagnosis(step=first)
@@ -51,6 +59,7 @@ def diagnose(
     names = {node.name for node in calls if node.tag == "Op" and node.name.startswith("relax.")}
     operators = sorted(name.rpartition(".")[2] for name in names)
     try:
+        case = with_values(case, namespace)
         return _searched(case, failure, history, namespace, explain).but(operators=operators)
     except (OutOfSteps, Unmodelled) as error:
         return Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators)
@@ -64,22 +73,33 @@ def audit(case: Case, rules: RuleTracer) -> list[tuple[str, str]]:
         first = _first_step(case, namespace)
         history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
         execute(stages.compile, f"{CASE_FILE} compile", namespace)
-    search, found = Search(case, history.snapshots, None), list[tuple[str, str]]()
-    for snapshot in history.snapshots:
+    search, deadline = Search(case, history.snapshots, None), time.process_time() + _AUDIT_S
+
+    def said_of(snapshot: Snapshot) -> str:
+        if time.process_time() > deadline:
+            return "unjudged: the time for this case was spent"
         try:
             shown = search.signs(snapshot)
         except OutOfSteps as error:
-            return [*found, (snapshot.step.name, f"unjudged: {error}")]
-        said = f"unjudged: {search.doubt}" if shown is None else ", ".join(sorted(shown))
-        found.append((snapshot.step.name, said))
-    return found
+            return f"unjudged: {error}"
+        return f"unjudged: {search.doubt}" if shown is None else ", ".join(sorted(shown))
+
+    # The last first, as a diagnosis does.
+    return [(each.step.name, said_of(each)) for each in reversed(history.snapshots)][::-1]
 
 
 def _first_step(case: Case, namespace: dict[str, Any]) -> Step:
+    if importer := case.program.handling.importer:
+        return Step(name=importer, file=sources.IMPORTER_FILES[importer])
     if not case.uses_importer:
-        return Step(name=steps.CONSTRUCTION)
+        is_users = case.program.is_code and case.program.calling != "script"
+        return Step(name=steps.AS_WRITTEN if is_users else steps.CONSTRUCTION)
     operators = {node.op_type for node in every_node(namespace["model"].graph)} - {"Constant"}
-    return Step(name=steps.IMPORTER, part=", ".join(sorted(operators)), file=sources.IMPORTER_FILE)
+    return Step(
+        name=steps.IMPORTER,
+        part=", ".join(sorted(operators)),
+        file=sources.IMPORTER_FILES[steps.IMPORTER],
+    )
 
 
 def _where_it_raised(history: History, first: Step, raised: Raised) -> Diagnosis:
@@ -118,14 +138,17 @@ def _searched(
     if wrong is None:
         if right != len(snapshots) - 1:
             return Diagnosis(doubt=search.doubt)
-        return _after_the_last(failure, search, history).but(quirk=quirk)
+        found = _after_the_last(failure, search, history)
+        return found.but(quirk=quirk or found.quirk)
     # What a case writes directly is right by construction, whether or not it can be judged.
     since = right if right is not None else -1 if case.uses_importer or not wrong else 0
     if since != wrong - 1:
         span = f"{snapshots[since + 1].step.name} and {snapshots[wrong].step.name}"
         return Diagnosis(doubt=f"it lies between {span}, and {search.doubt}", quirk=quirk)
     step, needs = snapshots[wrong].step, []
-    if snapshots[wrong].parts:
+    if snapshots[wrong].parts and not (
+        case.program.is_code and not wrong and search.is_wrong_unscheduled()
+    ):
         primitive = search.primitive(wrong) if explain else ""
         is_crash = failure.symptom and failure.symptom.kind == "crash"
         needs = [] if primitive or is_crash else ["threads, and memory of their own"]
@@ -146,7 +169,10 @@ def _after_the_last(failure: Outcome, search: Search, history: History) -> Diagn
     if failure.symptom.kind == "crash":
         return Diagnosis(step=Step(name=steps.RUNTIME))
     before = script_of(history.mirror, _kernels(history.snapshots[-1].functions))
-    return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before))
+    # The statement that faults says more than the operators that led to it.
+    is_of_bools = failure.access and _AS_USHORTS.search(failure.access.cuda_line)
+    quirk = BOOL_VECTORS if is_of_bools and '"bool' in before and "uint16" not in before else ""
+    return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before), quirk=quirk)
 
 
 def _kernels(functions: Functions) -> Functions:

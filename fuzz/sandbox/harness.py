@@ -4,28 +4,33 @@ import contextlib
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from fuzz import fixes
 from fuzz.devices import recorder, toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.diagnosis import audit, diagnose
-from fuzz.sandbox.messages import Service
+from fuzz.sandbox.messages import ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.script_run import ScriptRun
 from fuzz.sandbox.trial import Trial
 from fuzz.tvm import nvrtc_hook
 from fuzz.tvm.excerpts import MOST_CHARACTERS
-from fuzz.tvm.execution import execute
+from fuzz.tvm.execution import execute, namespace_for
 from fuzz.tvm.loading import LoadedTvm
+from fuzz.tvm.meaning import with_values
+from fuzz.tvm.options import require_config
 from fuzz.tvm.tracing import RuleTracer
-from fuzz.tvm.tvmscript import case_from_script
+from generators import emit
 from generators.case import Case
 from generators.families import draw_case
 from generators.plan import Emphasis
 from generators.programs.graph.basic_operators import kernels_in
+from generators.programs.onnx.parts import Part, part_at, parts_of
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.blame.steps import CODE_GENERATION, Diagnosis
-from triage.classify.tracebacks import PATCH_PREFIX, Raised
+from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.recording import Recording
 
@@ -88,7 +93,7 @@ class Harness(Service):
             raised = Raised.of(error)
             outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
         # A worker that lacks a fix is for one experiment.
-        self.is_spent |= bool(setup.without_fixes)
+        self.is_spent |= bool(setup.without_fixes) or case.program.calling == "script"
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent
         label, arch = self.loaded.label, self.device.card_arch
         return outcome.but(tvm=label, fixes=tuple(self.fixes), card_arch=arch)
@@ -101,6 +106,7 @@ class Harness(Service):
         self.device.begin(case.build.arch)
         self.nvrtc.begin(case.build.arch)
         # TVM may have left a pass context or a builder open.
+        self.is_spent |= case.program.calling == "script"
         self.is_spent |= failure.symptom is not None and failure.symptom.kind == "crash"
         diagnosis = diagnose(case, failure, self.rules, on_step, explain)
         self.step = ""
@@ -120,7 +126,20 @@ class Harness(Service):
         is_whole = has_passed and len(self.nvrtc.sources) == 1
         return Recording(*self.nvrtc.request, calls, trial.outputs) if is_whole else None
 
-    def read_script(self, name: str, text: str) -> Case:
-        # The file's code has run here, and may have changed anything.
+    def run_script(self, order: ScriptOrder) -> ScriptResult:
+        # The file's code runs here, and may change anything.
         self.is_spent = True
-        return case_from_script(name, text)
+        return ScriptRun(order, self.device, self.nvrtc, self.on_stage).result()
+
+    def with_values(self, case: Case) -> Case:
+        execute(emit.stages(case).define, f"{CASE_FILE} define", namespace := namespace_for(case))
+        return with_values(case, namespace)
+
+    def parts(self, case: Case[Any]) -> list[Part]:
+        return parts_of(case, self.device.scale)
+
+    def part_at(self, case: Case[Any], result: str) -> Part:
+        return part_at(case, result)
+
+    def require_config(self, config: dict[str, Any]) -> None:
+        require_config(config)

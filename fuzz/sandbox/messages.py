@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import methodcaller
-from typing import Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+)
 
 from generators.case import Case
 from generators.plan import Emphasis
@@ -12,6 +21,10 @@ from oracles.verdicts import Stage
 from triage.blame.steps import Diagnosis
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.recording import Recording
+
+if TYPE_CHECKING:
+    from fuzz.feeds import FeedFile
+    from generators.programs.onnx.parts import Part
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,6 +40,29 @@ class Start:
     instrumented: bool = False
 
 
+class Checkable(NamedTuple):
+    """One of the programs in a file, or why it cannot be checked."""
+
+    name: str
+    case: Case | Outcome
+
+
+class ScriptOrder(NamedTuple):
+    path: str
+    text: str
+    feed: "FeedFile | None" = None
+    arch: str = ""
+    # A file for each program's pickle, written before TVM gets that program.
+    journal: str = ""
+
+
+class ScriptResult(NamedTuple):
+    programs: list[Checkable]
+    # How it stopped short, unless that was by its own error.
+    ending: Outcome | None = None
+    mistake: str = ""
+
+
 class Service(Protocol):
     """What a worker can do. Its owner knows no more of it, and so never imports TVM."""
 
@@ -39,7 +75,15 @@ class Service(Protocol):
     def record(self, case: Case, setup: Setup) -> Recording | None:
         """On the simulator. None unless the case passes in a way that can be played again."""
 
-    def read_script(self, name: str, text: str) -> Case: ...
+    def run_script(self, order: ScriptOrder) -> ScriptResult: ...
+    def with_values(self, case: Case) -> Case:
+        """With what only a sandbox can work out of its reference, for a reproducer."""
+
+    def parts(self, case: Case) -> "list[Part]": ...
+    def part_at(self, case: Case, result: str) -> "Part": ...
+    def require_config(self, config: dict[str, Any]) -> None:
+        """Raises `BadInput` unless a `PassContext` takes it."""
+
     def draw(
         self, families: Sequence[str], seed: int, index: int, scale: int, emphasis: Emphasis
     ) -> tuple[str, Case] | str:

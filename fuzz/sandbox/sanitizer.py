@@ -6,10 +6,9 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 from fuzz.sandbox.messages import Start
+from fuzz.scratch import Scratch
 from fuzz.tvm.releases import overlay_for
 from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
@@ -79,9 +78,11 @@ def with_report(outcome: Outcome, tool: str, log: str) -> Outcome:
 
 def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> str:
     overlay = overlay_for(setup.tvm) if setup.tvm else None
-    with tempfile.TemporaryDirectory(prefix="tvm-fuzz-") as workdir:
-        start = Start(setup.device, workdir, overlay and str(overlay.folder), instrumented=True)
-        log = Path(workdir) / "sanitizer.log"
+    with Scratch() as workdir:
+        start = Start(
+            setup.device, str(workdir), overlay and str(overlay.folder), instrumented=True
+        )
+        log = workdir / "sanitizer.log"
         log.touch()
         command = [
             *(executable() or "", "--tool", tool, "--log-file", str(log)),

@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import faulthandler
+import fcntl
 import importlib
 import mmap
 import os
@@ -16,7 +17,7 @@ from importlib.abc import MetaPathFinder
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, cast
 
 from fuzz.sandbox import fork_guard
 from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Start
@@ -38,7 +39,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Worker:
-    def __init__(self, harness: "Harness", setup: Setup, log: Path, owner: Connection) -> None:
+    def __init__(self, harness: "Harness", setup: Setup, log: BinaryIO, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
         # The stage, and the step or the dlight rules so far, where they outlive the worker.
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
@@ -60,7 +61,8 @@ class Worker:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if limit := harness.device.memory_limit:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-        _send_output_to(self.log)
+        for stream in (1, 2):
+            os.dup2(self.log.fileno(), stream)
         # TVM's own handler takes a second over a backtrace that a release has no symbols for.
         signal.signal(signal.SIGSEGV, signal.SIG_DFL)
         faulthandler.enable(all_threads=False)
@@ -97,7 +99,8 @@ class Worker:
         return signal.Signals(-status).name if status < 0 else f"exit status {status}"
 
     def death(self, cause: str) -> Death:
-        log = self.log.read_bytes()[-_LOG_TAIL:].decode(errors="replace")
+        self.log.seek(0)
+        log = self.log.read()[-_LOG_TAIL:].decode(errors="replace")
         stage, *rules = self.progress[:].decode().split()
         return Death(cause, cast(Stage, stage), tuple(rules), log, was_fresh=not self.served)
 
@@ -113,8 +116,11 @@ class _AskForSlowImports(MetaPathFinder):
 
 
 class Server:
-    def __init__(self, owner: Connection, harness: "Harness", workdir: Path) -> None:
-        self.owner, self.harness, self.log = owner, harness, workdir / "worker.log"
+    def __init__(self, owner: Connection, harness: "Harness") -> None:
+        self.owner, self.harness = owner, harness
+        # In memory, where neither a full disk nor a cleaner of temporary files can harm it.
+        self.log = os.fdopen(os.memfd_create("worker.log"), "r+b", buffering=0)
+        fcntl.fcntl(self.log, fcntl.F_SETFL, os.O_APPEND)
         # Fixes and patches cannot be undone, so each combination has a worker of its own.
         self.workers: dict[tuple[bool, tuple[str, ...], tuple[Patch, ...]], Worker] = {}
 
@@ -162,13 +168,6 @@ class Server:
             self.workers.popitem()[1].end()
 
 
-def _send_output_to(log: Path) -> None:
-    descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
-    os.close(descriptor)
-
-
 def main() -> NoReturn:
     owner = Connection(int(sys.argv[1]))
     start: Start = owner.recv()
@@ -176,7 +175,7 @@ def main() -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         try:
-            server = Server(owner, start_harness(start), workdir)
+            server = Server(owner, start_harness(start))
         except Exception as error:
             owner.send(BrokenEnvironment(f"the sandbox cannot start: {error}"))
             raise

@@ -2,19 +2,21 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
-from fuzz.tvm.execution import case_namespace, execute, namespace_for
+from fuzz.tvm.execution import case_namespace, execute, importers_node, namespace_for
+from fuzz.tvm.meaning import interpreted
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.programs.graph.basic_operators import basic_operators_in
+from oracles.interpreter import Output
 from oracles.outcome import Outcome, Ptx, Setup, Symptom
 from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids
@@ -46,6 +48,7 @@ class Trial:
         self.oracle = ORACLES[case.program.oracle]
         self.rules = rules
         self.outputs: list[list[np.ndarray]] = []
+        self.namespace: dict[str, Any] = {}
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
@@ -69,7 +72,7 @@ class Trial:
             output_types = case.output_types()
         except Undefined as error:
             return Outcome(verdict="inconclusive", message=f"the case is undefined: {error}")
-        namespace = namespace_for(case)
+        namespace = self.namespace = namespace_for(case)
         if case.uses_importer and namespace["model"] is None:
             message = f"ONNX cannot express the case at opset {case.build.opset}"
             return Outcome(verdict="inconclusive", message=message)
@@ -82,6 +85,8 @@ class Trial:
             _check_inferred_types(case, namespace)
         with self._stage("compile"):
             execute(stages.compile, f"{CASE_FILE} compile", namespace)
+        if obstacle := case.program.handling.obstacle:
+            return Outcome(verdict="inconclusive", message=f"it compiles, but {obstacle}")
         execute(stages.run, f"{CASE_FILE} run", namespace)
 
         judgements, has_values = [], False
@@ -91,12 +96,18 @@ class Trial:
             self.outputs.append(outputs)
             self.on_stage("compare")
             has_values |= any(output.size for output in outputs)
-            aids = Aids(self._run_on_llvm, self.device.cupy)
-            judgements.append(self.oracle.judge(case, feed, outputs, aids))
+            judgements.append(self.oracle.judge(case, feed, outputs, self._aids()))
             if judgements[-1].mismatch:
                 break
         checks = ("shapes", "dtypes", *self.device.checks * bool(self.device.launches))
         return from_judgements(judgements, () if has_values else checks)
+
+    def _aids(self) -> Aids:
+        return Aids(self._run_on_llvm, self.device.cupy, self._interpret)
+
+    def _interpret(self, feed: Feed) -> Sequence[Output] | Exception:
+        layout = self.case.program.handling.layout
+        return interpreted(self.namespace["Module"], layout, self._arguments(feed))
 
     def _run_on_llvm(self, feed: Feed) -> list[np.ndarray] | str:
         namespace = case_namespace()
@@ -116,34 +127,37 @@ class Trial:
     @contextlib.contextmanager
     def _stage(self, stage: Stage) -> Iterator[None]:
         self.on_stage(stage)
-        raised = None
+        raised, node = None, ""
         try:
             yield
         except Exception as error:
-            raised = Raised.of(error)
+            raised, node = Raised.of(error), importers_node(error)
         # A fault can outlive the call that caused it, so the device is asked either way.
         if failure := self._failure(raised, stage):
-            raise _Ended(failure)
+            raise _Ended(failure.but(node=node))
 
     def _failure(self, raised: Raised | None, stage: Stage) -> Outcome | None:
-        error, log = self.device.error, self.nvrtc.error
-        if log is not None:
-            return symptoms.from_compiler_log(log)
-        if isinstance(error, Unmodelled | OutOfSteps):
-            return Outcome(verdict="inconclusive", message=f"the simulator gave up: {error}")
-        if error is not None and not isinstance(error, Fault):
-            raise error
-        if error is None and raised is None:
-            return None
-        if stage == "run":
+        failure = failure_of(self.device, self.nvrtc, raised, stage)
+        if failure and failure.symptom and stage == "run":
             self.on_stage("reference")
-            if not self.oracle.accepts(self.case):
+            if not self.oracle.accepts(self.case, self._aids()):
                 message = "it fails at run time, but no reference accepts these inputs either"
                 return Outcome(verdict="inconclusive", message=message)
-        if error is not None:
-            return from_fault(error, self.nvrtc.sources)
-        assert raised is not None
-        return symptoms.from_raised(raised, stage)
+        return failure
+
+
+def failure_of(device: Device, nvrtc: Nvrtc, raised: Raised | None, stage: Stage) -> Outcome | None:
+    """TVM's own error says less than what NVRTC or the device said first."""
+    error = device.error
+    if nvrtc.error is not None:
+        return symptoms.from_compiler_log(nvrtc.error)
+    if isinstance(error, Unmodelled | OutOfSteps):
+        return Outcome(verdict="inconclusive", message=f"the simulator gave up: {error}")
+    if isinstance(error, Fault):
+        return from_fault(error, nvrtc.sources)
+    if error is not None:
+        raise error
+    return raised and symptoms.from_raised(raised, stage)
 
 
 def _check_inferred_types(case: Case, namespace: dict[str, Any]) -> None:

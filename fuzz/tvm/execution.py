@@ -2,6 +2,7 @@
 
 import linecache
 import sys
+import traceback
 import types
 from typing import Any
 
@@ -31,3 +32,10 @@ def namespace_for(case: Case) -> dict[str, Any]:
     if case.uses_importer:
         namespace["model"] = case.program.onnx_model(case.inputs, case.build.opset)
     return namespace
+
+
+def importers_node(error: Exception) -> str:
+    """The first result of the node that the ONNX importer had come to, if it raised this."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    nodes = (f.f_locals.get("node") for f in frames if f.f_code.co_name == "_construct_nodes")
+    return next((str(node.output[0]) for node in nodes if node is not None), "")

@@ -4,7 +4,7 @@ import inspect
 import re
 from typing import Any
 
-from triage.blame.steps import CODE_GENERATION, IMPORTER, SCHEDULE, Step
+from triage.blame.steps import CODE_GENERATION, IMPORTER, SCHEDULE, TORCH_IMPORTER, Step
 
 # By the prefix of a pass's name: its folder, and the Python module that makes it.
 _NAMESPACES = {
@@ -55,7 +55,10 @@ _PRIMITIVE_FILES = {
     "compute_inline": "compute_inline reverse_compute_inline fuse_reduction_epilogue",
     "reduction": "rfactor decompose_reduction",
 }
-IMPORTER_FILE = "python/tvm/relax/frontend/onnx/onnx_frontend.py"
+IMPORTER_FILES = {
+    IMPORTER: "python/tvm/relax/frontend/onnx/onnx_frontend.py",
+    TORCH_IMPORTER: "python/tvm/relax/frontend/torch/base_fx_graph_translator.py",
+}
 CODE_GENERATOR_FILE = "src/backend/cuda/codegen/codegen_cuda.cc"
 RUNTIME_FILE = "src/backend/cuda/runtime/cuda_module.cc"
 
@@ -94,9 +97,7 @@ def step_file(name: str) -> str:
     """Where only the name of a step has outlived a crash."""
     if rule := name.partition("dlight ")[2]:
         return f"python/tvm/s_tir/dlight/gpu/{_snake_case(rule)}.py"
-    return {IMPORTER: IMPORTER_FILE, CODE_GENERATION: CODE_GENERATOR_FILE}.get(
-        name, _FILES.get(name, "")
-    )
+    return {**IMPORTER_FILES, CODE_GENERATION: CODE_GENERATOR_FILE}.get(name, _FILES.get(name, ""))
 
 
 def _snake_case(name: str) -> str:

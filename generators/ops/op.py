@@ -1,5 +1,6 @@
 """A row of the operator table."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 from generators import dtypes
 from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.dtypes import Array
+from generators.inputs import MAX_ELEMENTS
 from generators.ops.draw import Draw, Range
 from generators.ops.error_bounds import Bounded
 
@@ -62,6 +64,11 @@ class Op:
         except (ValueError, IndexError, TypeError, ArithmeticError) as error:
             raise Undefined(f"{self.name}: {error}") from error
         results = [results] if isinstance(results, Bounded) else results
+        largest = max((math.prod(tensor.shape) for tensor in results), default=0)
+        require(
+            largest <= MAX_ELEMENTS,
+            f"{self.name} gives {largest} elements; the limit is {MAX_ELEMENTS}",
+        )
         return [arithmetic.computed(tensor.settled()) for tensor in results]
 
     def _check_dtypes(self, found: list[str]) -> None:

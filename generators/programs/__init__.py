@@ -5,8 +5,9 @@ from generators.programs.graph import Graph
 from generators.programs.kernel.mixed import Mixed
 from generators.programs.kernel.scheduled import Scheduled
 from generators.programs.kernel.staging import Staging
+from generators.programs.module import RelaxModule, TirModule
 from generators.programs.onnx import OnnxModel
-from generators.programs.script import Script
+from generators.programs.script import Script, WholeScript
 
 KINDS["graph"] = Graph
 KINDS["staging"] = Staging
@@ -14,3 +15,6 @@ KINDS["mixed"] = Mixed
 KINDS["scheduled"] = Scheduled
 KINDS["onnx"] = OnnxModel
 KINDS["script"] = Script
+KINDS["whole-script"] = WholeScript
+KINDS["relax-module"] = RelaxModule
+KINDS["tir-module"] = TirModule

@@ -26,6 +26,11 @@ def _holding(tensor: Input, array: np.ndarray, **changes: object) -> Input:
     return tensor.but(shape=array.shape, dtype=array.dtype.name, data=spell_out(array), **changes)
 
 
+def cut(array: np.ndarray, extent: int, size: int) -> np.ndarray:
+    """With every axis of that extent at this size."""
+    return np.asarray(array[tuple(slice(size if n == extent else n) for n in array.shape)])
+
+
 def _all_then_each(positions: Iterable[int]) -> list[list[int]]:
     chosen = list(positions)
     return [chosen] * (len(chosen) > 1) + [[position] for position in chosen]

@@ -4,12 +4,13 @@ It works in numpy, with none of TVM's arithmetic, and raises `Unmodelled` or `Ou
 it cannot say.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from generators.case import Calling
+from generators.handling import Layout, arranged
 from oracles.interpreter.ir import NotMirrored as NotMirrored
 from oracles.interpreter.machine import Machine
 from oracles.interpreter.memory import Buffer
@@ -26,15 +27,24 @@ class Output(NamedTuple):
     undefined: np.ndarray
 
 
+_ARGUMENTS: dict[str, Callable[[Any], Any]] = {
+    "tensor": lambda array: Buffer.of(array, on_device=True),
+    "scalar": lambda array: Val.of(array, array.dtype),
+    "shape": lambda array: Shape(array.tolist()),
+    "tuple": tuple,
+}
+
+
 def interpret(
     machine: Machine,
     calling: Calling,
     arrays: Sequence[np.ndarray],
     results: Sequence[tuple[tuple[int, ...], str]] = (),
     observer: Observer | None = None,
+    layout: Layout | None = None,
 ) -> list[Output]:
     """Runs `main`. `results` are the shapes and dtypes of the outputs that a kernel is given."""
-    arguments = [Buffer.of(array, on_device=True) for array in arrays]
+    arguments = arranged(layout, arrays, _ARGUMENTS)
     outputs = [Buffer.new(*result, on_device=True) for result in results if calling == "kernel"]
     return run_main(machine, arguments + outputs, observer)[
         len(arguments) * (calling == "kernel") :
@@ -45,10 +55,16 @@ def run_main(
     machine: Machine, arguments: Sequence[Any], observer: Observer | None = None
 ) -> list[Output]:
     """What a Relax function returns, or all the buffers that a PrimFunc was given."""
-    with np.errstate(all="ignore"):
-        result = RelaxFunction(machine, "main", observer).called("main", arguments)
     buffers = [each for each in arguments if isinstance(each, Buffer)]
-    return list(_flat(buffers if machine.functions["main"].tag == "PrimFunc" else result))
+    try:
+        with np.errstate(all="ignore"):
+            result = RelaxFunction(machine, "main", observer).called("main", arguments)
+        return list(_flat(buffers if machine.functions["main"].tag == "PrimFunc" else result))
+    except Unmodelled:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # People write IR in more forms than TVM's own passes do.
+        raise Unmodelled(f"this form of IR ({error!r})") from error
 
 
 def _flat(result: Any) -> Iterator[Output]:

@@ -8,6 +8,7 @@ import numpy as np
 from generators.case import Case, Feed
 from generators.dtypes import ArrayModule
 from oracles.compare import Expected, Mismatch, compare, mostly_left_out
+from oracles.interpreter import Output, Unmodelled
 
 DROPS_NAN = "an ordering operator drops NaN"
 
@@ -30,15 +31,17 @@ class Aids(NamedTuple):
     # The outputs of the case built for llvm, or why there are none.
     run_on_llvm: Callable[[Feed], list[np.ndarray] | str]
     cupy: ArrayModule | None = None
+    # What the interpreter makes of the module before its schedule and passes, or why it cannot say.
+    interpret: Callable[[Feed], Sequence[Output] | Exception] = lambda feed: Unmodelled("it")
 
 
 class Oracle(NamedTuple):
     judge: Callable[[Case[Any], Feed, Sequence[np.ndarray], Aids], Judgement]
     # For a reproducer to hold the outputs to, forgiving the order of NaN or not. Without them it
     # runs llvm.
-    bounds: Callable[[Case[Any], Feed, bool], Sequence[Expected]] | None = None
+    bounds: Callable[[Case[Any], Feed, bool], Sequence[Expected] | None] = lambda *given: None
     # Whether the inputs suit the program, so that a failure at run time is TVM's.
-    accepts: Callable[[Case[Any]], bool] = lambda case: True
+    accepts: Callable[[Case[Any], Aids], bool] = lambda case, aids: True
 
 
 def conclude(

@@ -17,15 +17,19 @@ from triage.blame.steps import Diagnosis
 EMPTY = "an empty tensor"
 # A known bug that has no quirk to predict it, since it only ever crashes, in many ways.
 COMPUTED_SHAPE = "an operator is given a tensor whose shape is computed at run time"
+# And one that faults before there is an output to predict.
+BOOL_VECTORS = "a vector of bool is moved as a vector of ushort"
 _SLUG_WORDS = 7
 _TITLE_PROGRAM_LIMIT = 100
 # Each operator has code of its own there.
-_BY_OPERATOR = (steps.IMPORTER, steps.LEGALISATION)
+BY_OPERATOR = (steps.IMPORTER, steps.LEGALISATION)
 # These say little of the cause, so the operators that reduction has left must say the rest.
 _VAGUE = (
     steps.CODE_GENERATION,
     steps.RUNTIME,
     steps.UNKNOWN,
+    steps.AS_WRITTEN,
+    steps.TORCH_IMPORTER,
     "ApplyDefaultSchedule",
     "FoldConstant",
 )
@@ -115,7 +119,9 @@ def not_needed(case: Case) -> list[str]:
 def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: str) -> Cause:
     step = diagnosis.step
     trigger = _TRAITS.keys() - not_needed(reduced)
-    if not symptom.silent:
+    if reduced.program.calling == "script" and symptom.kind == "wrong-result":
+        trigger = reduced.program.traits()
+    elif not symptom.silent:
         # A message says most of it. One check still fails both for empty tensors and for others.
         trigger &= {EMPTY}
     elif step.name == steps.PTXAS:
@@ -123,16 +129,16 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
         trigger = {*diagnosis.needs}
     elif not reduced.program.is_operator_graph:
         trigger |= reduced.program.traits() or {reduced.program.type}
-    elif step.name in _VAGUE or (step.name in _BY_OPERATOR and not step.part):
+    elif step.name in _VAGUE or (step.name in BY_OPERATOR and not step.part):
         # An operator is the same code in one dimension as in three, and `negative` is the plainest.
         operators = diagnosis.operators or reduced.program.operators()
         trigger |= {re.sub(r"\dd", "", name) for name in operators} - {"negative"}
-    elif step.name in _BY_OPERATOR:
+    elif step.name in BY_OPERATOR:
         is_uneven = len({tensor.shape for tensor in reduced.inputs if tensor.size > 1}) > 1
         trigger |= {*diagnosis.needs, *["operands of different shapes"] * is_uneven}
     else:
         trigger |= {*diagnosis.needs, step.part} - {""}
-    is_early = symptom.kind == "crash" and step.name in (*_BY_OPERATOR, "FoldConstant")
+    is_early = symptom.kind == "crash" and step.name in (*BY_OPERATOR, "FoldConstant")
     return Cause(
         symptom=symptom.fault_class,
         silent=symptom.silent,
@@ -140,7 +146,7 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
         if is_early and reduced.program.computes_a_shape()
         else diagnosis.quirk,
         step=step.name,
-        operator=step.part if symptom.silent and step.name in _BY_OPERATOR else "",
+        operator=step.part if symptom.silent and step.name in BY_OPERATOR else "",
         trigger=tuple(sorted(trigger)),
         **evidence,
     )

@@ -47,7 +47,7 @@ class Search:
         self.has_empty_launch = False
         is_race = symptom is None or (symptom.kind == "race" and "global" in symptom.message)
         self.machine = partial(Machine, sees_global_races=is_race)
-        self.expected = cache(self._expected)
+        self.bounds, self.expected = cache(self._bounds), cache(self._expected)
         self.signs_at = cache(lambda position: self.signs(snapshots[position]))
 
     def run(
@@ -56,7 +56,8 @@ class Search:
         feed, results = self.runs[run]
         machine = self.machine(snapshot.functions, snapshot.scheduled, snapshot.passed, **options)
         arrays = [feed[tensor.name] for tensor in self.case.inputs if not tensor.constant]
-        outputs = interpret(machine, self.case.program.calling, arrays, results, observer)
+        calling, layout = self.case.program.calling, self.case.program.handling.layout
+        outputs = interpret(machine, calling, arrays, results, observer, layout)
         self.has_empty_launch |= machine.has_empty_launch
         return machine, outputs
 
@@ -74,15 +75,18 @@ class Search:
     def _is_mistyped(self, snapshot: Snapshot) -> bool:
         """Whether the types that a Relax function declares for its results are wrong already."""
         main = snapshot.functions.get("main")
-        if not (main and main.tag == "Function" and ORACLES[self.case.program.oracle].bounds):
+        if not (main and main.tag == "Function" and (expected := self.bounds(0))):
             return False
         results = main.ret_ty.fields.get("fields", [main.ret_ty])
-        return any(map(_contradicts, results, self.expected(0)))
+        return any(map(_contradicts, results, expected))
+
+    def _bounds(self, run: int) -> Sequence[Expected] | None:
+        is_of_nan = self.symptom is not None and self.symptom.message == DROPS_NAN
+        return ORACLES[self.case.program.oracle].bounds(self.case, self.runs[run][0], not is_of_nan)
 
     def _expected(self, run: int) -> Sequence[Expected]:
-        if bounds := ORACLES[self.case.program.oracle].bounds:
-            is_of_nan = self.symptom is not None and self.symptom.message == DROPS_NAN
-            return bounds(self.case, self.runs[run][0], not is_of_nan)
+        if (bounds := self.bounds(run)) is not None:
+            return bounds
         # A script means what its module does as it is given.
         outputs = self.run(self.snapshots[0], run)[1]
         return [within_tolerance(o.array).without(o.undefined) for o in outputs]
@@ -120,6 +124,11 @@ class Search:
         except OutOfSteps:
             return ""
         return snapshot.parts[wrong][0] if wrong and right == wrong - 1 else ""
+
+    def is_wrong_unscheduled(self) -> bool:
+        first = self.snapshots[0]
+        unscheduled = first._replace(functions=first.parts[0][1], scheduled=frozenset())
+        return bool(self.signs(unscheduled))
 
     def quirk(self, boundary: Boundary, seen: Mismatch) -> str:
         for name, (semantics, mends) in QUIRKS.items():

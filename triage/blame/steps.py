@@ -9,6 +9,8 @@ from oracles.interpreter.ir import Functions
 IMPORTER, CONSTRUCTION, SCHEDULE = "importer", "IR construction", "schedule"
 CODE_GENERATION, RUNTIME, UNKNOWN = "code generation", "runtime", "unknown"
 LEGALISATION = "LegalizeOps"
+# Of a user's script.
+AS_WRITTEN, TORCH_IMPORTER = "the script itself", "torch importer"
 # NVIDIA's assembler, which is no part of TVM.
 PTXAS = "ptxas"
 

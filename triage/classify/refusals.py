@@ -42,13 +42,13 @@ def is_refusal(raised: Raised, stage: Stage) -> bool:
         re.fullmatch(rule.types, raised.type)
         and re.search(rule.message, raised.message)
         and rule.stage in (None, stage)
-        and (raised.raised_by == "case" if rule.in_case else _is_deliberate(raised))
+        and (raised.raised_by == "case" if rule.in_case else is_deliberate(raised))
         and re.search(rule.file, innermost)
         for rule in _RULES
     )
 
 
-def _is_deliberate(raised: Raised) -> bool:
+def is_deliberate(raised: Raised) -> bool:
     """Python and numpy say "unsupported" too, where a line of TVM's has gone wrong by accident."""
     last = next((frame for frame in reversed(raised.frames) if frame.owner != "ffi"), None)
     if last is None or last.owner != "tvm":

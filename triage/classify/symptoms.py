@@ -9,6 +9,7 @@ from oracles.verdicts import Kind, Stage
 from triage.classify.refusals import is_refusal
 from triage.classify.tracebacks import Frame, Raised, scrub
 
+OUT_OF_MEMORY = "MemoryError|bad_alloc|out of memory|OUT_OF_MEMORY|Cannot allocate memory"
 _MESSAGE_LIMIT = 140
 _EVIDENCE_LIMIT = 4000
 
@@ -80,7 +81,7 @@ def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
         "message": f"{raised.type}: {raised.message}"[:_EVIDENCE_LIMIT],
         "traceback": raised.text()[: 4 * _EVIDENCE_LIMIT],
     }
-    if re.search(r"MemoryError|bad_alloc|out of memory|OUT_OF_MEMORY", evidence["message"]):
+    if re.search(OUT_OF_MEMORY, evidence["message"]):
         return Outcome(verdict="inconclusive", **evidence)
     if is_refusal(raised, stage):
         return Outcome(verdict="unsupported", **evidence)

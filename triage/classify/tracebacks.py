@@ -42,10 +42,13 @@ class Raised(NamedTuple):
     message: str
     # Outermost first.
     frames: tuple[Frame, ...]
+    # Where TVMScript's parser was.
+    parser_line: int = 0
 
     @classmethod
     def of(cls, error: BaseException) -> "Raised":
         frames: list[Frame] = []
+        line = re.search(r"--> .*:(\d+):\d+", str(error))
         while True:
             frames += [
                 Frame.at(frame.filename, frame.lineno or 0, frame.name, frame.line or "")
@@ -53,7 +56,12 @@ class Raised(NamedTuple):
             ]
             # TVMScript's parser wraps whatever went wrong inside it.
             if type(error).__name__ != "DiagnosticError" or error.__context__ is None:
-                return cls(type(error).__name__, scrub(str(error)), tuple(frames))
+                return cls(
+                    type(error).__name__,
+                    scrub(str(error)),
+                    tuple(frames),
+                    int(line[1]) if line else 0,
+                )
             error = error.__context__
 
     @classmethod
@@ -95,6 +103,9 @@ def _owner(path: str) -> Owner:
         return "patch"
     if path.startswith(_OUR_PACKAGES):
         return "ours"
+    # A script's own checks call these.
+    if "/tvm/testing/" in path:
+        return "other"
     if re.search(r"tvm[-_/]ffi/", path):
         return "ffi"
     is_tvm = re.search(r"/tvm/(?!.*site-packages/).*\.py$|/(src|include/tvm)/.*\.(cc|h)$", path)

@@ -139,6 +139,8 @@ class Summary(Frozen):
     findings: tuple[FindingRow, ...]
     # Failures that were passed over because others like them were reduced, by symptom.
     unreduced: dict[str, int]
+    # Failures that did not come again when their case was tried again, by symptom.
+    unrepeated: dict[str, int] = Field(default_factory=dict)
     # Failures of the baseline that pass here, by symptom, among the cases that ran on both.
     mended: dict[str, int] = Field(default_factory=dict)
     # Failures that were chosen for reduction and did not get it.

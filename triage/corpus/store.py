@@ -60,9 +60,9 @@ class Corpus:
 
     def get(self, wanted: str) -> Entry:
         """By its id or its folder, or by any part of the id that fits only one."""
-        name = Path(wanted).name
+        name = Path(wanted.strip()).name.lower()
         ids = [*self.entries, *self.damaged]
-        matches = {each for each in ids if name and name in each}
+        matches = {each for each in ids if name and name in each.lower()}
         # One id can be a part of another, which has a "-2" after it.
         matches = {name} & matches or {each for each in matches if each.endswith(name)} or matches
         if not matches:

@@ -1,12 +1,20 @@
 """Finds the entry that a failure belongs to. A likeness counts only if the entry bears it out."""
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from generators.case import Case
 from oracles.outcome import Setup
-from triage.blame.cause import Cause, cause_of
+from triage.blame.cause import BY_OPERATOR, Cause, cause_of
 from triage.blame.experiments import Tester
 from triage.corpus.entry import Entry
+
+_NEIGHBOURS_TRIED = 8
+# By setup and entry, so that it is tried once in a night and not for every failure.
+_HAS_SPREAD: dict[tuple[Setup, str], bool] = {}
 
 
 class Known(NamedTuple):
@@ -22,8 +30,12 @@ class Known(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, known: Known, setup: Setup, tester: Tester) -> None:
+    def __init__(
+        self, known: Known, setup: Setup, tester: Tester, operators: Collection[str]
+    ) -> None:
+        """`operators` are those of the failing case."""
         self.known, self.setup, self.tester = known, setup, tester
+        self._operators = {name.lower() for name in operators}
         self._borne_out: dict[tuple[str, bool], bool] = {}
         self._diagnosed: dict[str, Cause] = {}
 
@@ -82,10 +94,30 @@ class Matcher:
             return False
         if is_changed:
             return setup.baseline is not None and judge(entry.case, setup.baseline).symptom is None
-        # Where its nearest passing case has begun to fail, something else is broken there too.
-        is_altered = bool(setup.patches or setup.tvm) and entry.nearest_pass is not None
-        return not (
-            is_altered
-            and entry.nearest_pass
-            and judge(entry.nearest_pass, setup).shows(entry.symptom)
-        )
+        return not (setup.patches or setup.tvm) or not self._may_be_another(entry)
+
+    def _may_be_another(self, entry: Entry) -> bool:
+        """On a TVM that has been changed, with no baseline to say what the change did."""
+        case, cause = entry.case, entry.cause
+        if cause and not cause.silent and cause.step in BY_OPERATOR and not cause.quirk:
+            # One check serves them all there, but each operator has its own code to get wrong.
+            own = {name.lower() for name in case.program.operators()} - {"negative"}
+            if own and not own & self._operators:
+                return True
+        # Where a case one edit from the entry's has begun to fail, more is broken there.
+        key = self.setup, case.model_dump_json()
+        if key not in _HAS_SPREAD:
+            near = [entry.nearest_pass] if entry.nearest_pass else []
+            near += [] if entry.symptom.silent else _with_other_operators(case)
+            outcomes = (self.tester.judge(each, self.setup) for each in near)
+            _HAS_SPREAD[key] = any(outcome.shows(entry.symptom) for outcome in outcomes)
+        return _HAS_SPREAD[key]
+
+
+def _with_other_operators(case: Case) -> list[Case]:
+    """Reduction has tried these, and none of them failed in the same way."""
+    shrinkers = case.program.shrinkers(case, tuple)
+    edits = (each for propose in shrinkers.structure for each in propose(case))
+    others = (each for each in edits if each.program.operators() != case.program.operators())
+    with np.errstate(all="ignore"):
+        return list(itertools.islice(filter(shrinkers.is_valid, others), _NEIGHBOURS_TRIED))

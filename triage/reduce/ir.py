@@ -1,17 +1,24 @@
 """Shrinks a PrimFunc. Its edits leave every index alone, so what its blocks declare stays true."""
 
+import time
 from collections.abc import Callable, Iterator
 
 from oracles.interpreter.ir import Node
 
 # Applications of the one pass, each of a few milliseconds.
 _BUDGET = 150
+# A large kernel takes the interpreter seconds each time.
+_BUDGET_S = 15
 _OPERANDS = ("a", "b", "true_value", "false_value")
 
 
 def reduced(function: Node, is_broken: Callable[[Node], bool]) -> Node:
-    tries, position = 0, 0
-    while tries < _BUDGET and (edits := list(_edits(function))[position:]):
+    tries, position, deadline = 0, 0, time.process_time() + _BUDGET_S
+    while (
+        tries < _BUDGET
+        and time.process_time() < deadline
+        and (edits := list(_edits(function))[position:])
+    ):
         tries += 1
         if is_broken(candidate := function.replacing(*edits[0])):
             function = candidate

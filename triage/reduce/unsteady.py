@@ -21,7 +21,15 @@ def cut_hang(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> Reduce
 
 
 def failure_rate(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> float:
-    repeats = [True]
-    while len(repeats) < (1 + _CONFIRMATIONS if all(repeats) else _TRIES_FOR_A_RATE):
-        repeats.append(judge(case, setup).shows(outcome.symptom))
-    return sum(repeats) / len(repeats)
+    tries = [True]
+    while len(tries) < (1 + _CONFIRMATIONS if all(tries) else _TRIES_FOR_A_RATE):
+        tries.append(judge(case, setup).shows(outcome.symptom))
+    return sum(tries) / len(tries)
+
+
+def repeats(case: Case, outcome: Outcome, setup: Setup, judge: Judge) -> bool:
+    """One that never does may have been the machine's, and nobody could act on it."""
+    # The sandbox has made a hang repeat already.
+    is_hang = outcome.symptom is not None and outcome.symptom.kind == "hang"
+    tries = (judge(case, setup).shows(outcome.symptom) for _ in range(_TRIES_FOR_A_RATE))
+    return is_hang or any(tries)

@@ -55,5 +55,5 @@ def _statements(case: Case, recording: Recording, literals: Literals) -> Iterato
 def _bounded_outputs(case: Case, recording: Recording) -> Iterator[tuple[np.ndarray, Expected]]:
     bounds = ORACLES[case.program.oracle].bounds
     for feed, outputs in zip(case.feeds(), recording.outputs, strict=True):
-        expected = bounds(case, feed, True) if bounds else map(within_tolerance, outputs)
+        expected = bounds(case, feed, True) or map(within_tolerance, outputs)
         yield from (pair for pair in zip(outputs, expected, strict=True) if pair[0].size)

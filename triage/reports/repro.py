@@ -124,10 +124,10 @@ class Reproducer:
         text = f"\ninputs = [\n{inputs}]\noutputs = run(inputs, {results!r})\n"
         if self.entry.kind != "wrong-result":
             return text
-        if (bounds := ORACLES[case.program.oracle].bounds) is None:
+        forgives_nan = self.entry.symptom.message != DROPS_NAN
+        if (expected := ORACLES[case.program.oracle].bounds(case, feed, forgives_nan)) is None:
             on_llvm = emit.stages(case, llvm=True)
             return text + _CHECK_BY_LLVM.format(on_llvm, inspect.getsource(slack), TOLERANCE)
-        expected = bounds(case, feed, self.entry.symptom.message != DROPS_NAN)
         pairs = "".join(f"    ({self._literals.expected(output)}),\n" for output in expected)
         comment = "# Each output, and how far each element may lie below it and above it."
         return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"
@@ -151,7 +151,7 @@ def _pattern(evidence: Outcome) -> str | None:
     """What this bug's error says and another's does not."""
     symptom = evidence.symptom
     assert symptom is not None
-    if symptom.kind == "wrong-result" and symptom.stage in ("build", "compare"):
+    if symptom.kind == "wrong-result" and not evidence.traceback:
         return "AssertionError: mismatch"
     if symptom.kind in ("memory", "race", "launch"):
         refused = "CUDALaunch|allowed dynamic shared memory"

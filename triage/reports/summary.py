@@ -32,6 +32,7 @@ def summary_blocks(summary: Summary) -> list[Block]:
         *section("Mended by the change", *_shortened(_by_symptom(summary.mended))),
         *section("Known findings", *_shortened(_findings(known))),
         *section("Failures not reduced", *_shortened(unreduced_table(summary))),
+        *section("Failures that never repeated", *_shortened(_by_symptom(summary.unrepeated))),
     ]
 
 

@@ -1,51 +1,76 @@
 """A user's file as a case."""
 
+import contextlib
+import resource
+from collections.abc import Iterator
 from pathlib import Path
 
-from fuzz.cli.readers import feeds, onnx_files
-from fuzz.sandbox.client import Sandbox
-from fuzz.sandbox.messages import Request, Service
+from fuzz.campaign.backlog import Failure
+from fuzz.cli.readers import onnx_files
+from fuzz.feeds import FeedFile, fed, feed_beside
+from fuzz.sandbox.messages import ScriptOrder
 from generators.arithmetic import Undefined
 from generators.case import Case
-from oracles.outcome import Setup
+from generators.inputs import MAX_ELEMENTS
 from triage import files
 from triage.corpus.entry import Entry
 from triage.corpus.folders import ENTRY_FILE
 from triage.corpus.store import Corpus, read_entry
 from triage.errors import BadInput
 
+# In bytes. It is room for a few tensors at the limit.
+_MOST_MEMORY = 32 * MAX_ELEMENTS
 
-def read_case(name: str, feed: Path | None, corpus: Corpus) -> Case | Path:
-    """A TVMScript file comes back as its path: only a sandbox may run it."""
+
+def read_case(name: str, feed: FeedFile | None, corpus: Corpus) -> Case | ScriptOrder:
+    """A Python file is not run: only a sandbox may do that."""
     path = Path(name)
     suffix = path.suffix.lower()
-    if suffix == ".onnx":
-        return onnx_files.read_case(path, feed)
     if suffix == ".py":
-        files.read_python(path)
-        return path
+        return ScriptOrder(name, files.read_python(path), feed or feed_beside(path))
     if suffix == ".json":
         data = files.parse_json(files.read_text(path), path)
-        is_entry = isinstance(data, dict) and "signatures" in data
-        case = (
-            files.validate(Entry, data, path).case if is_entry else files.validate(Case, data, path)
-        )
+        keys = data.keys() if isinstance(data, dict) else set()
+        if "graph" in keys:
+            return onnx_files.read_case(path, feed)
+        if "case" in keys:
+            holder = Entry if "signatures" in keys else Failure
+            case = files.validate(holder, data, path).case  # type: ignore[attr-defined]
+        else:
+            case = files.validate(Case, data, path)
+    elif suffix in onnx_files.FORMATS:
+        return onnx_files.read_case(path, feed)
     elif (path / ENTRY_FILE).exists():
         case = read_entry(path).case
     elif path.exists():
-        raise BadInput(f"{name} is not a .onnx, .json or .py file, or an entry's folder.")
+        raise BadInput(f"{name} is not an ONNX model, a .json or .py file, or an entry's folder.")
     elif suffix or len(path.parts) > 1:
         raise BadInput(f"cannot read {name}: No such file or directory.")
     else:
         case = corpus.get(name).case
-    case = feeds.fed(case, feed) if feed else case
+    return _valid(name, fed(case, feed) if feed else case)
+
+
+def _valid(name: str, case: Case) -> Case:
     try:
-        case.output_types()
+        with _bounded_memory():
+            case.output_types()
     except Undefined as error:
         raise BadInput(f"{name} is not a valid case: {error}.") from None
+    except MemoryError:
+        raise BadInput(
+            f"{name} makes too large a tensor; the limit is {MAX_ELEMENTS} elements."
+        ) from None
     return case
 
 
-def read_script(sandbox: Sandbox, path: Path, feed: Path | None, setup: Setup) -> Case:
-    case = sandbox.call(Request(setup, Service.read_script, str(path), files.read_text(path)))
-    return feeds.fed(case, feed) if feed else case
+@contextlib.contextmanager
+def _bounded_memory() -> Iterator[None]:
+    """So that numpy refuses a huge tensor at once, on a machine that would try to hold it."""
+    before = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    bounded = _MOST_MEMORY if soft == resource.RLIM_INFINITY else soft
+    resource.setrlimit(resource.RLIMIT_DATA, (bounded, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)

@@ -3,11 +3,11 @@
 import os
 import runpy
 import sys
-import tempfile
 from pathlib import Path
 
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.devices.sim import SimDevice
+from fuzz.scratch import Scratch
 
 
 def main(arguments: list[str]) -> None:
@@ -15,13 +15,13 @@ def main(arguments: list[str]) -> None:
         print("usage: python -m fuzz.devices.sim SCRIPT.py [ARG...]", file=sys.stderr)
         raise SystemExit(2)
     arch = os.environ.get("TVM_FUZZ_ARCH", "sm_80")
-    with tempfile.TemporaryDirectory(prefix="tvm-fuzz-") as workdir:
+    with Scratch() as workdir:
         try:
-            SimDevice(Path(workdir)).begin(arch)
+            SimDevice(workdir).begin(arch)
         except (RuntimeError, ValueError) as error:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2 if isinstance(error, ValueError) else 3) from None
-        compiler = Nvrtc(Path(workdir), for_simulator=True)
+        compiler = Nvrtc(workdir, for_simulator=True)
         from fuzz.tvm import nvrtc_hook
 
         nvrtc_hook.install(compiler.compile)

@@ -57,6 +57,9 @@ class Graph(Dataflow):
     def conversions(self) -> list[str]:
         return [str(node.attrs["dtype"]) for node in self.nodes if node.attrs.get("dtype")]
 
+    def settings(self) -> set[str]:
+        return {f"{name}={value}" for node in self.nodes for name, value in node.attrs.items()}
+
     def typed_parts(self, case: Case[Any]) -> Iterator[Case]:
         return keep_a_part(case)
 

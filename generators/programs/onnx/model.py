@@ -31,6 +31,11 @@ class StoredModel(Program):
         return onnx.load_from_string(base64.b64decode(self.model))
 
 
+def every_graph(graph: "onnx.GraphProto") -> list["onnx.GraphProto"]:
+    inner = (a.g for node in every_node(graph) for a in node.attribute if a.HasField("g"))
+    return [graph, *inner]
+
+
 def every_node(graph: "onnx.GraphProto") -> Iterator["onnx.NodeProto"]:
     """Those in the branches and bodies of control flow too."""
     for node in graph.node:

@@ -1,5 +1,6 @@
 """The two ONNX implementations, behind one signature. Each gives None where it cannot run."""
 
+import copy
 import math
 import os
 import warnings
@@ -50,6 +51,22 @@ def run_onnx_reference(model: onnx.ModelProto, feed: Feed) -> list[np.ndarray] |
     except Exception:  # Whatever numpy raises on what it does not implement.
         return None
     return _as_declared(model, outputs)
+
+
+def run_either(model: onnx.ModelProto, feed: Feed) -> list[np.ndarray] | None:
+    return run_onnxruntime(model, feed) or run_onnx_reference(model, feed)
+
+
+def every_value(model: onnx.ModelProto, feed: Feed) -> Feed | None:
+    """The feed, the weights, and what each node outside a subgraph gives."""
+    exposed = copy.deepcopy(model)
+    names = [name for node in model.graph.node for name in node.output if name]
+    del exposed.graph.output[:]
+    exposed.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    if (arrays := run_either(exposed, feed)) is None:
+        return None
+    weights = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer}
+    return weights | feed | dict(zip(names, arrays, strict=True))
 
 
 def _as_declared(model: onnx.ModelProto, outputs: Any) -> list[np.ndarray] | None:

@@ -13,7 +13,8 @@ def test_a_failure_that_format_1_left_waiting_is_taken_up_once(tmp_path):
     (tmp_path / ".pending/0123456789abcdef.json").write_text(json.dumps(old))
 
     backlog = Backlog(tmp_path)
-    [failure], problems = backlog.load(Setup())
+    failures, problems = backlog.load(Setup())
+    [failure] = failures.values()
     assert (failure, problems) == (Failure.model_validate(old), [])
     backlog.save(failure)
     assert len(list(tmp_path.glob(".pending/*"))) == 1

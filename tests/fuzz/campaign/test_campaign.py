@@ -158,3 +158,10 @@ def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
     [summary] = json_lines(done.stdout)
     assert any("no_such_type" in row["signature"] for row in summary["findings"] if row["new"])
     assert not list(tmp_path.glob("corpus/.pending/*"))
+
+
+def test_a_run_does_not_resume_without_the_bugs_that_it_stored(undisturbed, tmp_path):
+    folder, _ = undisturbed
+    done = tvm_fuzz("run", "--resume", "--out", "run", "--corpus", tmp_path, cwd=folder)
+    assert done.returncode == 2
+    assert "If the corpus was moved" in done.stderr

@@ -194,14 +194,19 @@ def test_a_worker_with_another_tvm_is_refused_by_name(cluster):
     assert "worker stale is refused: it has apache-tvm 0.1, not" in cluster.said("run")
 
 
-def test_a_lost_scheduler_ends_the_run(cluster):
+def test_a_lost_scheduler_ends_the_run_and_loses_no_work(cluster):
     scheduler = cluster.scheduler()
-    run = cluster.run("run", "--scheduler", cluster.address)
-    with distributed.Client(cluster.address, timeout=PATIENCE_S) as client:
-        wait_for(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    cluster.worker("worker")
+    run = cluster.run("run", "--scheduler", cluster.address, "--no-reduce")
+    wait_for(lambda: cluster.cases("run") or run.poll() is not None)
     scheduler.kill()
     assert run.wait(PATIENCE_S) == 3
-    assert cluster.said("run").startswith("error: lost the scheduler")
+    assert "error: lost the scheduler" in cluster.said("run")
+    kept = cluster.cases("run")
+    assert cluster.summary("run")["cases"] == len(kept)
+    resumed = cluster.run("run", "--resume", "--cases", len(kept) + 1, "--jobs", 1)
+    assert resumed.wait(PATIENCE_S) in (0, 1)
+    assert cluster.cases("run")[:-1] == kept
 
 
 def test_an_unreachable_scheduler_is_one_line(cluster):

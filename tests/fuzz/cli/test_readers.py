@@ -4,9 +4,14 @@ import numpy as np
 import onnx
 import pytest
 
+from fuzz.campaign.backlog import Failure
 from fuzz.cli import readers
 from fuzz.cli.readers.onnx_files import OutOfScope, read_case
-from tests.support import STOCK, onnx_model, patched
+from fuzz.feeds import read_feed
+from generators.programs.graph.nodes import Node
+from tests.support import STOCK, graph, onnx_model, tensor
+from triage import files
+from triage.corpus.store import Corpus
 from triage.errors import BadInput
 
 X = np.float32([[1, -2, 3], [4, 5, -6]])
@@ -78,7 +83,7 @@ def test_a_feed_beside_the_model_is_used(tmp_path, save):
     ("arrays", "cause"),
     [
         ({"X": X}, r'no array for input "x" \(it has: X\)'),
-        ({"x": X.astype("float64")}, "is float64, and the program takes float32"),
+        ({"x": X.astype("int32")}, "is int32, and the program takes float32"),
         ({"x": X.T}, r"shape \[3, 2\], not \[2, 3\]"),
         ({"x": np.array([None])}, "not a readable .npz"),
     ],
@@ -109,65 +114,77 @@ def test_a_model_of_strings_is_out_of_scope(tmp_path):
         read_case(tmp_path / "m.onnx", None)
 
 
-RELAX = """
-from tvm.script import ir as I, relax as R
-
-@I.ir_module
-class Module:
-    @R.function
-    def forward(x: R.Tensor(("n", 4), "float32")):
-        return R.floor(x)
-"""
-LOOP = """
-@T.prim_func(s_tir=True)
-def rounded(a: T.Buffer((8,), "float32"), b: T.Buffer((8,), "float32")):
-    for i in {}:
-        with T.sblock("b"):
-            v = T.axis.spatial({}, i)
-            b[v] = T.floor(a[v])
-"""
-BOUND = 'T.thread_binding({}, thread="threadIdx.x")'
-TRUNCATES = patched("""
-import tvm_ffi
-tvm_ffi.register_global_func(
-    "tvm_callback_cuda_postproc", lambda code, _: code.replace("floorf(", "truncf("), override=True
-)
-""")
+@pytest.mark.parametrize("suffix", [".onnxtxt", ".txtpb", ".json"])
+def test_a_text_form_is_the_same_model(tmp_path, suffix):
+    onnx.save(plain(), path := tmp_path / f"m{suffix}")
+    path.write_text(path.read_text().replace("\n", "\r\n"), encoding="utf-8-sig", newline="")
+    case = readers.read_case(str(path), None, None)
+    assert case.program.proto().graph.node[0].op_type == "Add"
 
 
-@pytest.mark.parametrize(
-    ("text", "setup", "expected"),
-    [
-        (RELAX, STOCK, "pass"),
-        (RELAX, TRUNCATES, "wrong-result: wrong values"),
-        (LOOP.format("range(8)", 8), STOCK, "pass"),
-        (LOOP.format("range(8)", 8), TRUNCATES, "wrong-result: wrong values"),
-        (LOOP.format(BOUND.format(9), 9), STOCK, "memory: global read out of bounds"),
-    ],
-)
-def test_tvmscript_is_judged_by_llvm_and_the_simulator(sandbox, tmp_path, text, setup, expected):
-    (tmp_path / "repro.py").write_text(text)
-    case = readers.read_script(sandbox, tmp_path / "repro.py", None, setup)
-    assert str(sandbox.judge(case, setup)) == expected
+def test_external_data_may_be_behind_a_link(tmp_path):
+    (cache := tmp_path / "snapshot").mkdir()
+    with_external_data(cache / "m.onnx")
+    for name in ("m.onnx", "weights.bin"):
+        (cache / name).rename(blob := tmp_path / f"blob{len(name)}")
+        (cache / name).symlink_to(blob)
+    [weights] = read_case(cache / "m.onnx", None).program.proto().graph.initializer
+    assert onnx.numpy_helper.to_array(weights).tolist() == [1, 2, 3]
+
+
+def test_external_data_outside_the_folder_is_refused(tmp_path):
+    with_external_data(tmp_path / "m.onnx")
+    model = onnx.load(tmp_path / "m.onnx", load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "../weights.bin"
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(BadInput, match="outside its folder"):
+        read_case(tmp_path / "m.onnx", None)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "test_data_set_0/input_0.pb"])
+def test_a_feed_may_be_one_tensor(tmp_path, name):
+    onnx.save(plain(), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", X.astype("float64"))
+    as_folder(tmp_path)
+    [feed] = read_case(tmp_path / "m.onnx", read_feed(tmp_path / name)).feeds()
+    np.testing.assert_array_equal(feed["x"], X, strict=True)
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("declared", "shapes", "symbols"),
     [
-        ("x = 1", "defines no IRModule"),
-        ("1 / 0", "ZeroDivisionError"),
-        ("import os; os.abort()", "SIGABRT"),
+        (["rows", "2*rows"], [3, 6], ["n0", "2*n0"]),
+        (["a.b + 1", "a.b"], [4, 3], ["n1 + 1", "n1"]),
+        (["n", "n//4"], [4, 1], ["n0", "n0//4"]),
+        (["batch size", "2*m"], [3, 3], ["n0", "n1"]),
     ],
 )
-def test_a_script_with_no_program_says_why(sandbox, tmp_path, text, cause):
-    (tmp_path / "repro.py").write_text(text)
-    with pytest.raises(BadInput, match=cause):
-        readers.read_script(sandbox, tmp_path / "repro.py", None, STOCK)
+def test_dimensions_are_made_to_agree_and_lose_their_names(tmp_path, declared, shapes, symbols):
+    model = onnx_model("(float[1] a, float[1] b) => (float[?] y) { y = Concat<axis=0>(a, b) }")
+    for value, name in zip(model.graph.input, declared, strict=True):
+        value.type.tensor_type.shape.dim[0].dim_param = name
+    onnx.save(model, tmp_path / "m.onnx")
+    case = read_case(tmp_path / "m.onnx", None)
+    assert [(*t.shape, *t.symbols) for t in case.inputs] == [*zip(shapes, symbols, strict=True)]
+    dims = [value.type.tensor_type.shape.dim[0] for value in case.program.proto().graph.input]
+    assert [dim.dim_param for dim in dims] == symbols
 
 
-@pytest.mark.parametrize("setup", [STOCK, TRUNCATES])
-def test_a_kernel_whose_values_nothing_judged_does_not_pass(sandbox, tmp_path, setup):
-    (tmp_path / "repro.py").write_text(LOOP.format(BOUND.format(8), 8))
-    outcome = sandbox.judge(readers.read_script(sandbox, tmp_path / "repro.py", None, setup), setup)
-    assert (outcome.verdict, outcome.compared, outcome.launches) == ("inconclusive", 0, 1)
-    assert "values were not compared" in outcome.message
+def test_a_huge_broadcast_is_refused(tmp_path):
+    text = "(float[1000000, 1] a, float[1000000] b) => (float[?, ?] y) { y = Add(a, b) }"
+    onnx.save(onnx_model(text), tmp_path / "m.onnx")
+    inputs = tensor((10**6, 1), name="a"), tensor((10**6,), name="b")
+    case = graph(inputs, Node(op="add", operands=("a", "b"), results=("y",)))
+    (tmp_path / "case.json").write_text(files.to_json(case))
+    for name in ("m.onnx", "case.json"):
+        with pytest.raises(BadInput, match="the limit is"):
+            readers.read_case(str(tmp_path / name), None, None)
+
+
+def test_a_waiting_failure_and_an_id_in_capitals_are_read(tmp_path):
+    corpus = Corpus(tmp_path)
+    entry = corpus.get("f37e00")
+    failure = Failure(case=entry.case, outcome=entry.evidence, setup=STOCK)
+    (tmp_path / "7.json").write_text(files.to_json(failure))
+    for name in (str(tmp_path / "7.json"), "F37E00"):
+        assert readers.read_case(name, None, corpus) == entry.case

@@ -66,6 +66,7 @@ BROKEN = {
         Node(op="batch_norm", operands=tuple("xabcd"), results=("z",), attrs=TRAINING),
         pipeline="unfused",
     ),
+    "scan": chain(tensor((3, 5)), ("cumprod", {"axis": 1, "exclusive": False})),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
     "no-half-rule": chain(tensor((5,), "float16"), "asinh"),

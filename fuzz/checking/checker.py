@@ -1,0 +1,53 @@
+"""Gives one case its verdict, and says which bug it has."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fuzz.campaign import findings
+from fuzz.sandbox.client import Sandbox
+from generators.case import Case
+from oracles.outcome import Outcome, Setup
+from triage.dedup.matching import Known
+from triage.pipeline import identify
+from triage.reduce.unsteady import repeats
+
+
+class Checked(NamedTuple):
+    outcome: Outcome
+    on_baseline: Outcome | None = None
+    found: Sequence[findings.Found] = ()
+    # Where a file has several: the program's name, or the nodes of the model that have the bug.
+    program: str = ""
+    nodes: Sequence[str] = ()
+
+
+class Checker(NamedTuple):
+    setup: Setup
+    known: Known
+    save: bool
+    # Makes what hears of a reduction's progress.
+    progress: Callable[[], Callable[[Case, Outcome], None]]
+
+    def check(self, sandbox: Sandbox, case: Case | Outcome) -> Checked:
+        if isinstance(case, Outcome):
+            return Checked(case)
+        return self.explain(sandbox, case, sandbox.judge(case, self.setup))
+
+    def explain(self, sandbox: Sandbox, case: Case, outcome: Outcome) -> Checked:
+        setup, known = self.setup, self.known
+        before = sandbox.judge(case, setup.baseline) if setup.baseline else None
+        if outcome.symptom is None:
+            return Checked(outcome, before)
+        sandbox.on_smaller = self.progress()
+        # A script is run only once, unless it is to be stored.
+        is_script = case.program.calling == "script"
+        found = []
+        if self.save:
+            # Other bugs that reduction meets on the way are no part of the user's file.
+            found = findings.triage(sandbox, case, outcome, setup, known, others=0)
+        if not found and (is_script or repeats(case, outcome, setup, sandbox.judge)):
+            found = [findings.Found(identify(case, outcome, setup, sandbox, known), {})]
+        if not found:
+            message = f"it failed once and never again ({outcome})"
+            return Checked(Outcome(verdict="inconclusive", message=message), before)
+        return Checked(outcome, before, found)

@@ -1,0 +1,87 @@
+"""What a module that came through an importer should compute: what its source model does."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from generators import dtypes
+from oracles.interpreter import Output
+from oracles.reference import by_onnx
+from triage.blame.steps import IMPORTER, TORCH_IMPORTER
+
+
+class Imported(NamedTuple):
+    step: str
+    by: str
+    # From the model's own inputs. None where it cannot run on them.
+    evaluate: Callable[[Sequence[np.ndarray]], Sequence[Output] | None]
+    # Those that the importer has made parameters, after the inputs.
+    weights: Sequence[np.ndarray]
+
+
+# From an importer's arguments, by name, and its result.
+Describe = Callable[[dict[str, Any], Any], Imported]
+
+
+def _weights(mod: Any) -> list[np.ndarray]:
+    attributes = (function.attrs or {} for function in mod.functions.values())
+    return [each.numpy() for attrs in attributes for each in attrs.get("params", ())]
+
+
+def _from_torch(module: Callable[[], Any], mod: Any) -> Imported:
+    import torch
+
+    def to_torch(array: np.ndarray) -> Any:
+        raw = torch.from_numpy(array.ravel().view(np.uint8).copy())
+        return raw.view(getattr(torch, array.dtype.name)).reshape(array.shape)
+
+    def to_numpy(value: Any) -> np.ndarray:
+        tensor = torch.as_tensor(value).detach().cpu()
+        raw = tensor.contiguous().reshape(-1).view(torch.uint8).numpy()
+        dtype = dtypes.numpy_dtype(str(tensor.dtype).removeprefix("torch."))
+        return np.asarray(raw.view(dtype).reshape(tensor.shape))
+
+    def evaluate(arrays: Sequence[np.ndarray]) -> list[Output] | None:
+        def run(seed: int) -> list[np.ndarray]:
+            torch.manual_seed(seed)
+            # A copy, since a module may change its own buffers.
+            results = copy.deepcopy(module())(*map(to_torch, arrays))
+            leaves = torch.utils._pytree.tree_leaves(results)
+            return [to_numpy(each) for each in leaves if each is not None]
+
+        try:
+            with torch.no_grad():
+                pairs = list(zip(run(0), run(1), strict=True))
+        except Exception:  # It refuses its inputs, with whatever error its operator has.
+            return None
+        # What differs between two runs is random.
+        return [Output(a, np.full(a.shape, a.tobytes() != b.tobytes())) for a, b in pairs]
+
+    return Imported(TORCH_IMPORTER, "torch", evaluate, _weights(mod))
+
+
+def _from_onnx(given: dict[str, Any], mod: Any) -> Imported:
+    model = copy.deepcopy(given["model"])
+    weights = {tensor.name for tensor in model.graph.initializer}
+    names = [value.name for value in model.graph.input if value.name not in weights]
+
+    def evaluate(arrays: Sequence[np.ndarray]) -> list[Output] | None:
+        expected = by_onnx.bounds_of(model, dict(zip(names, arrays, strict=False)), False)
+        if expected is None or by_onnx.is_random(model, dict(zip(names, arrays, strict=False))):
+            return None
+        return [Output(e.nominal.astype(dtypes.numpy_dtype(e.dtype)), e.left_out) for e in expected]
+
+    return Imported(IMPORTER, "the ONNX model", evaluate, _weights(mod))
+
+
+BY_PACKAGE: dict[str, dict[str, Describe]] = {
+    "tvm.relax.frontend.onnx": {"from_onnx": _from_onnx},
+    "tvm.relax.frontend.torch": {
+        "from_exported_program": lambda given, mod: _from_torch(
+            given["exported_program"].module, mod
+        ),
+        "from_fx": lambda given, mod: _from_torch(lambda: given["model"], mod),
+    },
+}

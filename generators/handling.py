@@ -1,0 +1,39 @@
+"""How a program's author builds and calls it, where that is not left to us."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import Field, JsonValue
+
+from generators.frozen import Frozen
+
+# For each parameter "tensor", "scalar" or "shape", or a list of those for a tuple.
+Layout = Sequence[Any]
+
+
+class Handling(Frozen):
+    # Python for each pass that is applied first, and for each further argument of `tvm.compile`.
+    passes: tuple[str, ...] = ()
+    options: dict[str, str] = Field(default_factory=dict)
+    # The target, if it is built for llvm and not for CUDA.
+    llvm: dict[str, JsonValue] | None = None
+    # None if every parameter is a tensor.
+    layout: list[JsonValue] | None = None
+    # Why it can only be compiled.
+    obstacle: str = ""
+    # The importer that made it.
+    importer: str = ""
+
+
+def arranged(
+    layout: Layout | None, values: Iterable[Any], makers: Mapping[str, Callable[[Any], Any]]
+) -> list[Any]:
+    """The arguments for a call, from one value for each leaf of the layout."""
+    remaining = iter(values)
+
+    def make(kind: Any) -> Any:
+        if isinstance(kind, str):
+            return makers[kind](next(remaining))
+        return makers["tuple"]([*map(make, kind)])
+
+    return [*map(makers["tensor"], remaining)] if layout is None else [*map(make, layout)]

@@ -1,0 +1,57 @@
+"""Judges a user's module by the values that were recorded for it, or else by the interpreter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from generators.case import Case, Feed
+from generators.inputs import Input
+from generators.programs.module import Module, Recorded
+from oracles.compare import Expected
+from oracles.interpreter import Output
+from oracles.reference import by_llvm
+from oracles.reference.fixed_tolerance import TOLERANCE, within_tolerance
+from oracles.reference.oracle import Aids, Judgement, conclude
+from oracles.simulator.faults import Fault
+
+INTERPRETER = "the interpreter"
+
+
+def recorded(by: str, outputs: Sequence[Output]) -> Recorded:
+    return Recorded(
+        by=by,
+        outputs=tuple(Input.of("output", each.array) for each in outputs),
+        left_out=tuple(Input.of("left_out", np.asarray(each.undefined)) for each in outputs),
+    )
+
+
+def accepts(case: Case[Module], aids: Aids) -> bool:
+    return not (case.program.is_sound and isinstance(aids.interpret(case.feeds()[0]), Exception))
+
+
+def bounds(case: Case[Module], feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:
+    if (values := case.program.recorded) is None:
+        return None
+    pairs = zip(values.outputs, values.left_out, strict=True)
+    return _bounded(case.program, [Output(array.array(), mask.array()) for array, mask in pairs])
+
+
+def judge(case: Case[Module], feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
+    program, expected = case.program, bounds(case, feed, True)
+    if expected is None:
+        meant = aids.interpret(feed)
+        if isinstance(meant, Fault):
+            return Judgement(doubt=f"its values are undefined: as it is written, it has a {meant}")
+        if isinstance(meant, Exception):
+            by_host = by_llvm.judge(case, feed, outputs, aids)
+            why = f"{by_host.doubt}, and nor can the interpreter ({meant})"
+            return by_host if by_host.by else Judgement(doubt=why)
+        expected = _bounded(program, meant)
+    by = program.recorded.by if program.recorded else INTERPRETER
+    return conclude([by], expected, outputs, lambda: expected)
+
+
+def _bounded(program: Module, outputs: Sequence[Output]) -> Sequence[Expected]:
+    """A result is only as exact as the narrowest float on the way to it."""
+    least = max((each for name, each in TOLERANCE.items() if name in program.listing), default=0)
+    return [within_tolerance(each.array, least).without(each.undefined) for each in outputs]

@@ -1,0 +1,96 @@
+"""What goes wrong around a run in a real night."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from fuzz.sandbox.client import Sandbox
+from fuzz.scratch import Scratch
+from fuzz.stored_code import runnable
+from generators.programs.script import WholeScript
+from tests.fuzz.campaign.test_campaign import journal, wait_until
+from tests.support import STOCK, TVM_FUZZ, chain, patched, tensor
+from triage.corpus.store import Corpus
+from triage.dedup.matching import Known
+from triage.errors import BrokenEnvironment
+from triage.pipeline import investigate
+
+CASE = chain(tensor((3,)), "negative")
+RUN = [TVM_FUZZ, "run", "--family", "target-attrs", "--no-reduce", "--jobs", "1", "--out", "run"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, None])
+def test_a_run_whose_reader_has_gone_keeps_its_summary(tmp_path, number):
+    """Ctrl-C ends `tee` too. With no signal, the pipe alone has closed."""
+    budget = ["--time", "10m"] if number else ["--cases", "2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    with subprocess.Popen([*RUN, "--seed", "1", *budget], cwd=tmp_path, **pipes) as process:
+        wait_until(lambda: journal(tmp_path))
+        process.stdout.close()
+        if number:
+            process.send_signal(number)
+    assert process.returncode == (0 if number else 141)
+    assert json.loads((tmp_path / "run/summary.json").read_text())["cases"] > 0
+
+
+def test_a_closed_pipe_is_no_finding(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([TVM_FUZZ, "list"], cwd=tmp_path, stdout=writing, check=False)
+    os.close(writing)
+    assert done.returncode == 141
+
+
+@pytest.mark.slow
+def test_a_sandbox_outlives_the_cleaning_of_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
+    with Sandbox() as sandbox:
+        assert sandbox.judge(CASE, STOCK).verdict == "pass"
+        shutil.rmtree(tmp_path / "tmp")
+        assert sandbox.judge(chain(tensor((3,), "float16"), "exp"), STOCK).verdict == "pass"
+
+
+def test_a_full_disk_is_no_finding(sandbox):
+    source = "import tvm\ntvm.compile = lambda *_: open('/dev/full', 'wb', 0).write(b'x')"
+    with pytest.raises(BrokenEnvironment, match="no space left"):
+        sandbox.judge(CASE, patched(source))
+
+
+def test_a_lack_of_memory_is_no_finding(sandbox):
+    source = "import tvm\ntvm.compile = lambda *_: bytearray(2**40)"
+    assert sandbox.judge(CASE, patched(source)).verdict == "inconclusive"
+
+
+def test_a_failure_that_never_repeats_has_no_entry(sandbox):
+    failure = sandbox.judge(CASE, patched("import tvm\ntvm.compile = lambda *_: 1 / 0"))
+    assert failure.symptom
+    assert investigate(CASE, failure, STOCK, sandbox, Known()) == []
+
+
+def test_what_a_killed_process_left_is_swept_and_what_is_in_use_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with Scratch() as used:
+        killed = "import os; from fuzz.scratch import Scratch; Scratch(); os.kill(os.getpid(), 9)"
+        variables = os.environ | {"TMPDIR": str(tmp_path)}
+        subprocess.run([sys.executable, "-c", killed], env=variables, check=False)
+        assert len([*tmp_path.iterdir()]) == 2
+        with Scratch() as new:
+            assert {*tmp_path.iterdir()} == {used, new}
+
+
+def test_code_in_a_corpus_is_announced_or_skipped(tmp_path, capsys):
+    corpus = Corpus(tmp_path)
+    shipped = corpus.get("f37e00")
+    case = shipped.case.but(program=WholeScript(text="pass"))
+    corpus.add(shipped.but(id="mine", signatures=("mine",), case=case), {})
+    entries = [shipped, corpus.get("mine")]
+    assert runnable(entries, corpus, skip=False) == entries
+    assert capsys.readouterr().err.startswith("about to run a script from")
+    assert runnable(entries, corpus, skip=True) == [shipped]

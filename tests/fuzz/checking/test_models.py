@@ -1,0 +1,83 @@
+"""Models whole and in parts, and what ONNX leaves open."""
+
+import numpy as np
+import onnx
+import pytest
+
+from fuzz.checking.checker import Checker
+from fuzz.checking.models import check_model
+from fuzz.cli.readers.onnx_files import read_case
+from generators.programs.onnx.parts import part_at, parts_of
+from tests.support import STOCK, onnx_model
+from triage.corpus.store import Corpus
+from triage.dedup.matching import Known
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **feed):
+        onnx.save(onnx_model(text), tmp_path / "m.onnx")
+        if feed:
+            np.savez(tmp_path / "m.npz", **feed)
+        return read_case(tmp_path / "m.onnx", None)
+
+    return read
+
+
+def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path):
+    case = read(
+        """(float[4] x) => (float[4] y, float[4] z) <float two = {2}> {
+            a = Neg(x)  b = Pow(a, two)  c = Sub(x, b)  y = Pow(c, two)  d = Sqrt(x)  z = Relu(d)
+        }""",
+        x=[1.0, -2, 3, -4],
+    )
+    entries = Corpus(tmp_path).entries
+    checker = Checker(STOCK, Known([*entries.values()], entries), False, lambda: print)
+    power, relu = check_model(pool, checker, case, "m.onnx")
+    assert (power.nodes, relu.nodes) == (["b (Pow)", "y (Pow)"], ["z (Relu)"])
+    assert relu.found[0].finding.known_as.endswith("427074")
+
+
+def test_parts_have_real_values_one_form_each_and_a_bounded_size(read):
+    case = read("""(float[64, 512] x, float[512, 512] w) => (float[?, ?] y) {
+        a = MatMul(x, w)  b = Relu(a)  c = MatMul(b, w)  d = Relu(c)
+        s = Shape(d)  y = Reshape(d, s)
+    }""")
+    product, relu, reshape, *chains = parts_of(case, scale=1)
+    assert (product.names, relu.places) == (["a (MatMul)", "c (MatMul)"], [(1,), (3,)])
+    assert (product.is_shrunk, relu.is_shrunk) == (True, False)
+    x, w = case.feeds()[0].values()
+    np.testing.assert_allclose(relu.case.inputs[0].array(), x @ w, atol=1e-3)
+    assert reshape.case.program.operators() == ("Reshape",)
+    assert chains[0].case.program.operators() == ("MatMul", "Relu")
+
+
+def test_the_part_at_a_node_keeps_its_symbols_and_what_computes_its_shape(read):
+    case = read("""(float[n, 8] x) => (float[?, ?] y) {
+        a = Exp(x)  s = Shape(a)  b = Expand(a, s)  y = Neg(b)
+    }""")
+    part = part_at(case, "b").case
+    assert part.describe() == "ONNX Shape → Expand(float32[n0=3, 8])"
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "compared"),
+    [
+        (
+            "(float[5] x) => (int8[5] y) { a = Neg(x)  y = Cast<to=3>(a) }",
+            [1, 300, 2, 3, np.nan],
+            3,
+        ),
+        (
+            """(float[2] x) => (float[2] y) {
+                r = Constant<value=float {0.5}>()  t = Constant<value=bool {0}>()
+                y = Dropout(x, r, t)
+            }""",
+            [1.0, 2],
+            2,
+        ),
+    ],
+)
+def test_only_what_onnx_defines_is_compared(sandbox, read, text, x, compared):
+    outcome = sandbox.judge(read(text, x=x), STOCK)
+    assert (outcome.verdict, outcome.compared) == ("pass", compared)

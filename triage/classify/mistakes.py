@@ -1,0 +1,32 @@
+"""Tells a script's own error from a failure of TVM's."""
+
+import re
+
+from triage.classify.refusals import is_deliberate
+from triage.classify.tracebacks import Raised
+
+# TVM says that it was asked for what it does not have, or was called in the wrong way.
+_MISUSE = re.compile(
+    r"has no attribute|No module named|cannot import name|Mismatched (type|number)"
+    r"|Did you forget to bind|NO_BINARY_FOR_GPU|Invalid config option"
+)
+
+
+def is_authors(raised: Raised, is_in_a_step: bool) -> bool:
+    """A step is an importer, a pass, a compile or a call. Before those, IR is only being made."""
+    if raised.raised_by != "tvm":
+        return True
+    is_of_a_module = "has no attribute" not in raised.message or "module '" in raised.message
+    if _MISUSE.search(raised.message) and is_of_a_module:
+        return not is_in_a_step or "Mismatched" not in raised.message
+    if is_in_a_step or raised.type in ("InternalError", "ScheduleError"):
+        return False
+    return is_deliberate(raised) or any("/script/" in frame.file for frame in raised.frames)
+
+
+def with_its_line(raised: Raised) -> str:
+    lines = [frame.line for frame in raised.frames if frame.file == "<script>"]
+    # TVMScript's parser runs no line of the script, and says itself where it was.
+    line = raised.parser_line or (lines[-1] if lines else 0)
+    why = raised.message.strip().partition("\n")[0][:300].rstrip(".")
+    return f"{f'line {line}: ' * bool(line)}{raised.type}{why and ': '}{why}"
