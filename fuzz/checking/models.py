@@ -78,10 +78,8 @@ def _distinct_bugs(results: Sequence[tuple[Part, Checked]]) -> Iterable[Checked]
 def _checked(
     pool: Pool, checker: Checker, parts: Sequence[Part], name: str
 ) -> list[tuple[Part, Checked]]:
-    futures, said = (
-        [pool.submit(checker.check, p.case or _NO_MODEL) for p in parts],
-        time.monotonic(),
-    )
+    futures = [pool.submit(checker.check, part.case or _NO_MODEL) for part in parts]
+    said = time.monotonic()
     for done, _ in enumerate(as_completed(futures), 1):
         if time.monotonic() - said >= _PROGRESS_EVERY_S:
             said, what = time.monotonic(), "chains" if parts[0].places[0][1:] else "kinds of node"
@@ -90,11 +88,7 @@ def _checked(
 
 
 def _said_shrunk(outcome: Outcome, part: Part) -> Outcome:
-    return (
-        outcome.but(message=f"with smaller tensors: {outcome.message}")
-        if part.is_shrunk
-        else outcome
-    )
+    return outcome.but(message="with smaller tensors: " * part.is_shrunk + outcome.message)
 
 
 def _of_all_parts(whole: Outcome, results: Sequence[tuple[Part, Checked]]) -> Outcome:
@@ -111,8 +105,9 @@ def _of_all_parts(whole: Outcome, results: Sequence[tuple[Part, Checked]]) -> Ou
     outcomes = [each.outcome for _, each in results]
     return Outcome(
         verdict="pass",
-        message=f"too large to run whole; its {counted(len(results), 'distinct part')} pass"
-        + f", {shrunk} of them with smaller tensors" * bool(shrunk),
+        message=f"its {counted(len(results), 'distinct part')} pass"
+        + f", {shrunk} of them with smaller tensors" * bool(shrunk)
+        + f"; the whole has no verdict ({whole.message})",
         judged_by=tuple(dict.fromkeys(by for each in outcomes for by in each.judged_by)),
         compared=sum(each.compared for each in outcomes),
         checks=() if any(each.compared for each in outcomes) else outcomes[0].checks,

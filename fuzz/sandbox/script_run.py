@@ -17,10 +17,12 @@ from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.messages import Checkable, ScriptOrder, ScriptResult
 from fuzz.sandbox.trial import failure_of
 from fuzz.tvm.execution import case_namespace, execute
+from fuzz.tvm.scripts.builds import Builds
 from fuzz.tvm.scripts.cases import as_it_stands, cases_of
 from fuzz.tvm.scripts.lineage import Lineage
 from fuzz.tvm.scripts.references import Reference
-from fuzz.tvm.scripts.subjects import Builds, Subject, left_behind
+from fuzz.tvm.scripts.subjects import Subject
+from fuzz.tvm.scripts.top_level import left_behind
 from generators.build import Build
 from generators.case import Case
 from generators.programs.script import LOAD_SCRIPT

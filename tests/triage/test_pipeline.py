@@ -341,3 +341,20 @@ def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
     (folder / "patch_1.py").write_text(off_by(allowed))
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        # They crash with a known bug's message.
+        "leaky-relu-float32-slope",
+        "matmul-epilogue-not-inlined",
+        # Reduction would turn `center` off, which is the trigger of a known bug in the same step.
+        "layer-norm-gamma-for-beta",
+    ],
+)
+def test_with_no_baseline_a_regression_beside_a_known_bug_is_new(sandbox, tmp_path, name):
+    regression, entries = REGRESSIONS[name], Corpus(tmp_path).entries
+    case, setup = regression.cases[0], Setup(patches=(regression.patch,))
+    known = Known([*entries.values()], entries)
+    assert not identify(case, sandbox.judge(case, setup), setup, sandbox, known).known_as

@@ -8,14 +8,15 @@ from triage.classify.tracebacks import Raised
 # TVM says that it was asked for what it does not have, or was called in the wrong way.
 _MISUSE = re.compile(
     r"has no attribute|No module named|cannot import name|Mismatched (type|number)"
-    r"|Did you forget to bind|NO_BINARY_FOR_GPU|Invalid config option"
+    r"|Did you forget to bind|NO_BINARY_FOR_GPU|Invalid config option|Unknown pre-built"
 )
 
 
 def is_authors(raised: Raised, is_in_a_step: bool) -> bool:
     """A step is an importer, a pass, a compile or a call. Before those, IR is only being made."""
-    if raised.raised_by != "tvm":
-        return True
+    if raised.raised_by not in ("tvm", "patch"):
+        # NVRTC's refusal comes through our own code.
+        return "NVRTC" not in raised.message
     is_of_a_module = "has no attribute" not in raised.message or "module '" in raised.message
     if _MISUSE.search(raised.message) and is_of_a_module:
         return not is_in_a_step or "Mismatched" not in raised.message

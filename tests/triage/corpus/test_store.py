@@ -128,6 +128,14 @@ def test_the_shipped_corpus_is_whole_and_names_no_machine():
             )
 
 
+def test_a_race_behind_stored_wrong_values_is_no_alarm():
+    wrong, race = (
+        FAILS.but(symptom=Symptom(kind=kind, stage="run", message=message, silent=True))
+        for kind, message in [("wrong-result", "wrong values"), ("race", "global write-write race")]
+    )
+    assert replayed(entry().but(evidence=wrong), race, Setup(), 0).change == "changed"
+
+
 @pytest.mark.parametrize(
     ("status", "recorded", "now", "change"),
     [

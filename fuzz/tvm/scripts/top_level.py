@@ -1,0 +1,56 @@
+"""What a script that builds nothing leaves to be checked."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import tvm
+from tvm import relax, s_tir, tirx
+
+from fuzz.tvm.scripts.lineage import Lineage, are_same
+from fuzz.tvm.scripts.subjects import Subject, entries
+from generators import emit
+from generators.build import Build
+from generators.handling import Handling
+
+_ON_THREADS = re.compile(r"threadIdx|blockIdx|device_entry")
+
+
+def left_behind(variables: dict[str, Any], lineage: Lineage) -> Iterator[Subject]:
+    """Built as the script's `ARCH`, `CONFIG` and `TIR_PIPELINE` say."""
+    build = Build(arch=variables.get("ARCH") or Build().arch, config=variables.get("CONFIG") or {})
+    pipeline = variables.get("TIR_PIPELINE")
+    options = {"tir_pipeline": repr(pipeline)} if pipeline else {}
+    found = {name: mod for name, value in variables.items() if (mod := _as_module(value))}
+    found = found or {f"result {n}": _as_module(each) for n, each in enumerate(lineage.latest(), 1)}
+    seen: list[Any] = []
+    # Whole modules first, so that a function which is a part of one is not checked twice.
+    for variable, mod in sorted(found.items(), key=lambda pair: -len(pair[1].functions)):
+        if any(are_same(mod, other) for other in seen):
+            continue
+        seen += [mod, *map(tvm.IRModule.from_expr, mod.functions.values())]
+        for name in (names := [name for name in entries(mod) if not _is_a_piece(mod[name])]):
+            label = f"{variable}.{name}" if names[1:] else variable
+            handling, obstacle = Handling(options=options), ""
+            if isinstance(mod[name], tirx.PrimFunc) and not _ON_THREADS.search(mod.script()):
+                handling = handling.but(passes=(emit.DEFAULT_SCHEDULE,))
+                why = "it binds no thread, and has no block that dlight could bind"
+                obstacle = why * ("block(" not in mod.script().replace('block("root")', ""))
+            yield Subject(label, mod, name, lineage.of(mod), build, handling, [], obstacle)
+
+
+def _as_module(value: Any) -> Any:
+    if isinstance(value, tirx.PrimFunc | relax.Function):
+        return tvm.IRModule({"main": value.with_attr("global_symbol", "main")})
+    if isinstance(value, s_tir.Schedule):
+        return value.mod
+    if isinstance(value, relax.BlockBuilder):
+        return value.get()
+    return value if isinstance(value, tvm.IRModule) else None
+
+
+def _is_a_piece(function: Any) -> bool:
+    """A tensor intrinsic's half, or what is left of a function once it has been lowered."""
+    types = [getattr(each, "ty", None) for each in function.params]
+    is_intrinsic = any(getattr(ty, "storage_scope", "global") not in ("", "global") for ty in types)
+    return is_intrinsic or "calling_conv" in (function.attrs or {})
