@@ -1,6 +1,7 @@
 """Triage in order: whose failure it is, reduction, the first bad step, matching, and its entry."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -112,14 +113,20 @@ class _Investigation:
     def _match(self) -> Entry | None:
         if not (self.change or self.symptom.silent) and (entry := self.matcher.match(self.cause)):
             return entry
-        if not (self.change or self.symptom.kind == "hang"):
-            self.fix = find_fix(self.case, self.outcome, self.setup, self.tester.judge)
+        self._look_for_a_cure()
         if self.fix and (entry := self.matcher.match(self.cause)):
             return entry
+        whole = self.case.program
         self._cut()
-        # A baseline, a cure or a prediction holds for a case of any size. A trigger does not.
+        if self.symptom.silent and self.case.program != whole:
+            # Another bug in the rest of the case may have hidden the cure.
+            self._look_for_a_cure()
+        # A baseline, a cure or a prediction holds for a case of any size, and so does a need for
+        # no more than its operators. The rest of a trigger may yet be reduced away.
         cause = self.cause
-        if (cause.change or cause.fix or cause.quirk) and (entry := self.matcher.match(cause)):
+        if (entry := self.matcher.match(cause)) and (
+            cause.change or cause.fix or cause.quirk or self._needs_only_operators(entry)
+        ):
             return entry
         assert self.reducer is not None
         cut = self.case, self.outcome
@@ -128,6 +135,18 @@ class _Investigation:
         if not (self.change or self.fix):
             self._keep_the_trigger(*cut)
         return self.matcher.match(self.cause)
+
+    def _look_for_a_cure(self) -> None:
+        if not (self.fix or self.change or self.symptom.kind == "hang"):
+            likely = self.matcher.cures_like(self.symptom)
+            self.fix = find_fix(self.case, self.outcome, self.setup, self.tester.judge, likely)
+
+    def _needs_only_operators(self, entry: Entry) -> bool:
+        """Of a step that is known, in a TVM that nobody has changed."""
+        operators = {re.sub(r"\dd", "", name) for name in self.case.program.operators()}
+        is_plain = entry.cause is not None and {*entry.cause.trigger} <= operators
+        is_changed = self.setup.patches or self.setup.tvm
+        return is_plain and self.diagnosis.step.name != UNKNOWN and not is_changed
 
     def _keep_the_trigger(self, case: Case, outcome: Outcome) -> None:
         """If the failure now needs an attribute that reduction has set, it is another bug."""

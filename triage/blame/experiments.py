@@ -1,6 +1,6 @@
 """Runs a failing case in other ways, to learn whose it is, what cures it and what it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from pydantic import Field
@@ -91,8 +91,10 @@ def needed_fixes(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> li
     return [fix for fix in failure.fixes if fix not in without]
 
 
-def find_fix(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> str:
-    """The one of our fixes that cures a failure of stock TVM."""
+def find_fix(
+    case: Case, failure: Outcome, setup: Setup, judge: Judge, likely: Collection[str] = ()
+) -> str:
+    """The one of our fixes that cures a failure of stock TVM. The likely ones are tried first."""
     if setup.fixes or setup.is_own_build:
         return ""
     fixed = setup.but(fixes=True)
@@ -109,4 +111,4 @@ def find_fix(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> str:
         half = len(fixes) // 2
         return (among(fixes[:half]) or among(fixes[half:])) if half else fixes[0]
 
-    return among(list(outcome.fixes))
+    return among([fix for fix in outcome.fixes if fix in likely]) or among(list(outcome.fixes))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from generators.case import Case
-from oracles.outcome import Setup
+from oracles.outcome import Setup, Symptom
 from triage.blame.cause import BY_OPERATOR, Cause, cause_of
 from triage.blame.experiments import Tester
 from triage.corpus.entry import Entry
@@ -47,6 +47,11 @@ class Matcher:
         return next(
             (entry.id for entry, known in self._causes(cause) if known.resembles(cause)), ""
         )
+
+    def cures_like(self, symptom: Symptom) -> list[str]:
+        """The fixes that cure a known bug with this very symptom."""
+        causes = (entry.cause for entry in self.known.entries if entry.cause and entry.cause.fix)
+        return sorted({each.fix for each in causes if each.symptom == symptom.fault_class})
 
     def _causes(self, like: Cause) -> Iterator[tuple[Entry, Cause]]:
         # Those that say the most come first, and those that stand for themselves.
