@@ -23,7 +23,8 @@ class Checked(NamedTuple):
 
 class Checker(NamedTuple):
     setup: Setup
-    known: Known
+    # As it is by now: an earlier file may have added the same bug.
+    known: Callable[[], Known]
     save: bool
     # Makes what hears of a reduction's progress.
     progress: Callable[[], Callable[[Case, Outcome], None]]
@@ -34,7 +35,7 @@ class Checker(NamedTuple):
         return self.explain(sandbox, case, sandbox.judge(case, self.setup))
 
     def explain(self, sandbox: Sandbox, case: Case, outcome: Outcome) -> Checked:
-        setup, known = self.setup, self.known
+        setup, known = self.setup, self.known()
         before = sandbox.judge(case, setup.baseline) if setup.baseline else None
         if outcome.symptom is None:
             return Checked(outcome, before)

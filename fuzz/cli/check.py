@@ -70,14 +70,17 @@ def check(
     if save:
         corpus.require_writable()
     skipped = skipped_ids(corpus, skip=skip_code)
-    known = Known([e for e in corpus.entries.values() if e.id not in skipped], [*corpus.entries])
-    checker, verdicts = Checker(setup, known, save, ReductionProgress), set()
+    at_start = [*corpus.entries]
+
+    def known() -> Known:
+        return Known([e for e in [*corpus.entries.values()] if e.id not in skipped], at_start)
 
     def as_asked(case: Case | Outcome) -> Case | Outcome:
         if isinstance(case, Outcome):
             return case
         return case.built_with(arch=arch or case.build.arch, config=case.build.config | config)
 
+    checker, verdicts = Checker(setup, known, save, ReductionProgress), set()
     with local_pool(setup, jobs, sum(map(_size, read))) as pool:
         scripts = {
             n: _run(pool, each._replace(arch=arch), setup)

@@ -32,7 +32,7 @@ def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path)
         x=[1.0, -2, 3, -4],
     )
     entries = Corpus(tmp_path).entries
-    checker = Checker(STOCK, Known([*entries.values()], entries), False, lambda: print)
+    checker = Checker(STOCK, lambda: Known([*entries.values()], entries), False, lambda: print)
     power, relu = check_model(pool, checker, case, "m.onnx")
     assert (power.nodes, relu.nodes) == (["b (Pow)", "y (Pow)"], ["z (Relu)"])
     assert relu.found[0].finding.known_as.endswith("427074")

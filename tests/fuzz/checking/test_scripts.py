@@ -89,7 +89,7 @@ def run(sandbox, tmp_path):
 @pytest.fixture
 def outcomes(pool, run):
     def outcomes(text, setup=STOCK):
-        checker = Untriaged(setup, Known(), False, None)
+        checker = Untriaged(setup, Known, False, None)
         return [each.outcome for each in check_script(pool, checker, *run(text, setup))]
 
     return outcomes
