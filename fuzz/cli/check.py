@@ -4,6 +4,7 @@ import ast
 import contextlib
 import json
 from collections.abc import Iterable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -37,6 +38,8 @@ from triage.errors import BadInput
 from triage.reports.document import counted
 
 _Read = Case | ScriptOrder | Outcome
+# In files for each sandbox.
+_AHEAD = 4
 
 
 @with_setup_options
@@ -89,20 +92,20 @@ def check(
         }
         require_arch(arch, announce(pool, setup).card_arch)
         pool.submit(Sandbox.call, Request(setup, Service.require_config, config)).result()
-        plain = {
-            n: pool.submit(checker.check, as_asked(each))
-            for n, each in enumerate(read)
-            if not isinstance(each, ScriptOrder) and not _has_parts(each)
-        }
+        started: dict[int, Future[Checked]] = {}
         for n, (name, each) in enumerate(zip(names, read, strict=True)):
+            # Only a few ahead, or a model's parts would wait behind every later file.
+            for ahead, later in enumerate(read[n : n + _AHEAD * pool.slots], n):
+                if not (ahead in started or isinstance(later, ScriptOrder) or _has_parts(later)):
+                    started[ahead] = pool.submit(checker.check, as_asked(later))
             results: Iterable[Checked]
             has_several = False
             if isinstance(each, ScriptOrder):
                 programs = [Checkable(p.name, as_asked(p.case)) for p in scripts[n].programs]
                 results = check_script(pool, checker, each, scripts[n]._replace(programs=programs))
                 has_several = len(programs) + bool(scripts[n].ending) > 1
-            elif n in plain:
-                results = [plain[n].result()]
+            elif n in started:
+                results = [started[n].result()]
             else:
                 results = check_model(pool, checker, cast(Case, as_asked(each)), name)
             for checked in results:
