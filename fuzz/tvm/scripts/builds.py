@@ -15,7 +15,7 @@ from tvm import relax, tirx
 from fuzz.tvm.mirror import Mirror
 from fuzz.tvm.scripts.lineage import Lineage
 from fuzz.tvm.scripts.signature import CannotFeed, Signature
-from fuzz.tvm.scripts.subjects import Subject, entries
+from fuzz.tvm.scripts.subjects import ON_DEVICE, Subject, entries
 from generators import dtypes
 from generators.build import Build
 from generators.handling import Handling
@@ -25,6 +25,7 @@ from triage.classify.tracebacks import Raised
 
 # Of one function. Further calls are mostly a benchmark's loop.
 _CALLS_KEPT = 4
+_UNBOUND = "it binds no thread"
 
 
 class Builds:
@@ -55,6 +56,9 @@ class Builds:
         obstacle = f"it is built for {target.kind.name}" * (
             target.kind.name not in ("cuda", "llvm")
         )
+        is_kernels = all(isinstance(each, tirx.PrimFunc) for each in mod.functions.values())
+        if is_kernels and target.kind.name == "cuda" and not ON_DEVICE.search(mod.script()):
+            obstacle = _UNBOUND
         options, past = {}, self._lineage.of(mod)
         for name in given.keys() & {"relax_pipeline", "tir_pipeline", "pipeline", "exec_mode"}:
             value = given[name]
@@ -113,6 +117,10 @@ class Builds:
 
     def _called(self, subject: Subject | None, function: Any, *arguments: Any) -> Any:
         self.has_called, is_misuse = True, False
+        if subject and subject.obstacle == _UNBOUND:
+            # TVM would let the host follow the device's pointers.
+            self.misuse = ValueError(f"{subject.function} is built for CUDA, but {_UNBOUND}")
+            raise self.misuse
         if subject and len(subject.calls) < _CALLS_KEPT:
             device = tvm.cpu() if subject.handling.llvm else tvm.cuda()
             try:

@@ -1,5 +1,6 @@
 """What a script gives us to check."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,9 @@ from tvm import relax, tirx
 from fuzz.tvm.scripts.lineage import Past
 from generators.build import Build
 from generators.handling import Handling
+
+# In TVMScript that binds threads, or leaves its work to a library.
+ON_DEVICE = re.compile(r"threadIdx|blockIdx|device_entry|call_packed")
 
 
 @dataclass

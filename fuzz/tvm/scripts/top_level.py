@@ -1,6 +1,5 @@
 """What a script that builds nothing leaves to be checked."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,12 +7,10 @@ import tvm
 from tvm import relax, s_tir, tirx
 
 from fuzz.tvm.scripts.lineage import Lineage, are_same
-from fuzz.tvm.scripts.subjects import Subject, entries
+from fuzz.tvm.scripts.subjects import ON_DEVICE, Subject, entries
 from generators import emit
 from generators.build import Build
 from generators.handling import Handling
-
-_ON_THREADS = re.compile(r"threadIdx|blockIdx|device_entry")
 
 
 def left_behind(variables: dict[str, Any], lineage: Lineage) -> Iterator[Subject]:
@@ -32,7 +29,7 @@ def left_behind(variables: dict[str, Any], lineage: Lineage) -> Iterator[Subject
         for name in (names := [name for name in entries(mod) if not _is_a_piece(mod[name])]):
             label = f"{variable}.{name}" if names[1:] else variable
             handling, obstacle = Handling(options=options), ""
-            if isinstance(mod[name], tirx.PrimFunc) and not _ON_THREADS.search(mod.script()):
+            if isinstance(mod[name], tirx.PrimFunc) and not ON_DEVICE.search(mod.script()):
                 handling = handling.but(passes=(emit.DEFAULT_SCHEDULE,))
                 why = "it binds no thread, and has no block that dlight could bind"
                 obstacle = why * ("block(" not in mod.script().replace('block("root")', ""))

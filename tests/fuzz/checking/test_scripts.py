@@ -162,7 +162,7 @@ def test_a_feed_for_no_parameter_is_refused(run, tmp_path):
         (KERNEL.replace("T.floor", "T.flor"), "line 8: .*flor"),
         (BUILDER.replace("randn(3)", "randn(4)"), "line 7: "),
         (BUILDS.replace("3.0, ", ""), "line 14: "),
-        (BUILDS.replace('T.thread_binding(8, thread="threadIdx.x")', "range(8)"), "line 12: "),
+        (BUILDS.replace('T.thread_binding(8, thread="threadIdx.x")', "range(8)"), "no thread"),
         (f"{KERNEL}\ndef reference(s, a, b): return c", "in `reference`, line 10: NameError"),
     ],
 )

@@ -41,7 +41,7 @@ FILES = {
         ("check undefined.json", "z is not defined"),
         ("check fraction.json", "holds 2.5, which int32 cannot"),
         ("check broken.py", "not valid Python"),
-        ("check notes.txt", "is not a .onnx"),
+        ("check notes.txt", "is not an ONNX model"),
         ("run --family nothing", 'no family "nothing"'),
         ("run --time soon", "not a duration"),
         ("run --cases 0", "--cases"),

@@ -46,7 +46,7 @@ def test_an_entry_is_reduced_then_blamed_and_keeps_what_a_person_wrote(entry, tm
 
 # The reducer has found a smaller failing case by the time that this stops it.
 STALLS = """
-import pathlib, time
+import pathlib, time, tvm
 seen, compile_module = set(), tvm.compile
 def stalling(mod, *arguments, **options):
     seen.add(str(mod))
