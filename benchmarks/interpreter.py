@@ -5,6 +5,7 @@ python -m benchmarks.interpreter [--cases N] [--seed S]
 
 import argparse
 import itertools
+import math
 from collections import Counter
 
 from fuzz.sandbox.client import Sandbox
@@ -14,14 +15,17 @@ from generators.plan import FAMILIES
 from oracles.outcome import Setup
 from triage.errors import BrokenEnvironment
 
+# A few cases take seconds for each of their fifty steps.
+BUDGET_S = 10
 
-def audits(sandbox, families, seed, count):
+
+def audits(sandbox, families, seed, count, budget_s=math.inf):
     """For each of so many passing cases, what the interpreter says after each step."""
     drawn = ((index, draw_case(families, seed, index)[1]) for index in itertools.count())
     passing = (each for each in drawn if sandbox.judge(each[1], Setup()).verdict == "pass")
     for index, case in itertools.islice(passing, count):
         try:
-            yield index, case, sandbox.call(Request(Setup(), Service.audit, case))
+            yield index, case, sandbox.call(Request(Setup(), Service.audit, case, budget_s))
         except BrokenEnvironment as error:  # It ran out of time, or of memory.
             yield index, case, [("any step", f"unjudged: {error}")]
 
@@ -33,7 +37,7 @@ def main():
     options = parser.parse_args()
     counts = Counter()
     with Sandbox() as sandbox:
-        for index, case, steps in audits(sandbox, FAMILIES, options.seed, options.cases):
+        for index, case, steps in audits(sandbox, FAMILIES, options.seed, options.cases, BUDGET_S):
             unjudged = [each for each in steps if each[1].startswith("unjudged")]
             wrong = [each for each in steps if each[1] and each not in unjudged]
             counts["judged at the last TIR"] += steps[-1] not in unjudged

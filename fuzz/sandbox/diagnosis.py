@@ -24,8 +24,6 @@ from triage.blame.search import Search
 from triage.blame.steps import Diagnosis, Excerpt, Snapshot, Step
 from triage.classify.tracebacks import CASE_FILE, Raised
 
-# A few cases take seconds for each of their fifty steps.
-_AUDIT_S = 10
 _BEYOND_A_LIMIT = Diagnosis(doubt="the interpreter does not model a card's limits")
 _CODE_GENERATION = Step(name=steps.CODE_GENERATION, file=sources.CODE_GENERATOR_FILE)
 _AS_USHORTS = re.compile(r"\*\(ushort\d\*\)")
@@ -65,7 +63,7 @@ def diagnose(
         return Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators)
 
 
-def audit(case: Case, rules: RuleTracer) -> list[tuple[str, str]]:
+def audit(case: Case, rules: RuleTracer, budget_s: float) -> list[tuple[str, str]]:
     """Interprets every step, where a diagnosis bisects. It measures the interpreter itself."""
     history, stages, namespace = History(lambda step: None), emit.stages(case), namespace_for(case)
     with history.recording(rules):
@@ -73,7 +71,7 @@ def audit(case: Case, rules: RuleTracer) -> list[tuple[str, str]]:
         first = _first_step(case, namespace)
         history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
         execute(stages.compile, f"{CASE_FILE} compile", namespace)
-    search, deadline = Search(case, history.snapshots, None), time.process_time() + _AUDIT_S
+    search, deadline = Search(case, history.snapshots, None), time.process_time() + budget_s
 
     def said_of(snapshot: Snapshot) -> str:
         if time.process_time() > deadline:

@@ -1,6 +1,7 @@
 """What answers requests inside a sandbox: TVM, with its fixes and patches, on a device."""
 
 import contextlib
+import math
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -115,9 +116,9 @@ class Harness(Service):
             return diagnosis.but(excerpt=diagnosis.excerpt.but(cuda=cuda))
         return diagnosis
 
-    def audit(self, case: Case) -> list[tuple[str, str]]:
+    def audit(self, case: Case, budget_s: float = math.inf) -> list[tuple[str, str]]:
         self.nvrtc.begin(case.build.arch)
-        return audit(case, self.rules)
+        return audit(case, self.rules, budget_s)
 
     def record(self, case: Case, setup: Setup) -> Recording | None:
         trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)

@@ -1,5 +1,6 @@
 """What passes between a sandbox and its owner. A request's type says what it returns."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import methodcaller
@@ -69,7 +70,7 @@ class Service(Protocol):
     def environment(self) -> Environment: ...
     def judge(self, case: Case, setup: Setup) -> Outcome: ...
     def diagnose(self, case: Case, failure: Outcome, explain: bool) -> Diagnosis: ...
-    def audit(self, case: Case) -> list[tuple[str, str]]:
+    def audit(self, case: Case, budget_s: float = math.inf) -> list[tuple[str, str]]:
         """Each step, with what the interpreter finds wrong after it or why it cannot say."""
 
     def record(self, case: Case, setup: Setup) -> Recording | None:
