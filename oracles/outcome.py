@@ -94,6 +94,11 @@ class Setup(Frozen):
         return is_folder(self.tvm)
 
     @property
+    def is_changed(self) -> bool:
+        """It is another TVM than the pinned one, or it has patches."""
+        return bool(self.patches or self.tvm)
+
+    @property
     def is_simulated(self) -> bool:
         return self.device == SIMULATOR
 

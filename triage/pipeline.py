@@ -1,14 +1,13 @@
 """Triage in order: whose failure it is, reduction, the first bad step, matching, and its entry."""
 
 import functools
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from generators.case import Case
 from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
-from triage.blame.cause import Cause, cause_of, entry_id, title
+from triage.blame.cause import Cause, cause_of, entry_id, title, without_rank
 from triage.blame.experiments import Tester, blame, find_change, find_fix
 from triage.blame.steps import UNKNOWN, Diagnosis
 from triage.corpus.entry import Entry, Seen
@@ -143,10 +142,9 @@ class _Investigation:
 
     def _needs_only_operators(self, entry: Entry) -> bool:
         """Of a step that is known, in a TVM that nobody has changed."""
-        operators = {re.sub(r"\dd", "", name) for name in self.case.program.operators()}
+        operators = without_rank(self.case.program.operators())
         is_plain = entry.cause is not None and {*entry.cause.trigger} <= operators
-        is_changed = self.setup.patches or self.setup.tvm
-        return is_plain and self.diagnosis.step.name != UNKNOWN and not is_changed
+        return is_plain and self.diagnosis.step.name != UNKNOWN and not self.setup.is_changed
 
     def _keep_the_trigger(self, case: Case, outcome: Outcome) -> None:
         """If the failure now needs an attribute that reduction has set, it is another bug."""

@@ -1,7 +1,7 @@
 """What makes two failures one bug. It is a value with fields, and its text is only for people."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -116,6 +116,11 @@ def not_needed(case: Case) -> list[str]:
     return [name for name, holds in _TRAITS.items() if not any(map(holds, case.inputs))]
 
 
+def without_rank(operators: Iterable[str]) -> set[str]:
+    """An operator is the same code in one dimension as in three."""
+    return {re.sub(r"\dd", "", name) for name in operators}
+
+
 def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: str) -> Cause:
     step = diagnosis.step
     trigger = _TRAITS.keys() - not_needed(reduced)
@@ -130,9 +135,9 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
     elif not reduced.program.is_operator_graph:
         trigger |= reduced.program.traits() or {reduced.program.type}
     elif step.name in _VAGUE or (step.name in BY_OPERATOR and not step.part):
-        # An operator is the same code in one dimension as in three, and `negative` is the plainest.
+        # `negative` is the plainest operator, so it says nothing.
         operators = diagnosis.operators or reduced.program.operators()
-        trigger |= {re.sub(r"\dd", "", name) for name in operators} - {"negative"}
+        trigger |= without_rank(operators) - {"negative"}
     elif step.name in BY_OPERATOR:
         is_uneven = len({tensor.shape for tensor in reduced.inputs if tensor.size > 1}) > 1
         trigger |= {*diagnosis.needs, *["operands of different shapes"] * is_uneven}

@@ -99,7 +99,7 @@ class Matcher:
             return False
         if is_changed:
             return setup.baseline is not None and judge(entry.case, setup.baseline).symptom is None
-        return not (setup.patches or setup.tvm) or not self._may_be_another(entry)
+        return not (setup.is_changed and self._may_be_another(entry))
 
     def _may_be_another(self, entry: Entry) -> bool:
         """On a TVM that has been changed, with no baseline to say what the change did."""

@@ -89,16 +89,21 @@ class Builds:
                 self.subjects += subjects
             raise
         self.subjects += subjects
-        library = built.mod if isinstance(built, tvm.runtime.Executable) else built
-        self._by_library[library.__chandle__()] = library, subjects
+        self._remember(built, subjects)
         return built
+
+    def _remember(self, built: Any, subjects: list[Subject]) -> None:
+        # The library is kept too, so that no other gets its address.
+        library = _library(built)
+        self._by_library[library.__chandle__()] = library, subjects
+
+    def _subjects_of(self, built: Any) -> list[Subject]:
+        return self._by_library.get(_library(built).__chandle__(), (None, []))[1]
 
     def _machine_made(self, call: Callable[[], Any], given: dict[str, Any]) -> None:
         call()
-        built, machine = given["rt_mod"], given["self"]
-        library = built.mod if isinstance(built, tvm.runtime.Executable) else built
-        subjects = self._by_library.get(library.__chandle__(), (None, []))[1]
-        self._by_library[machine.module.__chandle__()] = machine.module, subjects
+        machine, subjects = given["self"], self._subjects_of(given["rt_mod"])
+        self._remember(machine.module, subjects)
         set_input = machine._set_input
 
         def watched(name: str, *arguments: Any) -> Any:
@@ -109,7 +114,7 @@ class Builds:
 
     def _function_taken(self, real: Any, library: Any, arguments: Any, options: Any) -> Any:
         function, name = real(*arguments, **options), next(iter(arguments), None)
-        subjects = self._by_library.get(library.__chandle__(), (None, []))[1]
+        subjects = self._subjects_of(library)
         chosen = [
             each for each in subjects if name in (each.function, "main" * (len(subjects) == 1))
         ]
@@ -139,6 +144,10 @@ class Builds:
         except Exception as error:
             self.misuse = error if is_misuse else None
             raise
+
+
+def _library(built: Any) -> Any:
+    return built.mod if isinstance(built, tvm.runtime.Executable) else built
 
 
 def _are_equal(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> bool:

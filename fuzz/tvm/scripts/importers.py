@@ -68,8 +68,9 @@ def _from_onnx(given: dict[str, Any], mod: Any) -> Imported:
     names = [value.name for value in model.graph.input if value.name not in weights]
 
     def evaluate(arrays: Sequence[np.ndarray]) -> list[Output] | None:
-        expected = by_onnx.bounds_of(model, dict(zip(names, arrays, strict=False)), False)
-        if expected is None or by_onnx.is_random(model, dict(zip(names, arrays, strict=False))):
+        feed = dict(zip(names, arrays, strict=False))
+        expected = by_onnx.bounds_of(model, feed, False)
+        if expected is None or by_onnx.is_random(model, feed):
             return None
         return [Output(e.nominal.astype(dtypes.numpy_dtype(e.dtype)), e.left_out) for e in expected]
 
