@@ -1,6 +1,7 @@
 """How a case is compiled."""
 
 import operator
+from string import ascii_lowercase
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field, JsonValue
@@ -15,6 +16,8 @@ Pipeline = Literal[
     "all-rules",
     "fallback",
     "default-gpu-schedule",
+    "meta-schedule",
+    "meta-schedule-tensorcore",
 ]
 PIPELINES: tuple[Pipeline, ...] = get_args(Pipeline)
 ARCHITECTURES = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90")
@@ -33,6 +36,12 @@ class Build(Frozen):
     # For the `PassContext`. Stored only where they are given, so that other cases keep their names.
     config: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=operator.not_)
     disabled_passes: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    # Chooses the sample of MetaSchedule's design space.
+    seed: int = Field(default=0, exclude_if=operator.not_)
+
+    @property
+    def capability(self) -> int:
+        return int(self.arch.removeprefix("sm_").rstrip(ascii_lowercase))
 
     @property
     def target(self) -> dict[str, JsonValue]:

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 Feed = dict[str, np.ndarray]
 # What `main` is: a Relax function that returns its outputs, a scheduled PrimFunc that takes them
 # after its inputs, or a PrimFunc whose outputs are its arguments after the call. A whole script
-# has no `main`: it does its own building and running.
-Calling = Literal["relax", "kernel", "in-place", "script"]
+# has no `main`: it does its own building and running. An analysis builds nothing: its source
+# defines `run`, which asks TVM about its expressions.
+Calling = Literal["relax", "kernel", "in-place", "script", "analysis"]
 # Yields simpler cases, boldest first, and never runs TVM.
 Shrinker = Callable[["Case[Any]"], Iterator["Case"]]
 # Gives the basic operators whose code is in the kernels of the smallest failure so far.
@@ -48,6 +49,9 @@ class Program(Frozen, ABC):
     is_onnx: ClassVar[bool] = False
     # It holds Python, which can do anything.
     is_code: ClassVar[bool] = False
+    # Only running it tells whether it is valid. A failure then counts if its oracle accepts it,
+    # and the other failures that its reduction meets are not followed up.
+    may_be_invalid: ClassVar[bool] = False
 
     @abstractmethod
     def source(self, inputs: Sequence[Input], build: Build) -> str:
@@ -86,6 +90,19 @@ class Program(Frozen, ABC):
     def is_portable(self) -> bool:
         """Whether llvm and every pipeline can build it: it binds no thread and names no device."""
         return self.is_operator_graph
+
+    @property
+    def least_arch(self) -> int:
+        """The oldest compute capability that has its instructions, such as 80."""
+        return 0
+
+    def part_of_origin(self) -> str:
+        """What to name within the importer or library that made it, if that step is wrong."""
+        return ""
+
+    def reference_source(self) -> str:
+        """Python that defines `wanted` from `inputs`, if a reproducer should ask a library."""
+        return ""
 
     def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto | None":
         """The same program in ONNX, at `opset` or any that fits; None if there is none."""

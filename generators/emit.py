@@ -50,6 +50,8 @@ def stages(case: Case, *, llvm: bool = False) -> Stages:
     define = f"target = tvm.target.Target({target!r})\n{source.strip()}\n"
     if program.calling == "script":
         return Stages(define, compile="", run="def run(arrays, results):\n    return []\n")
+    if program.calling == "analysis":
+        return Stages(define, compile="", run="")
     on_host = llvm or bool(program.handling.llvm)
     return Stages(define, _compile_source(case, llvm), _run_source(case, on_host))
 
@@ -59,6 +61,8 @@ class _Recipe(NamedTuple):
     # `first` has scheduled everything, so only lowering is left.
     scheduled: bool = False
     without: tuple[str, ...] = ()
+    # Python that defines what `first` calls.
+    helpers: str = ""
 
 
 # Sorts and scans have GPU kernels of their own, which legalising first would bypass.
@@ -74,6 +78,46 @@ def _scheduled_by(*rules: str) -> _Recipe:
     return _Recipe((*_ZERO, dlight(*rules)), scheduled=True)
 
 
+_SAMPLER = '''\
+def sampled_schedules(kind, seed):
+    """A pass that schedules each function with a random point of its design space."""
+    from tvm.s_tir import meta_schedule as ms
+
+    limits = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 49152}
+    card = tvm.target.Target({"kind": "cuda", "arch": target.arch, **limits})
+
+    def sample(function, mod, _):
+        if function.attrs.get("tirx.is_scheduled"):
+            return function
+        space = ms.space_generator.PostOrderApply(sch_rules=kind, postprocs=kind, mutator_probs={})
+        context = ms.TuneContext(
+            function, target=card, space_generator=space, rand_state=seed, num_threads=1
+        )
+        sketches = context.generate_design_space()
+        for n in range(seed, seed + 6):
+            sch, sketch = s_tir.Schedule(context.mod, seed=n), sketches[n % len(sketches)]
+            try:
+                s_tir.Trace(sketch.trace.insts, {}).apply_to_schedule(sch, remove_postproc=True)
+                sch.enter_postproc()
+                is_kept = all(each.apply(sch) for each in space.postprocs)
+            except Exception:  # Tuning passes over such a sample too.
+                continue
+            if is_kept:
+                scheduled = sch.mod["main"].without_attr("global_symbol")
+                return scheduled.with_attr("tirx.is_scheduled", True)
+        return function
+
+    return tirx.transform.prim_func_pass(sample, opt_level=0, name="MetaSchedule")
+
+
+'''
+
+
+def _sampled(kind: str) -> _Recipe:
+    sample = f"sampled_schedules({kind!r}, SEED)"
+    return _Recipe((*_ZERO, sample, dlight("Fallback")), scheduled=True, helpers=_SAMPLER)
+
+
 _RECIPES: dict[Pipeline, _Recipe] = {
     "default": _Recipe(),
     "unfused": _Recipe(without=("FuseOps",)),
@@ -82,6 +126,8 @@ _RECIPES: dict[Pipeline, _Recipe] = {
     "all-rules": _scheduled_by("LowBatchGEMV", "Transpose", "RMSNorm", *_DEFAULT_RULES),
     "fallback": _scheduled_by("Fallback"),
     "default-gpu-schedule": _Recipe((*_ZERO, "s_tir.transform.DefaultGPUSchedule()"), True),
+    "meta-schedule": _sampled("cuda"),
+    "meta-schedule-tensorcore": _sampled("cuda-tensorcore"),
 }
 
 
@@ -93,7 +139,8 @@ def _compile_source(case: Case, llvm: bool) -> str:
         # As a control it goes through the same Relax passes. Only the schedules are a GPU's.
         recipe = _Recipe(_ZERO[1:], without=_RECIPES[case.build.pipeline].without)
     build, handling = case.build, Handling() if llvm else case.program.handling
-    context = {"disabled_pass": [*recipe.without, *build.disabled_passes], "config": build.config}
+    config = handling.config | build.config
+    context = {"disabled_pass": [*recipe.without, *build.disabled_passes], "config": config}
     options = f"opt_level={build.opt_level}"
     options += "".join(f", {name}={value!r}" for name, value in context.items() if value)
     lines = [f"mod = {step}(mod)" for step in (*handling.passes, *recipe.first)]
@@ -105,7 +152,8 @@ def _compile_source(case: Case, llvm: bool) -> str:
     call = "relax.build" if "exec_mode" in given else "tvm.compile"
     lines.append(f"executable = {call}(mod, target{rest})")
     body = "".join(f"    {line}\n" for line in "\n".join(lines).splitlines())
-    return f"with target, tvm.transform.PassContext({options}):\n{body}"
+    helpers = recipe.helpers and f"SEED = {build.seed + 1}\n\n\n{recipe.helpers}"
+    return f"{helpers}with target, tvm.transform.PassContext({options}):\n{body}"
 
 
 DEFAULT_SCHEDULE = dlight(*_DEFAULT_RULES)
@@ -187,9 +235,13 @@ def flatten(result):
     return [array for item in result for array in flatten(item)]
 
 
+vm = None
+
+
 def run(arrays, results):
+    global vm
     # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-    vm = relax.VirtualMachine(executable, {devices}, memory_cfg="naive")
+    vm = vm or relax.VirtualMachine(executable, {devices}, memory_cfg="naive")
     return flatten(vm["main"]({arguments}))
 """
 

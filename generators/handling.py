@@ -1,5 +1,6 @@
 """How a program's author builds and calls it, where that is not left to us."""
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,13 +16,15 @@ class Handling(Frozen):
     # Python for each pass that is applied first, and for each further argument of `tvm.compile`.
     passes: tuple[str, ...] = ()
     options: dict[str, str] = Field(default_factory=dict)
+    # The `PassContext` options that it cannot do without.
+    config: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=operator.not_)
     # The target, if it is built for llvm and not for CUDA.
     llvm: dict[str, JsonValue] | None = None
     # None if every parameter is a tensor.
     layout: list[JsonValue] | None = None
     # Why it can only be compiled.
     obstacle: str = ""
-    # The importer that made it.
+    # The importer or library that made it.
     importer: str = ""
 
 

@@ -15,8 +15,25 @@ FAMILY_WEIGHTS = {
     "matvec": 3,
     "graph": 9,
     "schedule": 3,
+    "onnx": 4,
+    "torch": 3,
+    "passes": 3,
+    "control-flow": 2,
+    "gradient": 1,
+    "tir": 3,
+    "indices": 1,
+    "primitives": 2,
+    "options": 2,
+    "meta-schedule": 2,
+    "tensor-cores": 1,
+    "tirx": 1,
+    "llm": 1,
+    "model-sized": 1,
 }
 FAMILIES = tuple(FAMILY_WEIGHTS)
+# They take seconds to load, or for each case. A mixed run draws them only from this case on, so
+# that a short one stays short.
+SLOW_FAMILIES, SLOW_FROM = ("torch", "meta-schedule", "tensor-cores", "llm", "model-sized"), 200
 
 # Factors on the usual weights, by choice: ("dtype int8", 8) doubles that dtype's.
 Emphasis = tuple[tuple[str, int], ...]

@@ -76,6 +76,8 @@ class Setup(Frozen):
     unoptimised: Unstored[bool] = False
     # Call a case a hang at the first time limit, without trying it again alone.
     impatient: Unstored[bool] = False
+    # Watch which parts of TVM the case reaches.
+    reach: Unstored[bool] = False
 
     _drops_retired = retired("without_passes", "without_rules")
 
@@ -205,6 +207,8 @@ class Outcome(Frozen):
     node: Unstored[str] = ""
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
+    # With `Setup.reach`: the parts of TVM that its sandbox had not reported.
+    reached: Unstored[tuple[str, ...]] = ()
 
     _drops_retired = retired("passes", "failed_pass")
 

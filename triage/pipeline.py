@@ -54,6 +54,7 @@ def investigate(
         return []
     own = _Investigation(case, outcome, setup, tester, Known() if afresh else known)
     findings = [own.stored()]
+    others *= not case.program.may_be_invalid
     if others and own.reducer and findings[0].known_as not in known.at_start:
         # Even if another case has just made its entry: what this one meets must not hang on that.
         own.reducer.run()

@@ -73,7 +73,7 @@ try:
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    if re.search('AssertionError: mismatch', report):
+    if re.search('(?i)dlight bound threads in a function whose target is llvm', report):
         leave(THIS_BUG)
     give_up("It fails in another way.")
 print("pass")

@@ -55,7 +55,12 @@ class Coordinator:
             self._count(record)
         self._epoch, self._earlier_cpu_s = started - self.tally.elapsed_s, self.tally.cpu_s
         self._source = tasks.Source(
-            settings.families, settings.seed, settings.scale, settings.setup, arch=settings.arch
+            settings.families,
+            settings.seed,
+            settings.scale,
+            settings.setup,
+            arch=settings.arch,
+            reach=settings.reach,
         )
         self._backlog = Backlog(corpus.folder)
         self._next = self.tally.cases

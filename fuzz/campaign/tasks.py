@@ -33,6 +33,7 @@ class Source(NamedTuple):
     emphasis: Emphasis = ()
     # Takes the place of each case's own.
     arch: str = ""
+    reach: bool = False
 
 
 class Tried(NamedTuple):
@@ -53,7 +54,7 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 
 
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
-    families, seed, scale, setup, emphasis, arch = source
+    families, seed, scale, setup, emphasis, arch, reach = source
     drawn = sandbox.call(Request(setup, Service.draw, families, seed, index, scale, emphasis))
     if isinstance(drawn, str):
         reason = last_line(drawn)
@@ -61,7 +62,7 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
     family, case = drawn
     case = case.built_with(arch=arch) if arch else case
-    outcome = sandbox.judge(case, setup)
+    outcome = sandbox.judge(case, setup.but(reach=reach))
     # The cards of a box or a cluster may differ.
     require_arch(arch, outcome.card_arch)
     symptom, before = outcome.symptom, None
@@ -86,6 +87,7 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         ptx_bytes=outcome.ptx.size,
         # The coordinator strikes out those that the run has had.
         novel=combinations(case, outcome),
+        reached=outcome.reached,
         device=setup.device,
     )
     return Tried(record, None if outcome.verdict == "pass" else case, outcome)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -45,6 +46,7 @@ class _Choices(NamedTuple):
     steer: bool
     aim: dict[str, tuple[str, ...]]
     arch: str
+    reach: bool
 
 
 @with_setup_options
@@ -81,6 +83,9 @@ def run(
     no_steer: Annotated[
         bool, Option("--no-steer", help="Keep the usual weights, whatever the run has met.")
     ] = False,
+    reach: Annotated[
+        bool, Option("--reach", help="Record which parts of TVM the cases reach. It is slower.")
+    ] = False,
     corpus_folder: Annotated[
         Path | None, Option("--corpus", metavar="DIR", help=f"{CORPUS_HELP}  [default: corpus]")
     ] = None,
@@ -88,12 +93,16 @@ def run(
     as_json: Json = False,
 ) -> int:
     aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})
-    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim, arch)
+    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim, arch, reach)
     seconds = parse_duration(duration, "--time") if duration is not None else None
     if seconds and cases:
         raise BadInput("give --time or --cases, not both.")
     if unknown := set(choices.families) - set(FAMILIES):
         raise BadInput(f'there is no family "{min(unknown)}" (there are: {", ".join(FAMILIES)}).')
+    has_torch = scheduler is None and find_spec("torch") is not None
+    if "torch" in choices.families and not (has_torch or scheduler):
+        raise BadInput("the torch family needs PyTorch. Install tvm-fuzz with its `torch` extra.")
+    families = choices.families or [name for name in FAMILIES if has_torch or name != "torch"]
     folder, stored = _find_folder(out, resume, has_budget=bool(seconds or cases))
     setup = options.resolve(against, on_this_machine=scheduler is None)
     if stored:
@@ -102,7 +111,7 @@ def run(
         _require_same_run(out, choices, options, setup, stored)
         setup = stored.setup
     elif aim:
-        require_reachable(aim, choices.families or FAMILIES)
+        require_reachable(aim, families)
     corpus = Corpus(corpus_folder or (Path(stored.corpus) if stored else CORPUS))
     if folder and stored:
         _require_its_corpus(folder, corpus)
@@ -116,7 +125,9 @@ def run(
     )
     try:
         environment = pool.submit(checked_environment, setup).result()
-        settings = stored or _new_settings(choices, setup, environment, corpus)
+        settings = stored or _new_settings(
+            choices._replace(families=families), setup, environment, corpus
+        )
         require_arch(settings.arch, environment.card_arch)
         if environment.label != settings.environment.label:
             raise BadInput(
@@ -205,6 +216,7 @@ def _require_same_run(
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
         "--no-reduce": stored.reduce and not choices.reduce,
         "--no-steer": stored.steer and not choices.steer,
+        "--reach": choices.reach and not stored.reach,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
         "--device": given.device not in ("auto", stored.setup.device),
@@ -234,11 +246,12 @@ def _new_settings(
         tvm_fuzz=version("tvm-fuzz"),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         seed=secrets.randbelow(2**32) if choices.seed is None else choices.seed,
-        families=tuple(name for name in FAMILIES if name in (choices.families or FAMILIES)),
+        families=tuple(name for name in FAMILIES if name in choices.families),
         scale=DEVICES[setup.device].scale,
         arch=choices.arch,
         reduce=choices.reduce,
         steer=choices.steer,
+        reach=choices.reach,
         aim=choices.aim,
         setup=setup,
         environment=environment,

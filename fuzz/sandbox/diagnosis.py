@@ -35,6 +35,8 @@ def diagnose(
     """It runs no kernel, so it outlives a crash at run time. `explain` also reduces the IR."""
     history, stages, namespace = History(on_step), emit.stages(case), namespace_for(case)
     first = _first_step(case, namespace)
+    if case.program.calling == "analysis":
+        return Diagnosis(step=first)
     try:
         with history.recording(rules):
             on_step(first.name)
@@ -88,7 +90,8 @@ def audit(case: Case, rules: RuleTracer, budget_s: float) -> list[tuple[str, str
 
 def _first_step(case: Case, namespace: dict[str, Any]) -> Step:
     if importer := case.program.handling.importer:
-        return Step(name=importer, file=sources.IMPORTER_FILES[importer])
+        part = case.program.part_of_origin()
+        return Step(name=importer, part=part, file=sources.IMPORTER_FILES.get(importer, ""))
     if not case.uses_importer:
         is_users = case.program.is_code and case.program.calling != "script"
         return Step(name=steps.AS_WRITTEN if is_users else steps.CONSTRUCTION)
@@ -139,7 +142,8 @@ def _searched(
         found = _after_the_last(failure, search, history)
         return found.but(quirk=quirk or found.quirk)
     # What a case writes directly is right by construction, whether or not it can be judged.
-    since = right if right is not None else -1 if case.uses_importer or not wrong else 0
+    is_imported = case.uses_importer or case.program.handling.importer
+    since = right if right is not None else -1 if is_imported or not wrong else 0
     if since != wrong - 1:
         span = f"{snapshots[since + 1].step.name} and {snapshots[wrong].step.name}"
         return Diagnosis(doubt=f"it lies between {span}, and {search.doubt}", quirk=quirk)

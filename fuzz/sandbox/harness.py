@@ -21,6 +21,7 @@ from fuzz.tvm.execution import execute, namespace_for
 from fuzz.tvm.loading import LoadedTvm
 from fuzz.tvm.meaning import with_values
 from fuzz.tvm.options import require_config
+from fuzz.tvm.reach import Probe
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.case import Case
@@ -43,6 +44,7 @@ class Harness(Service):
         nvrtc_hook.install(self.nvrtc.compile)
         self.on_stage: Callable[[Stage], None] = lambda stage: None
         self.rules = RuleTracer(on_change=lambda: self.on_stage("compile"))
+        self.probe = Probe(workdir)
         # The step that a diagnosis has come to.
         self.step = ""
         # The worker may be in no state for another case.
@@ -87,7 +89,12 @@ class Harness(Service):
     def judge(self, case: Case, setup: Setup) -> Outcome:
         try:
             trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
-            outcome = trial.outcome()
+            with self.probe.watching() if setup.reach else contextlib.nullcontext():
+                outcome = trial.outcome()
+            if setup.reach:
+                outcome = outcome.but(reached=self.probe.news(case, outcome, trial.namespace))
+        except BrokenEnvironment:
+            raise
         except MemoryError:
             outcome = Outcome(verdict="inconclusive", message="out of memory")
         except Exception as error:

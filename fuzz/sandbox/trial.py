@@ -9,7 +9,13 @@ import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
-from fuzz.tvm.execution import case_namespace, execute, importers_node, namespace_for
+from fuzz.tvm.execution import (
+    case_namespace,
+    execute,
+    importers_node,
+    namespace_for,
+    unlowered_operator,
+)
 from fuzz.tvm.meaning import interpreted
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
@@ -68,6 +74,8 @@ class Trial:
 
     def _try(self) -> Outcome:
         case, feeds = self.case, self.case.feeds()
+        if case.build.capability < (least := case.program.least_arch):
+            return Outcome(verdict="unsupported", message=f"it needs sm_{least} or later")
         try:
             output_types = case.output_types()
         except Undefined as error:
@@ -106,8 +114,11 @@ class Trial:
         return Aids(self._run_on_llvm, self.device.cupy, self._interpret)
 
     def _interpret(self, feed: Feed) -> Sequence[Output] | Exception:
-        layout = self.case.program.handling.layout
-        return interpreted(self.namespace["Module"], layout, self._arguments(feed))
+        if "Module" not in self.namespace:
+            return Unmodelled("a module that does not parse")
+        program, arrays = self.case.program, self._arguments(feed)
+        layout, is_strict = program.handling.layout, program.may_be_invalid
+        return interpreted(self.namespace["Module"], layout, arrays, is_strict=is_strict)
 
     def _run_on_llvm(self, feed: Feed) -> list[np.ndarray] | str:
         namespace = case_namespace()
@@ -138,11 +149,17 @@ class Trial:
 
     def _failure(self, raised: Raised | None, stage: Stage) -> Outcome | None:
         failure = failure_of(self.device, self.nvrtc, raised, stage)
-        if failure and failure.symptom and stage == "run":
+        is_doubtful = self.case.program.may_be_invalid
+        if is_doubtful and raised and raised.raised_by == "case" and stage == "build":
+            return Outcome(verdict="inconclusive", message=f"it is not valid: {raised.message}")
+        if failure and failure.symptom and (stage == "run" or is_doubtful):
             self.on_stage("reference")
             if not self.oracle.accepts(self.case, self._aids()):
-                message = "it fails at run time, but no reference accepts these inputs either"
+                when = "at run time" if stage == "run" else f"to {stage} ({failure.symptom})"
+                message = f"it fails {when}, but no reference accepts these inputs either"
                 return Outcome(verdict="inconclusive", message=message)
+        if failure and failure.symptom and (name := unlowered_operator(failure.message)):
+            return failure.but(symptom=failure.symptom.but(message=f"no pass lowers {name}"))
         return failure
 
 

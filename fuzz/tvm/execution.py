@@ -1,10 +1,13 @@
 """Runs the Python that a case is written as."""
 
 import linecache
+import re
 import sys
 import traceback
 import types
 from typing import Any
+
+import tvm
 
 from generators import emit
 from generators.case import Case
@@ -39,3 +42,14 @@ def importers_node(error: Exception) -> str:
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     nodes = (f.f_locals.get("node") for f in frames if f.f_code.co_name == "_construct_nodes")
     return next((str(node.output[0]) for node in nodes if node is not None), "")
+
+
+def unlowered_operator(message: str) -> str:
+    """The operator that reached the virtual machine's code generator, if it has no legalisation.
+
+    One that has fails in the same words wherever its operands' shapes are unknown.
+    """
+    found = re.search(r"Offending call:\nR\.([\w.]+)", message)
+    name = f"relax.{found[1]}" if found else ""
+    is_bare = name in tvm.ir.Op.list_op_names() and not tvm.ir.Op.get(name).get_attr("FLegalize")
+    return name * is_bare

@@ -21,7 +21,35 @@ from triage.blame.steps import CODE_GENERATION, Snapshot, Step
 _CONTAINERS = ("sequential", "_pipeline", "f_zero_pipeline")
 _SCHEDULING = ("ApplyDefaultSchedule", "DefaultGPUSchedule")
 # Methods of a schedule that change nothing in its function.
-_ONLY_READS = ("_", "get", "sample", "copy", "show", "seed", "fork", "can_", "work_on")
+_ONLY_READS = ("_", "get", "sample", "copy", "show", "seed", "fork", "can_", "work_on", "remove_rv")
+
+
+PassHook = Callable[[Any, str], None]
+
+
+def instrumented(before: PassHook, after: PassHook) -> contextlib.AbstractContextManager[Any]:
+    """Inside it, every new `PassContext` tells these of each pass's module and name."""
+
+    @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
+    class Instrument:
+        def run_before_pass(self, mod: Any, info: Any) -> None:
+            before(mod, str(info.name))
+
+        def run_after_pass(self, mod: Any, info: Any) -> None:
+            after(mod, str(info.name))
+
+    context = tvm.transform.PassContext
+    start = functools.partialmethod(context.__init__, instruments=[Instrument()])
+    return mock.patch.object(context, "__init__", start)
+
+
+def primitives() -> dict[str, Any]:
+    """The methods of a schedule that change its function."""
+    return {
+        name: method
+        for name, method in vars(s_tir.Schedule).items()
+        if callable(method) and name.islower() and not name.startswith(_ONLY_READS)
+    }
 
 
 class History:
@@ -42,28 +70,18 @@ class History:
 
     @contextlib.contextmanager
     def recording(self, rules: RuleTracer) -> Iterator[None]:
-        history = self
+        def before_pass(mod: Any, name: str) -> None:
+            self.running.append(name)
+            self._announce()
 
-        @tvm.instrument.pass_instrument  # type: ignore[untyped-decorator, unused-ignore]
-        class Instrument:
-            def run_before_pass(self, mod: Any, info: Any) -> None:
-                history.running.append(str(info.name))
-                history._announce()
+        def after_pass(mod: Any, name: str) -> None:
+            self._after_pass(self.running.pop(), mod)
+            self._announce()
 
-            def run_after_pass(self, mod: Any, info: Any) -> None:
-                history._after_pass(history.running.pop(), mod)
-                history._announce()
-
-        context = tvm.transform.PassContext
-        instrumented = functools.partialmethod(context.__init__, instruments=[Instrument()])
-        primitives = {
-            name: self._traced(name, method)
-            for name, method in vars(s_tir.Schedule).items()
-            if callable(method) and name.islower() and not name.startswith(_ONLY_READS)
-        }
+        traced = {name: self._traced(name, method) for name, method in primitives().items()}
         with (
-            mock.patch.object(context, "__init__", instrumented),
-            mock.patch.multiple(s_tir.Schedule, **primitives),
+            instrumented(before_pass, after_pass),
+            mock.patch.multiple(s_tir.Schedule, **traced),
             mock.patch.object(rules, "around", self._around_rule),
         ):
             yield

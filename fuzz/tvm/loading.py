@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 _PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu")
 # Importing these takes many seconds. A worker that needs one asks the server to import it, so that
 # it is paid for once and not after each fork.
-SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin",)
+SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin", "generators.programs.pytorch.eager")
 
 
 class LoadedTvm(NamedTuple):

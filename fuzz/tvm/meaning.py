@@ -9,16 +9,17 @@ from fuzz.tvm.mirror import Mirror
 from generators.case import Case
 from generators.handling import Layout
 from oracles.interpreter import Output, interpret
-from oracles.interpreter.machine import Machine
+from oracles.interpreter.machine import Machine, NoOverflow, Semantics
 from oracles.reference.by_meaning import INTERPRETER, recorded
 from oracles.simulator.faults import OutOfSteps, Unmodelled
 
 
 def interpreted(
-    mod: Any, layout: Layout | None, arrays: Sequence[np.ndarray]
+    mod: Any, layout: Layout | None, arrays: Sequence[np.ndarray], *, is_strict: bool = False
 ) -> Sequence[Output] | Exception:
     """The outputs of `main`, its first fault, or why the interpreter cannot say."""
-    machine = Machine(Mirror().functions(mod, {}), sees_global_races=True)
+    semantics = NoOverflow() if is_strict else Semantics()
+    machine = Machine(Mirror().functions(mod, {}), sees_global_races=True, semantics=semantics)
     try:
         outputs = interpret(machine, "in-place", arrays, layout=layout)
     except (Unmodelled, OutOfSteps) as error:
@@ -28,7 +29,7 @@ def interpreted(
 
 def with_values(case: Case[Any], namespace: dict[str, Any]) -> Case:
     """A user's module with its meaning recorded, for those who have no TVM to parse it with."""
-    if case.program.oracle != "meaning" or case.program.recorded:
+    if case.program.oracle != "meaning" or case.program.recorded or case.reruns:
         return case
     arrays = [tensor.array() for tensor in case.inputs]
     meant = interpreted(namespace["Module"], case.program.handling.layout, arrays)

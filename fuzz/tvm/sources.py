@@ -66,7 +66,7 @@ RUNTIME_FILE = "src/backend/cuda/runtime/cuda_module.cc"
 def pass_file(name: str) -> str:
     prefix, _, last = name.rpartition(".")
     folder, _ = _NAMESPACES.get(prefix, _NAMESPACES[""])
-    return _FILES.get(last, f"{folder}/{_snake_case(last)}.cc")
+    return _FILES.get(last, f"{folder}/{snake_case(last)}.cc")
 
 
 def pass_call(name: str) -> str:
@@ -96,9 +96,9 @@ def repository_path(frame_file: str) -> str:
 def step_file(name: str) -> str:
     """Where only the name of a step has outlived a crash."""
     if rule := name.partition("dlight ")[2]:
-        return f"python/tvm/s_tir/dlight/gpu/{_snake_case(rule)}.py"
+        return f"python/tvm/s_tir/dlight/gpu/{snake_case(rule)}.py"
     return {**IMPORTER_FILES, CODE_GENERATION: CODE_GENERATOR_FILE}.get(name, _FILES.get(name, ""))
 
 
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()

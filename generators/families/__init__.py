@@ -10,13 +10,26 @@ from hypothesis.strategies import SearchStrategy
 from generators.aim import follows, routes
 from generators.build import ARCHITECTURES
 from generators.case import Case
+from generators.families.control_flow import control_flow_cases
+from generators.families.gradient import gradient_cases
 from generators.families.graph import graph_cases
+from generators.families.indices import index_cases
 from generators.families.matvec import matvec_cases
+from generators.families.meta_schedule import meta_schedule_cases
+from generators.families.model_sized import model_sized_cases
+from generators.families.onnx_models import onnx_cases
+from generators.families.options import option_cases
+from generators.families.primitives import primitive_cases
+from generators.families.recipes import recipe_cases
+from generators.families.relax_passes import pass_cases
 from generators.families.schedule import schedule_cases
 from generators.families.sub_byte import sub_byte_cases
 from generators.families.target_attrs import target_attrs_cases
+from generators.families.tir import tir_cases
+from generators.families.torch_modules import torch_cases
 from generators.families.zero_extent import zero_extent_cases
-from generators.plan import FAMILY_WEIGHTS, Emphasis, Plan
+from generators.plan import FAMILY_WEIGHTS, SLOW_FAMILIES, SLOW_FROM, Emphasis, Plan
+from generators.programs.recipes import attention, kv_cache, layers, tensor_cores, tiles
 
 STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
     "zero-extent": zero_extent_cases,
@@ -25,6 +38,20 @@ STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
     "matvec": matvec_cases,
     "graph": graph_cases,
     "schedule": schedule_cases,
+    "onnx": onnx_cases,
+    "torch": torch_cases,
+    "passes": pass_cases,
+    "control-flow": control_flow_cases,
+    "gradient": gradient_cases,
+    "tir": tir_cases,
+    "indices": index_cases,
+    "primitives": primitive_cases,
+    "options": option_cases,
+    "meta-schedule": meta_schedule_cases,
+    "tensor-cores": recipe_cases(tensor_cores.RECIPES),
+    "tirx": recipe_cases(tiles.RECIPES),
+    "llm": recipe_cases(attention.RECIPES | kv_cache.RECIPES | layers.RECIPES),
+    "model-sized": model_sized_cases,
 }
 # Consecutive cases that share a subset of operators.
 BATCH_SIZE = 50
@@ -50,12 +77,14 @@ def draw_case(
         plan = Plan(scale=scale, batch=batch, emphasis=emphasis, route=route)
         weights = plan.weights("family", FAMILY_WEIGHTS)
         fitting = [name for name in families if name in route.families] or families
+        if index < SLOW_FROM:
+            fitting = [name for name in fitting if name not in SLOW_FAMILIES] or fitting
         (family,) = random.choices(fitting, [weights[name] for name in fitting])
         case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
         if follows(case, route):
             break
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
-    return family, case.built_with(arch=arch)
+    return family, case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
 
 
 @lru_cache(maxsize=32)

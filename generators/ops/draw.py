@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
 from typing import TypeVar
 
 import numpy as np
@@ -43,6 +44,10 @@ class Choices:
 
     def seed(self) -> int:
         return self.below(2**16)
+
+    def forked(self) -> "Choices":
+        """Any number of further choices, all decided by a few of these."""
+        return Choices(Random(self.seed() << 16 | self.seed()).randrange)
 
 
 class Draw(Choices, ABC):

@@ -27,9 +27,9 @@ def use_default_options(case: Case) -> Iterator[Case]:
         yield case.but(build=default)
     for name in changed:
         yield case.built_with(**{name: getattr(default, name)})
-    for dropped in build.attributes:
-        attributes = {key: value for key, value in build.attributes.items() if key != dropped}
-        yield case.built_with(attributes=attributes)
+    for name, given in (("attributes", build.attributes), ("config", build.config)):
+        for dropped in given:
+            yield case.built_with(**{name: {k: v for k, v in given.items() if k != dropped}})
 
 
 def use_pipeline(*preferred: Pipeline) -> Shrinker:

@@ -8,6 +8,12 @@ from generators.case import Case
 
 # A longer text is mostly data.
 _LONGEST = 200_000
+# The calls that give the type of their last operands, and how many others come first.
+_OTHER_OPERANDS = {
+    **dict.fromkeys(("min", "max", "truncdiv", "truncmod", "And", "Or", "Not", "likely"), 0),
+    **dict.fromkeys(("Select", "if_then_else"), 1),
+}
+_EVERYWHERE = {"", "Add", "Sub", "Mult", "Buffer", "prim_func", "launch_thread", "int32", "int64"}
 
 
 def tree_of(case: Case[Any]) -> ast.Module:
@@ -64,3 +70,68 @@ def _operands(value: ast.expr | None) -> list[ast.expr]:
         return [value.left, value.right]
     parts = value.args if isinstance(value, ast.Call) else getattr(value, "elts", [])
     return [p for p in parts if isinstance(p, ast.Name | ast.Subscript | ast.BinOp | ast.Call)]
+
+
+def _places(tree: ast.AST) -> Iterator[tuple[Any, Any, ast.AST]]:
+    """Each node that is read, outermost first, with the container and key that hold it."""
+    for name, value in ast.iter_fields(tree):
+        holder: Any = value if isinstance(value, list) else vars(tree)
+        for key in range(len(value)) if isinstance(value, list) else [name]:
+            # Where a thread stores is what keeps it from racing with the others.
+            if isinstance(node := holder[key], ast.AST) and name not in ("targets", "target"):
+                yield holder, key, node
+                yield from _places(node)
+
+
+def _called(node: ast.AST) -> str:
+    return (
+        node.func.attr
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        else ""
+    )
+
+
+def _alike_parts(node: ast.AST) -> list[ast.expr]:
+    """Those of its operands that have its own type."""
+    if isinstance(node, ast.BinOp):
+        return [node.left, node.right]
+    if not isinstance(node, ast.Call):
+        return []
+    if _called(node) == "Cast":
+        return node.args[1].args[1:] if _called(node.args[1]) == "Cast" else []  # type: ignore[attr-defined]
+    skipped = _OTHER_OPERANDS.get(_called(node))
+    return [] if skipped is None else node.args[skipped:]
+
+
+def simpler_expressions(tree: ast.AST) -> Iterator[ast.AST]:
+    """The tree itself, with one part at a time replaced by one of its operands."""
+    for holder, key, node in list(_places(tree)):
+        for part in _alike_parts(node):
+            if not isinstance(part, ast.Constant | ast.UnaryOp):
+                holder[key] = part
+                yield tree
+        holder[key] = node
+
+
+def simplify_expressions(case: Case[Any]) -> Iterator[Case]:
+    return (with_tree(case, tree) for tree in simpler_expressions(tree_of(case)))
+
+
+def unwrap_bodies(case: Case[Any]) -> Iterator[Case]:
+    """A branch in place of its `if`, and a loop's body in place of the loop."""
+    tree = tree_of(case)
+    for holder, key, node in list(_places(tree)):
+        if not isinstance(node, ast.For | ast.If):
+            continue
+        is_free = isinstance(node, ast.If) or ast.unparse(node.target) not in names_read(node)
+        for body in filter(None, (node.body, node.orelse)) if is_free else ():
+            holder[key : key + 1] = body
+            yield with_tree(case, tree)
+            holder[key : key + len(body)] = [node]
+
+
+def operations(source: str) -> set[str]:
+    """The kinds of operation and statement in TVMScript, but those that any program has."""
+    nodes = list(ast.walk(ast.parse(source)))
+    kinds = {type(n).__name__ for n in nodes if isinstance(n, ast.operator | ast.If | ast.While)}
+    return (kinds | {*map(_called, nodes)}) - _EVERYWHERE

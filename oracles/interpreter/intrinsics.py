@@ -78,6 +78,10 @@ class Intrinsics(Evaluator):
     def on_likely(self, node: Node, lanes: Lanes) -> Any:
         return self.value(node.args[0], lanes)
 
+    def on_assume(self, node: Node, lanes: Lanes) -> None:
+        if not self.value(node.args[0], lanes).array.all():
+            raise Unmodelled("an assumption that is false")
+
     def on_reinterpret(self, node: Node, lanes: Lanes) -> Any:
         value = self.value(node.args[0], lanes)
         if not isinstance(value, Val) or node.ty.tag != "PrimType":

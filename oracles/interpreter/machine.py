@@ -7,7 +7,7 @@ import numpy as np
 
 from oracles.interpreter.ir import Functions
 from oracles.interpreter.values import Type
-from oracles.simulator.faults import Fault, Kind, OutOfSteps
+from oracles.simulator.faults import Fault, Kind, OutOfSteps, Unmodelled
 
 # In statements run, each counted once more for so many lanes. It comes to about ten seconds.
 _BUDGET, _LANES_PER_STEP = 250_000, 2000
@@ -34,6 +34,20 @@ class Semantics:
     def result(self, array: np.ndarray, constants: Sequence[float]) -> np.ndarray:
         """Of a Relax operator, which has these scalars among its operands and attributes."""
         return array
+
+
+class NoOverflow(Semantics):
+    """TVM assumes that index arithmetic never overflows, so a drawn program must not."""
+
+    def function(
+        self, name: str, of: Type, usual: Callable[..., np.ndarray]
+    ) -> Callable[..., np.ndarray]:
+        def checked(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            if (np.abs(usual(a.astype(float), b.astype(float))) >= 2 ** (of.bits - 1)).any():
+                raise Unmodelled("signed overflow")
+            return usual(a, b)
+
+        return checked if name in ("Add", "Sub", "Mul") and of.name.startswith("int") else usual
 
 
 @dataclass

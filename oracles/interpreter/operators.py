@@ -32,8 +32,20 @@ _WITHOUT_ROWS: dict[str, Callable[..., Any]] = {
     "tensor_to_shape": lambda x: tuple(x.tolist()),
     "arange": lambda *limits, dtype: np.arange(*limits).astype(dtype),
     "full": lambda shape, x, dtype: np.full(shape, x, dtype or x.dtype),
-    "zeros": np.zeros,
     "ones": np.ones,
+    "zeros": np.zeros,
+    "eye": lambda n, m, k, dtype: np.eye(n, m, k, dtype),
+    "size": lambda x: np.array(x.size, "int64"),
+    "ewise_fma": lambda a, b, c: a * b + c,
+    "no_grad": lambda x: x,
+    "collapse_sum_like": lambda x, like: apply("collapse_sum_to", [x, like.shape], {}),
+    "cross_entropy_with_logits": lambda x, y: -(x * y).sum() / (len(x) if x.ndim > 1 else 1),
+    "quantize": lambda x, scale, zero, axis, out_dtype: np.clip(
+        np.rint(x / _on(axis, scale, x)) + _on(axis, zero, x), *dtypes.limits(out_dtype)
+    ).astype(out_dtype),
+    "dequantize": lambda x, scale, zero, axis, out_dtype: (
+        (x.astype(float) - _on(axis, zero, x)) * _on(axis, scale, x)
+    ).astype(out_dtype),
     "full_like": lambda like, x, dtype: np.full_like(like, x, dtype),
     "dynamic_strided_slice": lambda x, *limits: x[tuple(map(slice, *limits))],
 }
@@ -71,6 +83,11 @@ def apply(operator: str, arguments: Sequence[Any], attrs: dict[str, Any]) -> Any
     except Undefined as error:
         raise Unmodelled(f"{operator} where {error}") from None
     return tuple(array.astype(dtypes.numpy_dtype(dtype)) for array, dtype in results)
+
+
+def _on(axis: int, values: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """One value for all of `x`, or one for each place on its axis."""
+    return values.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim)) if values.ndim else values
 
 
 def _whole(number: Any) -> Any:

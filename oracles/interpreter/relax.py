@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,29 @@ from oracles.simulator.faults import Unmodelled
 
 # Numbers from TVM's headers: what `match_shape` and `make_shape` do with an extent.
 _STORE_TO_HEAP = _LOAD_FROM_HEAP = 1
-_NO_EFFECT = ("kill_", "check_", "null_value")
+_NO_EFFECT = ("kill_", "check_", "null_value", "assert_op")
+_NO_COMPUTATION = (
+    "call_tir",
+    "call_tir_inplace",
+    "to_vdevice",
+    "make_closure",
+    "invoke_closure",
+    "invoke_pure_closure",
+    "layout_transform",
+)
 # Sees each PrimFunc with its arguments, and each call of an operator with its variables' values.
 Observer = Callable[[Node, Any], None]
 
 
 class Shape(tuple[int, ...]):
     pass
+
+
+class Closure(NamedTuple):
+    function: Node
+    # The variables around a local function, or the last arguments of a lifted one.
+    variables: dict[Node, Any]
+    captured: tuple[Any, ...] = ()
 
 
 class RelaxFunction(Executor):
@@ -33,11 +49,18 @@ class RelaxFunction(Executor):
         super().__init__(machine, name)
         self.observer = observer
 
-    def result(self, arguments: Sequence[Any]) -> Any:
-        function, lanes = self.machine.functions[self.function], Lanes()
-        for parameter, argument in zip(function.params, arguments, strict=True):
+    def result(self, closure: Closure, arguments: Sequence[Any]) -> Any:
+        function, lanes = closure.function, Lanes()
+        self.machine.spend(1)
+        lanes.variables |= closure.variables
+        for parameter, argument in zip(
+            function.params, (*arguments, *closure.captured), strict=True
+        ):
             self._define(parameter, argument, lanes)
         return self.value(function.body, lanes)
+
+    def Function(self, node: Node, lanes: Lanes) -> Closure:
+        return Closure(node, lanes.variables)
 
     def _define(self, variable: Node, value: Any, lanes: Lanes) -> None:
         lanes.variables[variable], ty = value, variable.ty
@@ -82,6 +105,8 @@ class RelaxFunction(Executor):
 
     def Call(self, node: Node, lanes: Lanes) -> Any:
         name = node.op.name if node.op.tag == "Op" else self.value(node.op, lanes)
+        if isinstance(name, Closure):
+            return self.result(name, self._values(node.args, lanes))
         if name.startswith(("tirx.", "prim.")):
             return super().Call(node, lanes)
         if name in ("relax.call_builtin_with_ctx", "relax.call_pure_packed"):
@@ -94,13 +119,14 @@ class RelaxFunction(Executor):
         if last.startswith(_NO_EFFECT):
             return ()
         is_builtin = name.startswith(("vm.", "relax.vm.", "relax.memory.", "relax.builtin."))
-        if (is_builtin or last in ("call_tir", "to_vdevice")) and hasattr(self, f"on_{last}"):
+        if (is_builtin or last in _NO_COMPUTATION) and hasattr(self, f"on_{last}"):
             return getattr(self, f"on_{last}")(node, arguments, lanes)
         return self._operator(name, node, arguments, lanes)
 
     def called(self, name: str, arguments: Sequence[Any]) -> Any:
         if self.machine.functions[name].tag != "PrimFunc":
-            return RelaxFunction(self.machine, name, self.observer).result(arguments)
+            closure = Closure(self.machine.functions[name], {})
+            return RelaxFunction(self.machine, name, self.observer).result(closure, arguments)
         if self.observer:
             self.observer(self.machine.functions[name], arguments)
         return call(self.machine, name, arguments)
@@ -134,6 +160,48 @@ class RelaxFunction(Executor):
         ]
         self.called(name, [*inputs, *outputs, *(Val.of(n) for shape in symbols for n in shape)])
         return tuple(outputs) if declared.tag == "TupleType" else outputs[0]
+
+    def on_call_tir_inplace(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        (name, inputs), places = arguments, [*map(_attribute, node.attrs.inplace_indices)]
+        if min(places) < 0:
+            raise Unmodelled("an in-place call that also allocates")
+        self.called(name, inputs)
+        return tuple(inputs[n] for n in places) if places[1:] else inputs[places[0]]
+
+    def on_make_closure(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Closure:
+        name, *captured = arguments
+        is_lowered = node.op.tag != "Op"
+        return Closure(
+            self.machine.functions[name], {}, (*(captured if is_lowered else captured[0]),)
+        )
+
+    def on_invoke_closure(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        is_lowered = node.op.name == "relax.call_builtin_with_ctx"
+        closure, *given = arguments[0] if is_lowered else (arguments[0], *arguments[1])
+        return self.result(closure, given)
+
+    on_invoke_pure_closure = on_invoke_closure
+
+    def on_layout_transform(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Buffer:
+        array, mapping = _plain(arguments[0]), node.attrs.index_map
+        places = np.indices(array.shape).reshape(array.ndim, -1)
+        lanes.variables |= zip(mapping.initial_indices, map(Val.of, places), strict=True)
+        moved = [each.array[:, 0] for each in self._values(mapping.final_indices, lanes)]
+        result = np.zeros([each.max() + 1 for each in moved], array.dtype)
+        if result.size != array.size:
+            raise Unmodelled("a layout with padding")
+        result[tuple(moved)] = array.ravel()
+        return Buffer.of(result, on_device=True)
+
+    def on_view(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Buffer:
+        if any(each != () for each in arguments[2:]):
+            raise Unmodelled("a view with an offset or another dtype")
+        return self.on_reshape(node, arguments, lanes)
+
+    def on_stop_lift_params(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        return arguments[0]
+
+    on_ensure_zero_offset = on_stop_lift_params
 
     def _tensor(self, shape: Sequence[int], dtype: str, on_device: bool) -> Buffer:
         if min(shape, default=0) < 0:

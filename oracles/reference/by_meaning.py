@@ -10,7 +10,7 @@ from generators.programs.module import Module, Recorded
 from oracles.compare import Expected
 from oracles.interpreter import Output
 from oracles.reference import by_llvm
-from oracles.reference.fixed_tolerance import TOLERANCE, within_tolerance
+from oracles.reference.fixed_tolerance import least_tolerance, within_tolerance
 from oracles.reference.oracle import Aids, Judgement, conclude
 from oracles.simulator.faults import Fault
 
@@ -33,7 +33,7 @@ def bounds(case: Case[Module], feed: Feed, forgive_nan: bool) -> Sequence[Expect
     if (values := case.program.recorded) is None:
         return None
     pairs = zip(values.outputs, values.left_out, strict=True)
-    return _bounded(case.program, [Output(array.array(), mask.array()) for array, mask in pairs])
+    return _bounded(case, [Output(array.array(), mask.array()) for array, mask in pairs])
 
 
 def judge(case: Case[Module], feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
@@ -46,12 +46,11 @@ def judge(case: Case[Module], feed: Feed, outputs: Sequence[np.ndarray], aids: A
             by_host = by_llvm.judge(case, feed, outputs, aids)
             why = f"{by_host.doubt}, and nor can the interpreter ({meant})"
             return by_host if by_host.by else Judgement(doubt=why)
-        expected = _bounded(program, meant)
+        expected = _bounded(case, meant)
     by = program.recorded.by if program.recorded else INTERPRETER
     return conclude([by], expected, outputs, lambda: expected)
 
 
-def _bounded(program: Module, outputs: Sequence[Output]) -> Sequence[Expected]:
-    """A result is only as exact as the narrowest float on the way to it."""
-    least = max((each for name, each in TOLERANCE.items() if name in program.listing), default=0)
+def _bounded(case: Case[Module], outputs: Sequence[Output]) -> Sequence[Expected]:
+    least = least_tolerance(case)
     return [within_tolerance(each.array, least).without(each.undefined) for each in outputs]

@@ -3,11 +3,18 @@
 import numpy as np
 
 from generators import dtypes
+from generators.case import Case
 from oracles.compare import Expected
 
 # Each element may be off by this part of itself, plus a tenth of this part of the output's
 # largest element (or of 1), since a sum that cancels keeps the error of its terms.
 TOLERANCE = {"float64": 1e-6, "float32": 5e-4, "float16": 2e-2, "bfloat16": 8e-2}
+
+
+def least_tolerance(case: Case) -> float:
+    """A result is only as exact as the narrowest float on the way to it."""
+    names = [*(tensor.dtype for tensor in case.inputs), *case.program.conversions()]
+    return max((TOLERANCE.get(name, 0) for name in names), default=0)
 
 
 def slack(values: np.ndarray, tolerance: float) -> np.ndarray:

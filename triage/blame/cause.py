@@ -22,14 +22,13 @@ BOOL_VECTORS = "a vector of bool is moved as a vector of ushort"
 _SLUG_WORDS = 7
 _TITLE_PROGRAM_LIMIT = 100
 # Each operator has code of its own there.
-BY_OPERATOR = (steps.IMPORTER, steps.LEGALISATION)
+BY_OPERATOR = (steps.IMPORTER, steps.TORCH_IMPORTER, steps.LEGALISATION)
 # These say little of the cause, so the operators that reduction has left must say the rest.
 _VAGUE = (
     steps.CODE_GENERATION,
     steps.RUNTIME,
     steps.UNKNOWN,
     steps.AS_WRITTEN,
-    steps.TORCH_IMPORTER,
     "ApplyDefaultSchedule",
     "FoldConstant",
 )
@@ -143,6 +142,7 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
         trigger |= {*diagnosis.needs, *["operands of different shapes"] * is_uneven}
     else:
         trigger |= {*diagnosis.needs, step.part} - {""}
+    trigger |= {*reduced.build.config}
     is_early = symptom.kind == "crash" and step.name in (*BY_OPERATOR, "FoldConstant")
     return Cause(
         symptom=symptom.fault_class,

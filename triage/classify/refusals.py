@@ -29,6 +29,8 @@ _RULES = (
     # A primitive that the case itself applies has checked its preconditions. Inside dlight the
     # same error is a bug, because the rule chose the schedule.
     Refusal("ScheduleError", stage="build"),
+    # No implementation of a TIRx primitive takes this call, and each has said why.
+    Refusal("RuntimeError", "TIRx schedule dispatch failed(?s:(?!.*exception —))"),
     # A release that lacks an operator. Any other missing name is an API that has moved.
     Refusal("AttributeError", r"module 'tvm\.relax\.(script|op)", "build", in_case=True),
     # The importer, an operator's type rule or a legalisation names what it does not support.

@@ -91,6 +91,10 @@ class Entry(Frozen):
         return self.symptom.kind
 
     @property
+    def needs_a_device(self) -> bool:
+        return self.symptom.needs_a_device and self.case.program.calling != "analysis"
+
+    @property
     def shows_on_stock(self) -> bool:
         """If not, it takes our fixes or the user's patches to reach it, or they cause it."""
         return any(seen.is_stock and seen.symptom == str(self.symptom) for seen in self.outcomes)

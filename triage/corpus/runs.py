@@ -28,6 +28,7 @@ class Settings(Frozen):
     seconds: float | None = None
     reduce: bool = True
     steer: bool = True
+    reach: bool = False
     # The names given to --op, --rule, --pass and --dtype, by option.
     aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     setup: Setup
@@ -66,6 +67,8 @@ class CaseRecord(Record):
     ptx_bytes: int = 0
     # The combinations that no earlier case of the run had.
     novel: tuple[str, ...] = ()
+    # With --reach: the parts of TVM that it was the first in its sandbox to reach.
+    reached: tuple[str, ...] = ()
     # On the first case of an epoch: the weights that steering set for it.
     plan: Emphasis = ()
     # On a cluster, each worker has its own.

@@ -67,7 +67,7 @@ def _where_seen(entry: Entry) -> list[Block]:
     }
     seen = f"Seen on {' and on '.join(DEVICE_WORDS[device] for device in sorted(devices))}"
     needs = architecture_remark(entry)
-    if not entry.symptom.needs_a_device:
+    if not entry.needs_a_device:
         return [paragraph(f"{seen}. It fails before any kernel runs. {needs}".strip())]
     if devices == {SIMULATOR}:
         seen += ", which runs the PTX of TVM's own CUDA source. It has not been seen on a real GPU"

@@ -13,7 +13,7 @@ from generators import emit
 from generators.case import Case, Feed
 from oracles.outcome import DEVICE_WORDS, Outcome
 from oracles.reference import ORACLES
-from oracles.reference.fixed_tolerance import TOLERANCE, slack
+from oracles.reference.fixed_tolerance import TOLERANCE, least_tolerance, slack
 from oracles.reference.oracle import DROPS_NAN
 from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
@@ -27,15 +27,18 @@ _LONGEST_MODEL_TEXT = 4000
 _ANY_ARCH = "sm_000"
 _CARDS_ARCH = '"sm_" + tvm.cuda().compute_version.replace(".", "")'
 
-_CHECK_BY_LLVM = """
+_ON_LLVM = """\
 target, mod = tvm.target.Target("llvm"), unscheduled
 {0.compile}
 {0.run}
+wanted = run(inputs, [])
+"""
+_CHECK_WANTED = """
+{0}
 
 {1}
 
 TOLERANCE = {2}
-wanted = run(inputs, [])
 slacks = [slack(a.astype("float64"), TOLERANCE.get(a.dtype.name, 0)) for a in wanted]
 check(outputs, list(zip(wanted, slacks, slacks)))
 """
@@ -78,7 +81,7 @@ class Reproducer:
     @property
     def build(self) -> str:
         """With no options: for the card if it needs one, and otherwise as it was seen."""
-        needs_card, seen = self.entry.symptom.needs_a_device, repr(self.entry.case.build.arch)
+        needs_card, seen = self.entry.needs_a_device, repr(self.entry.case.build.arch)
         arch = f"{_CARDS_ARCH} if tvm.cuda().exist else {seen}" if needs_card else seen
         return f"{self.imports}\nARCH = {arch}\n{self.define}"
 
@@ -125,9 +128,12 @@ class Reproducer:
         if self.entry.kind != "wrong-result":
             return text
         forgives_nan = self.entry.symptom.message != DROPS_NAN
-        if (expected := ORACLES[case.program.oracle].bounds(case, feed, forgives_nan)) is None:
-            on_llvm = emit.stages(case, llvm=True)
-            return text + _CHECK_BY_LLVM.format(on_llvm, inspect.getsource(slack), TOLERANCE)
+        oracle, asking = ORACLES[case.program.oracle], case.program.reference_source()
+        if asking or (expected := oracle.bounds(case, feed, forgives_nan)) is None:
+            asking = asking or _ON_LLVM.format(emit.stages(case, llvm=True))
+            least = least_tolerance(case)
+            tolerance = {dtype: max(each, least) for dtype, each in TOLERANCE.items()}
+            return text + _CHECK_WANTED.format(asking, inspect.getsource(slack), tolerance)
         pairs = "".join(f"    ({self._literals.expected(output)}),\n" for output in expected)
         comment = "# Each output, and how far each element may lie below it and above it."
         return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"
@@ -151,7 +157,7 @@ def _pattern(evidence: Outcome) -> str | None:
     """What this bug's error says and another's does not."""
     symptom = evidence.symptom
     assert symptom is not None
-    if symptom.kind == "wrong-result" and not evidence.traceback:
+    if symptom.kind == "wrong-result" and not evidence.message.startswith("AssertionError"):
         return "AssertionError: mismatch"
     if symptom.kind in ("memory", "race", "launch"):
         refused = "CUDALaunch|allowed dynamic shared memory"

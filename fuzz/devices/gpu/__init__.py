@@ -6,7 +6,8 @@ import os
 from pathlib import Path
 from typing import ClassVar
 
-from fuzz.devices import native, toolkit
+from fuzz import native
+from fuzz.devices import toolkit
 from fuzz.devices.gpu import cards
 from generators.dtypes import ArrayModule
 from oracles.simulator.faults import Fault, Kind

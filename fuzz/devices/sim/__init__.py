@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
 
-from fuzz.devices import native, toolkit
+from fuzz import native
+from fuzz.devices import toolkit
 from oracles.simulator import gpu
 from oracles.simulator.faults import Unmodelled
 

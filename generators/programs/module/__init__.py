@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from generators import dtypes
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
 from generators.case import Calling, Case, InKernels, Program, Shrinkers
@@ -65,6 +66,9 @@ class Module(Program):
     def original_text(self) -> str:
         return f"{self.listing}\n{self._scheduling()}"
 
+    def conversions(self) -> list[str]:
+        return [name for name in dtypes.FLOATS if name in self.listing]
+
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         return []
 
@@ -100,7 +104,7 @@ class TirModule(Module):
         return "in-place"
 
     def operators(self) -> tuple[str, ...]:
-        primitives = re.findall(r"\bsch\.(?!get_|work_on)(\w+)", "\n".join(self.schedule))
+        primitives = re.findall(r"\bsch\.(?!get|work_on)(\w+)", "\n".join(self.schedule))
         return ("kernel", *primitives)
 
     def traits(self) -> set[str]:

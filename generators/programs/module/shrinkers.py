@@ -45,7 +45,7 @@ def _is_assigned(node: ast.AST) -> bool:
     return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
 
 
-def _main(tree: ast.AST) -> Iterator[ast.FunctionDef]:
+def mains(tree: ast.AST) -> Iterator[ast.FunctionDef]:
     return (n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == "main")
 
 
@@ -57,7 +57,7 @@ def drop_annotations(case: Case[Any]) -> Iterator[Case]:
             return ast.Assign([node.target], node.value) if node.value else node
 
     tree = text.tree_of(case)
-    for main in _main(tree) if case.program.calling == "relax" else ():
+    for main in mains(tree) if case.program.calling == "relax" else ():
         Plain().visit(main).returns = None
         yield text.with_tree(case, tree)
 
@@ -65,7 +65,7 @@ def drop_annotations(case: Case[Any]) -> Iterator[Case]:
 def skip_bindings(case: Case[Any]) -> Iterator[Case]:
     """The readers of a Relax variable take one of its operands in its place."""
     tree = text.tree_of(case)
-    bindings = [n for main in _main(tree) for n in ast.walk(main) if isinstance(n, ast.Assign)]
+    bindings = [n for main in mains(tree) for n in ast.walk(main) if isinstance(n, ast.Assign)]
     for binding in reversed(bindings) if case.program.calling == "relax" else ():
         name = ast.unparse(binding.targets[0])
         readers = [
@@ -85,7 +85,7 @@ def skip_bindings(case: Case[Any]) -> Iterator[Case]:
 def drop_parameters(case: Case[Any]) -> Iterator[Case]:
     tree, how = text.tree_of(case), case.program.how
     is_flat = how.layout and all(isinstance(kind, str) for kind in how.layout)
-    for main in _main(tree) if is_flat else ():
+    for main in mains(tree) if is_flat else ():
         for n, parameter in enumerate(parameters := main.args.args):
             if parameter.arg not in text.names_read(main):
                 main.args.args = parameters[:n] + parameters[n + 1 :]

@@ -13,7 +13,8 @@ if IN_SANDBOX or IN_CUDA_REPRO:
 
     from cuda.bindings import nvrtc
 
-    from fuzz.devices import DEVICES, gpu, native, sim
+    from fuzz import native
+    from fuzz.devices import DEVICES, gpu, sim
 
     MEMORY = 1 << 20
 

@@ -1,4 +1,4 @@
-"""Builds the devices' small C libraries, once for each machine."""
+"""Builds our small C libraries, once for each machine."""
 
 import hashlib
 import os

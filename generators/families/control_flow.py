@@ -1,0 +1,203 @@
+"""The `control-flow` family: branches, calls, tuples, views and in-place updates in Relax."""
+
+from collections.abc import Callable
+
+from generators.case import Case
+from generators.families.graph_case import family
+from generators.families.relax_writer import Matrix, RelaxWriter, Segment, plain, tensor_type
+from generators.ops.draw import Choices
+from generators.plan import Plan
+
+_KERNEL = """\
+@T.prim_func(private=True, s_tir=True)
+def {name}(a: T.handle, b: T.handle):
+    T.func_attr({attributes})
+    rows = T.int64()
+    A, B = T.match_buffer(a, (rows, {columns})), T.match_buffer(b, (rows, {columns}))
+    for i in {outer}:
+        for j in range({columns}):
+            with T.sblock("update"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                {statement}"""
+# A kernel that its author has scheduled, which nothing is to fuse, and one that is left to TVM.
+_SCHEDULED = {"tirx.is_scheduled": True, "op_pattern": 8}, 'T.thread_binding(rows, "blockIdx.x")'
+_BARE = {"tirx.noalias": True}, "range(rows)"
+# Those that any of these programs may go through, in any order.
+PASSES = (
+    "CanonicalizeBindings()",
+    "DeadCodeElimination()",
+    "EliminateCommonSubexpr()",
+    "Normalize()",
+    "ConvertToDataflow()",
+    "RemoveUnusedParameters()",
+    "RemoveUnusedOutputs()",
+    "ExpandTupleArguments()",
+    "FoldConstant()",
+    "TopologicalSort()",
+    "TopologicalSort('breadth-first', 'from-outputs')",
+    "NormalizeGlobalVar()",
+)
+
+
+def branch(w: RelaxWriter, x: Matrix) -> Matrix:
+    given = w.flag()
+    condition = w.input(dtype="bool") if given else w.let(f"R.greater(R.sum({x}), {w.constant()})")
+    name = w.name()
+
+    def arm() -> None:
+        y = x
+        for _ in range(w.choices.between(0, 2)):
+            y = (
+                branch(w, y)
+                if w.choices.chance(0.1)
+                else w.result(w.elementwise(y, w.like(y)), y.columns)
+            )
+        w.lines.append(f"{name} = {y}")
+
+    w.block(f"if {condition}:", arm)
+    w.block("else:", arm)
+    w.values.append(Matrix(name, x.columns))
+    return w.values[-1]
+
+
+def tuples(w: RelaxWriter, x: Matrix) -> Matrix:
+    pair = w.let(f"({w.like(x)}, ({x}, {w.elementwise(x, x)}))")
+    return w.result(w.elementwise(f"{pair}[1][{w.pick((0, 1))}]", f"{pair}[0]"), x.columns)
+
+
+def call(w: RelaxWriter, x: Matrix) -> Matrix:
+    """Twice, with a tuple and at times an unused parameter or result."""
+    kind = tensor_type(w.pick((w.rows, "m")), x.columns)
+    body = [
+        f"r = {w.elementwise('a', 'p[0]')}",
+        f"s = {w.elementwise(w.pick(('r', 'a')), w.pick(('p[1]', 'b')))}",
+    ]
+    returned = w.pick(("r, s", "s, a", "s, s"))
+    function = w.function(
+        {"a": kind, "p": f"R.Tuple({kind}, {kind})", "b": kind}, [*body, f"return {returned}"]
+    )
+    for _ in range(2):
+        results = w.let(f"{function}({x}, ({w.like(x)}, {w.like(x)}), {w.like(x)})")
+        x = w.result(f"{results}[{w.pick((0, 0, 1))}]", x.columns)
+    return x
+
+
+def call_at_two_sizes(w: RelaxWriter, x: Matrix) -> Matrix:
+    function = w.function(
+        {"a": tensor_type("m", x.columns)},
+        [f"r = {w.elementwise('a', 'a')}", "return R.sum(r, axis=[0])"],
+    )
+    longer = w.let(f"{function}(R.concat([{x}, {w.like(x)}], axis=0))")
+    return w.result(f"R.add(R.subtract({x}, {function}({x})), {longer})", x.columns)
+
+
+def recursion(w: RelaxWriter, x: Matrix) -> Matrix:
+    kind, count = w.type_of(x), tensor_type(dtype="int32")
+    body = [
+        'more = R.greater(left, R.const(0, "int32"))',
+        "if more:",
+        '    fewer = R.subtract(left, R.const(1, "int32"))',
+        f"    r = SELF(fewer, {w.elementwise('a', 'b')}, {w.pick('ab')})",
+        "else:",
+        "    r = a",
+        "return r",
+    ]
+    function = w.function({"left": count, "a": kind, "b": kind}, body, returns=kind)
+    left = w.input(dtype="int32", within=(0, 3))
+    return w.result(f"{function}({left}, {x}, {w.like(x)})", x.columns)
+
+
+def closure(w: RelaxWriter, x: Matrix) -> Matrix:
+    name, kind, captured = w.name("inner"), w.type_of(x), w.pick((w.like(x), "a"))
+    w.lines += [
+        "@R.function",
+        f"def {name}(a: {kind}) -> {kind}:",
+        f"    return {w.elementwise('a', captured)}",
+    ]
+    return w.result(f"{name}({name}({x}))", x.columns)
+
+
+def kernel(w: RelaxWriter, x: Matrix) -> Matrix:
+    """In place, it updates a value that nothing else holds."""
+    name, is_in_place = w.name("kernel"), w.flag()
+    statement = (
+        "A[vi, vj] = A[vi, vj] * 2 + B[vi, vj]" if is_in_place else "B[vi, vj] = A[vi, vj] + 1"
+    )
+    attributes, outer = _SCHEDULED if w.choices.chance(0.85 if is_in_place else 0.3) else _BARE
+    w.functions.append(
+        _KERNEL.format(
+            name=name, attributes=attributes, outer=outer, columns=x.columns, statement=statement
+        )
+    )
+    kind = w.type_of(x).replace("'n'", "n")
+    if not is_in_place:
+        return w.result(f"R.call_tir(Module.{name}, ({x},), {kind})", x.columns)
+    fresh = w.let(f"R.add({x}, {w.input(x.columns)})")
+    return w.result(
+        f"R.call_tir_inplace(Module.{name}, ({fresh}, {w.like(x)}), 0, {kind})", x.columns
+    )
+
+
+def reshaping(w: RelaxWriter, x: Matrix) -> Matrix:
+    """A reshape is a view, so its source must outlive it."""
+    name = w.pick(("R.reshape", "R.memory.view"))
+    flat = w.let(f"{name}({w.let(w.elementwise(x, x))}, R.shape([{w.rows} * {x.columns}]))")
+    other = w.let(w.elementwise(x, w.like(x)))
+    back = w.let(
+        f"{name}({w.pick((flat, w.let(f'R.negative({flat})')))}, R.shape([{w.rows}, {x.columns}]))"
+    )
+    return w.result(f"R.add({back}, {other})", x.columns)
+
+
+def match_cast(w: RelaxWriter, x: Matrix) -> Matrix:
+    symbol = w.name("m")
+    w.lines.append(f"{symbol} = T.int64()")
+    cast = w.let(f'R.match_cast({x}, R.Tensor(({symbol}, {x.columns}), "float32"))')
+    summed = w.let(f'R.sum(R.add({cast}, R.ones(R.shape([{symbol}, 1]), "float32")), axis=[0])')
+    return w.result(f"R.subtract({x}, {summed})", x.columns)
+
+
+def assertion(w: RelaxWriter, x: Matrix) -> Matrix:
+    w.is_pure = False
+    w.let(f'R.assert_op(R.greater_equal(R.sum(R.abs({x})), R.const(0, "float32")))')
+    return x
+
+
+def rare_operator(w: RelaxWriter, x: Matrix) -> Matrix:
+    """Those with no row in the operator table."""
+    shape, columns = f"R.shape([{w.rows}, {x.columns}])", x.columns
+    scale, zero = 'R.const(0.5, "float32")', 'R.const(1, "int8")'
+    forms: tuple[Callable[[], str], ...] = (
+        lambda: f"R.ewise_fma({x}, {w.like(x)}, {w.like(x)})",
+        lambda: f'R.add({x}, R.{w.pick(("zeros", "ones"))}({shape}, "float32"))',
+        lambda: f"R.add({x}, R.full({shape}, {w.constant()}))",
+        lambda: f"R.add({x}, R.full_like({x}, {w.constant()}))",
+        lambda: f'R.add({x}, R.eye({w.rows}, {columns}, {w.pick((0, 1, -1))}, "float32"))',
+        lambda: f'R.add({x}, R.arange(0, {2 * columns}, 2, "float32"))',
+        lambda: f"R.add({x}, R.collapse_sum_like({x}, {w.input(1, columns)}))",
+        lambda: f'R.add({x}, R.astype(R.size({x}), "float32"))',
+        lambda: f'R.add({x}, R.astype(R.sum(R.shape_to_tensor(R.shape_of({x}))), "float32"))',
+        lambda: f"R.dequantize(R.quantize({x}, {scale}, {zero}), {scale}, {zero})",
+        lambda: f"R.add({x}, R.nn.cross_entropy_with_logits({x}, {w.like(x)}))",
+        lambda: f"R.{w.pick(('grad.no_grad', 'memory.ensure_zero_offset'))}({x})",
+    )
+    return w.result(w.pick(forms)(), columns)
+
+
+SEGMENTS: tuple[Segment, ...] = (
+    *(branch, branch, tuples, call, call_at_two_sizes, recursion, closure, kernel, kernel),
+    *(reshaping, reshaping, match_cast, assertion, rare_operator, rare_operator, *[plain] * 5),
+)
+
+
+@family
+def control_flow_cases(choices: Choices, plan: Plan) -> Case:
+    w = RelaxWriter(choices, symbolic=choices.chance(0.6))
+    segments = [choices.pick(SEGMENTS) for _ in range(choices.between(2, 4))]
+    for segment in segments:
+        segment(w, w.values[-1] if choices.chance(0.8) else choices.pick(w.values))
+    # No pipeline lifts a local function by itself.
+    passes = ["LambdaLift()"] * (closure in segments)
+    passes += choices.shuffled(PASSES)[: choices.pick((0, 0, 1, 2))]
+    bound = 'R.func_attr({"tir_var_upper_bound": {"n": 40}})' * (w.rows == "n" and choices.flag())
+    return w.case([f"relax.transform.{each}" for each in passes], bound)

@@ -1,0 +1,30 @@
+"""The families whose programs are rows of the recipe table."""
+
+from collections.abc import Callable, Mapping
+
+from hypothesis.strategies import SearchStrategy
+
+from generators.arithmetic import Undefined
+from generators.build import Build
+from generators.case import Case
+from generators.families.graph_case import family
+from generators.ops.draw import Choices
+from generators.plan import Plan
+from generators.programs.recipes import FromRecipe
+from generators.programs.recipes.recipe import Recipe
+
+
+def recipe_cases(recipes: Mapping[str, Recipe]) -> Callable[[Plan], SearchStrategy[Case]]:
+    @family
+    def cases(choices: Choices, plan: Plan) -> Case:
+        name = choices.pick(list(recipes))
+        while True:
+            options = {key: choices.pick(values) for key, values in recipes[name].options.items()}
+            try:
+                case = FromRecipe(recipe=name, options=options, seed=choices.seed()).case(Build())
+            except Undefined:
+                continue
+            has_more_rules = case.program.calling == "relax" and choices.flag()
+            return case.built_with(pipeline="all-rules") if has_more_rules else case
+
+    return cases

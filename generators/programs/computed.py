@@ -1,0 +1,22 @@
+"""A program whose meaning is a plain function of its inputs, with no bound on each rounding."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from generators.arithmetic import Arithmetic, Value
+from generators.case import Program
+
+
+class Computed(Program):
+    oracle = "computed"
+    judged_by: ClassVar[str] = "its formula"
+
+    @abstractmethod
+    def meaning(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """The outputs, masked where nothing can be said of them. Raises `Undefined`."""
+
+    def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
+        return []

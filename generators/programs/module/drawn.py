@@ -1,0 +1,130 @@
+"""Modules that a family writes as TVMScript. The interpreter says what they mean."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from generators.build import Build
+from generators.case import Case, InKernels, Shrinker, Shrinkers
+from generators.inputs import Input
+from generators.programs.module import RelaxModule, TirModule, shrinkers
+from generators.shrinkers import builds, text
+
+_KEEPING_SIGNATURE = '''
+
+def keeping_signature(transform, arguments):
+    """A pass after which `main` still takes what it did, and calls what `transform` has made."""
+
+    def apply(mod):
+        parameters = [relax.Var(each.name, each.ty) for each in mod["main"].params]
+        is_pure, mod = mod["main"].is_pure, transform(mod)
+        changed = mod["main"].without_attr("global_symbol").without_attr("num_input")
+        del mod["main"]
+        bb = relax.BlockBuilder(mod)
+        inner = bb.add_func(changed, "changed_main")
+        with bb.function("main", parameters, pure=is_pure):
+            bb.emit_func_output(bb.emit(inner(*arguments(bb, *parameters))))
+        return bb.get()
+
+    return apply
+'''
+_ATTEMPTING = '''\
+sch = s_tir.Schedule(Module, seed=1)
+
+
+def block(name):
+    return sch.get_sblock(name)
+
+
+def loop(name, n):
+    loops = sch.get_loops(block(name))
+    return loops[n % len(loops)]
+
+
+def attempt(step):
+    """A step that TVM refuses, or that would change how the kernel is called, is passed over."""
+    global sch
+    before = sch.copy()
+    try:
+        step()
+        assert [str(p.ty) for p in sch.mod["main"].params] == [
+            str(p.ty) for p in Module["main"].params
+        ]
+    except Exception:
+        sch = before
+
+
+'''
+
+
+def _pass_names(calls: Sequence[str]) -> list[str]:
+    return re.findall(r"(?:transform|backend)\.([A-Z]\w+)\(", " ".join(calls))
+
+
+def _shrinkers(*edits: Shrinker) -> Shrinkers:
+    structure = (shrinkers.forget_values, shrinkers.drop_steps, *builds.OPTIONS, *edits)
+    # Recorded values are those of the case as it was stored.
+    return Shrinkers(structure, (), lambda case: case.program.recorded is None)  # type: ignore[attr-defined]
+
+
+class DrawnRelax(RelaxModule):
+    type: Literal["drawn-relax"] = "drawn-relax"  # type: ignore[assignment]
+    is_sound: bool = True
+    may_be_invalid = True
+
+    def source(self, inputs: Sequence[Input], build: Build) -> str:
+        is_wrapped = any("keeping_signature" in each for each in self.how.passes)
+        return super().source(inputs, build) + _KEEPING_SIGNATURE * is_wrapped
+
+    def conversions(self) -> list[str]:
+        is_mixed = "ToMixedPrecision" in _pass_names(self.how.passes)
+        return super().conversions() + ["float16"] * is_mixed
+
+    def describe(self, inputs: Sequence[Input]) -> str:
+        passes = ", ".join(_pass_names(self.how.passes))
+        return f"{super().describe(inputs)}{passes and ' under '}{passes}"
+
+    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+        edits = _return_less, text.drop_statements, text.unwrap_bodies, shrinkers.skip_bindings
+        return _shrinkers(*edits, shrinkers.drop_parameters)
+
+
+def _return_less(case: Case[Any]) -> Iterator[Case]:
+    """Any one of the values that `main` computes, the earliest first."""
+    tree = text.tree_of(case)
+    for main in shrinkers.mains(tree):
+        *before, last = main.body
+        for n, statement in enumerate(before):
+            if isinstance(statement, ast.Assign):
+                main.body = [*before[: n + 1], ast.Return(statement.targets[0])]
+                yield text.with_tree(case, tree)
+        main.body = [*before, last]
+
+
+class DrawnKernel(TirModule):
+    type: Literal["drawn-kernel"] = "drawn-kernel"  # type: ignore[assignment]
+    is_sound: bool = True
+    may_be_invalid = True
+
+    def _scheduling(self) -> str:
+        if not self.schedule:
+            return super()._scheduling()
+        steps = "".join(f"attempt(lambda: {step})\n" for step in self.schedule)
+        return f"\n{_ATTEMPTING}{steps}mod = sch.mod\n"
+
+    def operators(self) -> tuple[str, ...]:
+        if self.schedule:
+            return super().operators()
+        scopes = re.findall(r"scope=.(\w+)", self.text)
+        return ("kernel", *sorted({*text.operations(self.text), *scopes}))
+
+    def traits(self) -> set[str]:
+        return {*self.operators()[1:], *_pass_names(self.how.passes)} or {"kernel"}
+
+    def describe(self, inputs: Sequence[Input]) -> str:
+        return f"a kernel with {', '.join(sorted(self.traits()))}"
+
+    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+        edits = text.drop_statements, text.unwrap_bodies, text.simplify_expressions
+        return _shrinkers() if self.schedule else _shrinkers(*edits)
