@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.family_bugs import FAMILY_BUGS
 from oracles.outcome import Patch
 
 
@@ -118,6 +119,7 @@ BUGS = {
     "gemv-needs-shared-limit": Bug("matvec", from_file("gemv_needs_shared_limit")),
     "verify-memory-needs-target": Bug("target-attrs", from_file("verify_memory_needs_target")),
     "dlight-ignores-own-target": Bug("target-attrs", from_file("dlight_ignores_own_target")),
+    **{name: Bug(*each) for name, each in FAMILY_BUGS.items()},
 }
 
 

@@ -11,6 +11,15 @@ from generators.frozen import Frozen
 # For each parameter "tensor", "scalar" or "shape", or a list of those for a tuple.
 Layout = Sequence[Any]
 
+# A module written out and read again, as a pass, so that it can be blamed like one.
+ROUND_TRIPS = {
+    name: f"tvm.transform.module_pass(lambda mod, _: {copy}, opt_level=0, name={name!r})"
+    for name, copy in {
+        "PrintAndParse": "tvm.script.from_source(mod.script(show_meta=True))",
+        "SaveAndLoad": "tvm.ir.load_json(tvm.ir.save_json(mod))",
+    }.items()
+}
+
 
 class Handling(Frozen):
     # Python for each pass that is applied first, and for each further argument of `tvm.compile`.

@@ -55,9 +55,7 @@ def diagnose(
             return found.but(is_consequence=_was_wrong_already(case, history))
         return Diagnosis(doubt=f"it did not compile again: {error!r}"[:200])
     on_step("")
-    calls = (node for each in history.snapshots[0].functions.values() for node in each.walk())
-    names = {node.name for node in calls if node.tag == "Op" and node.name.startswith("relax.")}
-    operators = sorted(name.rpartition(".")[2] for name in names)
+    operators = _relax_operators(history.snapshots[0].functions)
     try:
         case = with_values(case, namespace)
         return _searched(case, failure, history, namespace, explain).but(operators=operators)
@@ -88,12 +86,21 @@ def audit(case: Case, rules: RuleTracer, budget_s: float) -> list[tuple[str, str
     return [(each.step.name, said_of(each)) for each in reversed(history.snapshots)][::-1]
 
 
+def _relax_operators(functions: Functions) -> list[str]:
+    """A branch counts as one."""
+    nodes = [node for each in functions.values() for node in each.walk()]
+    names = {node.name for node in nodes if node.tag == "Op" and node.name.startswith("relax.")}
+    names |= {"if" for node in nodes if node.tag == "If"}
+    return sorted(name.rpartition(".")[2] for name in names)
+
+
 def _first_step(case: Case, namespace: dict[str, Any]) -> Step:
     if importer := case.program.handling.importer:
         part = case.program.part_of_origin()
         return Step(name=importer, part=part, file=sources.IMPORTER_FILES.get(importer, ""))
     if not case.uses_importer:
-        is_users = case.program.is_code and case.program.calling != "script"
+        program = case.program
+        is_users = program.is_code and program.calling != "script" and not program.may_be_invalid
         return Step(name=steps.AS_WRITTEN if is_users else steps.CONSTRUCTION)
     operators = {node.op_type for node in every_node(namespace["model"].graph)} - {"Constant"}
     return Step(

@@ -20,8 +20,19 @@ from triage.blame.steps import CODE_GENERATION, Snapshot, Step
 # Passes that only run others.
 _CONTAINERS = ("sequential", "_pipeline", "f_zero_pipeline")
 _SCHEDULING = ("ApplyDefaultSchedule", "DefaultGPUSchedule")
-# Methods of a schedule that change nothing in its function.
-_ONLY_READS = ("_", "get", "sample", "copy", "show", "seed", "fork", "can_", "work_on", "remove_rv")
+# Methods of a schedule that are no primitives.
+_OTHER_METHODS = (
+    "_",
+    "get",
+    "copy",
+    "show",
+    "seed",
+    "fork",
+    "can_",
+    "work_on",
+    "remove_rv",
+    "enter",
+)
 
 
 PassHook = Callable[[Any, str], None]
@@ -44,11 +55,10 @@ def instrumented(before: PassHook, after: PassHook) -> contextlib.AbstractContex
 
 
 def primitives() -> dict[str, Any]:
-    """The methods of a schedule that change its function."""
     return {
         name: method
         for name, method in vars(s_tir.Schedule).items()
-        if callable(method) and name.islower() and not name.startswith(_ONLY_READS)
+        if callable(method) and name.islower() and not name.startswith(_OTHER_METHODS)
     }
 
 
@@ -90,13 +100,14 @@ class History:
         """With the module as the case defines it. Its own schedule's primitives come before it."""
         functions = self.mirror.functions(mod, {})
         scheduled = frozenset(functions if is_scheduled else ())
-        self._is_scheduled = is_scheduled
+        # The last primitive may have been refused.
+        self._is_scheduled, self._primitive = is_scheduled, ""
         self.snapshots = [
             Snapshot(first, functions, scheduled, parts=self._parts(self._primitives, {}, "main"))
         ]
 
     def _announce(self) -> None:
-        if self.snapshots:
+        if self.snapshots or self._primitive:
             self._on_step((self.failed_step() or Step(name=CODE_GENERATION)).name)
 
     def _around_rule(self, apply: Callable[..., Any], rule: Any, function: Any, *rest: Any) -> Any:
@@ -144,6 +155,9 @@ class History:
             functions = last.functions | functions
         self._is_scheduled |= step.name in _SCHEDULING
         scheduled = frozenset(functions) if self._is_scheduled else last.scheduled
+        if step.name == "MetaSchedule":
+            # It leaves a function alone if no sample is valid.
+            scheduled |= {n for n, each in functions.items() if each is not last.functions.get(n)}
         passed = last.passed | {step.name}.intersection(MILESTONES)
         snapshot = Snapshot(step, functions, scheduled, passed, pass_call(name))
         # ThreadSync runs once for each scope of memory, and only all of those are one step.
@@ -158,6 +172,7 @@ class History:
             if not self._primitives:
                 self._primitives.append(("", _function(schedule)))
             self._primitive = name
+            self._announce()
             result = method(schedule, *arguments, **options)
             self._primitive = ""
             self._primitives.append((name, _function(schedule)))

@@ -38,7 +38,7 @@ class Probe:
                 self._note_operators(mod)
 
         def after_pass(mod: Any, name: str) -> None:
-            old, part = before.pop(), f"pass {name}"
+            old, part = before.pop(), f"pass {name.rpartition('.')[2]}"
             if part not in self._reported and not tvm_ffi.structural_equal(old, mod):
                 self._met.add(part)
 

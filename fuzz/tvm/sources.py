@@ -4,6 +4,7 @@ import inspect
 import re
 from typing import Any
 
+from generators.handling import ROUND_TRIPS
 from triage.blame.steps import CODE_GENERATION, IMPORTER, SCHEDULE, TORCH_IMPORTER, Step
 
 # By the prefix of a pass's name: its folder, and the Python module that makes it.
@@ -40,6 +41,7 @@ _FILES = {
     },
 }
 _CALLS = {
+    **ROUND_TRIPS,
     "DefaultGPUSchedule": "s_tir.transform.DefaultGPUSchedule()",
     "DispatchSortScan": "relax.backend.DispatchSortScan()",
     "NarrowDataType": "tirx.transform.NarrowDataType(32)",
@@ -54,10 +56,16 @@ _PRIMITIVE_FILES = {
     "compute_at": "compute_at reverse_compute_at",
     "compute_inline": "compute_inline reverse_compute_inline fuse_reduction_epilogue",
     "reduction": "rfactor decompose_reduction",
+    "block_annotate": "storage_align set_scope unsafe_set_dtype",
+    "blockize_tensorize": "blockize tensorize",
+    "layout_transformation": "transform_layout transform_block_layout",
+    "read_write_at": "read_at write_at",
+    **{name: name for name in ("cache_index", "decompose_padding", "pad_einsum", "rolling_buffer")},
 }
 IMPORTER_FILES = {
     IMPORTER: "python/tvm/relax/frontend/onnx/onnx_frontend.py",
     TORCH_IMPORTER: "python/tvm/relax/frontend/torch/base_fx_graph_translator.py",
+    "Gradient": "python/tvm/relax/op/_op_gradient.py",
 }
 CODE_GENERATOR_FILE = "src/backend/cuda/codegen/codegen_cuda.cc"
 RUNTIME_FILE = "src/backend/cuda/runtime/cuda_module.cc"

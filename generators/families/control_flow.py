@@ -5,6 +5,7 @@ from collections.abc import Callable
 from generators.case import Case
 from generators.families.graph_case import family
 from generators.families.relax_writer import Matrix, RelaxWriter, Segment, plain, tensor_type
+from generators.handling import ROUND_TRIPS
 from generators.ops.draw import Choices
 from generators.plan import Plan
 
@@ -23,7 +24,7 @@ def {name}(a: T.handle, b: T.handle):
 _SCHEDULED = {"tirx.is_scheduled": True, "op_pattern": 8}, 'T.thread_binding(rows, "blockIdx.x")'
 _BARE = {"tirx.noalias": True}, "range(rows)"
 # Those that any of these programs may go through, in any order.
-PASSES = (
+_REWRITES = (
     "CanonicalizeBindings()",
     "DeadCodeElimination()",
     "EliminateCommonSubexpr()",
@@ -37,6 +38,7 @@ PASSES = (
     "TopologicalSort('breadth-first', 'from-outputs')",
     "NormalizeGlobalVar()",
 )
+PASSES = (*(f"relax.transform.{each}" for each in _REWRITES), *ROUND_TRIPS.values())
 
 
 def branch(w: RelaxWriter, x: Matrix) -> Matrix:
@@ -197,7 +199,7 @@ def control_flow_cases(choices: Choices, plan: Plan) -> Case:
     for segment in segments:
         segment(w, w.values[-1] if choices.chance(0.8) else choices.pick(w.values))
     # No pipeline lifts a local function by itself.
-    passes = ["LambdaLift()"] * (closure in segments)
+    passes = ["relax.transform.LambdaLift()"] * (closure in segments)
     passes += choices.shuffled(PASSES)[: choices.pick((0, 0, 1, 2))]
     bound = 'R.func_attr({"tir_var_upper_bound": {"n": 40}})' * (w.rows == "n" and choices.flag())
-    return w.case([f"relax.transform.{each}" for each in passes], bound)
+    return w.case(passes, bound)

@@ -76,6 +76,7 @@ _STEPS: tuple[Callable[[_Site], str], ...] = (
     *[lambda s: f"sch.reverse_compute_at({s.next}, {s.loop()}, {s.pick(True, False)})"] * 2,
     lambda s: f"sch.split({s.loop(0)}, sch.sample_perfect_tile({s.loop(0)}, 2))",
     lambda s: f"sch.split({s.loop(0)}, sch.sample_partitioned_tile({s.loop(0)}, 3, 1))",
+    lambda s: f"sch.compute_at({s.block}, sch.sample_compute_location({s.block}))",
     lambda s: f"sch.fuse({s.loop(n := s.choices.below(2))}, {s.loop(n + 1)})",
     lambda s: f"sch.reorder({s.loop()}, {s.loop()})",
     lambda s: f'sch.merge(loop("s0", 0), loop("s{s.pick(1, 1, 2)}", 0))',

@@ -170,9 +170,19 @@ def _prepared_weights(w: RelaxWriter, x: Matrix, *, stops: bool = False) -> Matr
     return w.result(f"R.matmul({x}, R.permute_dims({weight}))", width)
 
 
+def _on_two_devices(w: RelaxWriter, x: Matrix) -> Matrix:
+    devices = 'I.vdevice("cuda"), I.vdevice("llvm")'
+    w.functions.append(f'I.module_global_infos({{"vdevice": [{devices}]}})')
+    y = w.let(f"R.hint_on_device({w.let(w.elementwise(x, x))}, tvm.cuda())")
+    if w.flag():
+        y = w.let(f'R.to_vdevice(R.to_vdevice({y}, "llvm"), "cuda")')
+    return w.result(f"R.negative({y})", x.columns)
+
+
 class Row(NamedTuple):
     pattern: Segment
-    # Python for the passes, in the order that they need. ROWS is the extent of the symbol.
+    # Python for the passes, in the order that they need. ROWS is the extent of the symbol, and
+    # FIRST the value of the first input.
     passes: tuple[str, ...]
     attributes: str = ""
 
@@ -240,6 +250,9 @@ ROWS = (
         attributes='R.func_attr({"num_input": 1})',
     ),
     _row(control_flow.kernel, "SpecializePrimFuncBasedOnCallSite()"),
+    _row(_on_two_devices, "RealizeVDevice()"),
+    _row(_on_two_devices, "RealizeVDevice()", "UpdateVDevice(relax.VDevice(target), 0)"),
+    _with_weights(plain, "BindParams('main', {'x0': np.array(FIRST, 'float32')})", "rest"),
     _with_weights(_prepared_weights, "BundleModelParams()", "[x, relax.Tuple(rest)]"),
     _with_weights(_prepared_weights, "LiftTransformParams()", _LIFTED),
     _with_weights(partial(_prepared_weights, stops=True), "LiftTransformParams()", _LIFTED),
@@ -253,9 +266,10 @@ def pass_cases(choices: Choices, plan: Plan) -> Case:
     w = RelaxWriter(choices, symbolic=binds or (not row.attributes and choices.chance(0.3)))
     for segment in choices.shuffled([row.pattern, *[plain] * choices.between(1, 3)]):
         segment(w, w.values[-1])
-    passes = [each.replace("ROWS", str(w.row_count)) for each in row.passes]
+    first = str(w.inputs[0].array().tolist())
+    passes = [each.replace("ROWS", str(w.row_count)).replace("FIRST", first) for each in row.passes]
     for other in choices.shuffled(control_flow.PASSES)[: choices.pick((0, 0, 1, 2))]:
-        passes.insert(choices.between(0, len(passes)), f"relax.transform.{other}")
+        passes.insert(choices.between(0, len(passes)), other)
     # Most of them look only at dataflow blocks.
     passes.insert(0, "relax.transform.ConvertToDataflow(1)")
     return w.case(passes, row.attributes, reruns=not binds)

@@ -8,7 +8,7 @@ from generators.case import Case
 from generators.families.graph_case import family
 from generators.families.index_expressions import Expressions, Term
 from generators.families.options import draw_config
-from generators.handling import Handling
+from generators.handling import ROUND_TRIPS, Handling
 from generators.inputs import Fill, Input
 from generators.ops.draw import Choices
 from generators.plan import Plan
@@ -38,6 +38,7 @@ _PASSES = (
             "SkipAssert",
         )
     ),
+    *ROUND_TRIPS.values(),
 )
 # Elements of the input, and of each thread's row of the output.
 _INPUT, _SLOTS = 64, 8

@@ -99,7 +99,13 @@ class IndexQuestions(Computed):
 
     @property
     def handling(self) -> Handling:
-        return Handling(importer=f"Analyzer {', '.join(self.analyses)}")
+        return Handling(importer="Analyzer")
+
+    def part_of_origin(self) -> str:
+        return ", ".join(self.analyses)
+
+    def traits(self) -> set[str]:
+        return {*self.analyses, *self.operators()}
 
     def source(self, inputs: Sequence[Input], build: Build) -> str:
         functions = (

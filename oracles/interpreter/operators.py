@@ -38,6 +38,7 @@ _WITHOUT_ROWS: dict[str, Callable[..., Any]] = {
     "size": lambda x: np.array(x.size, "int64"),
     "ewise_fma": lambda a, b, c: a * b + c,
     "no_grad": lambda x: x,
+    "hint_on_device": lambda x, **device: x,
     "collapse_sum_like": lambda x, like: apply("collapse_sum_to", [x, like.shape], {}),
     "cross_entropy_with_logits": lambda x, y: -(x * y).sum() / (len(x) if x.ndim > 1 else 1),
     "quantize": lambda x, scale, zero, axis, out_dtype: np.clip(

@@ -131,6 +131,9 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
     elif step.name == steps.PTXAS:
         # It sees only the PTX, whichever program led there.
         trigger = {*diagnosis.needs}
+    elif step.name == steps.SCHEDULE and step.part and reduced.program.may_be_invalid:
+        # The other primitives that were drawn have only made a place for it.
+        trigger |= {step.part}
     elif not reduced.program.is_operator_graph:
         trigger |= reduced.program.traits() or {reduced.program.type}
     elif step.name in _VAGUE or (step.name in BY_OPERATOR and not step.part):

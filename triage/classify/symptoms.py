@@ -116,6 +116,10 @@ def _message(raised: Raised) -> str:
         primitive = re.search(r"primitive '(\w+)'", message)
         why = message.rpartition("Error message: ")[2]
         message = f"{primitive[1]}: {why}" if primitive else why
+    if message.startswith("TIRx schedule dispatch failed"):
+        # A table follows, in which one of the implementations has a traceback.
+        message = ["", *re.findall(r"\| [\w.]*Error: ([^|]*)", message)][-1] or message
+        message = re.sub(r" at <root>.*", "", message)
     if raised.type in ("InternalError", "RuntimeError", "TVMError", "ScheduleError"):
         return normalise(message)
     python = [frame for frame in raised.frames if frame.owner in ("tvm", "patch")]

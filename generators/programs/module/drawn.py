@@ -59,7 +59,7 @@ def attempt(step):
 
 
 def _pass_names(calls: Sequence[str]) -> list[str]:
-    return re.findall(r"(?:transform|backend)\.([A-Z]\w+)\(", " ".join(calls))
+    return re.findall(r"(?:transform\.|backend\.|name=')([A-Z]\w+)", " ".join(calls))
 
 
 def _shrinkers(*edits: Shrinker) -> Shrinkers:
@@ -87,7 +87,7 @@ class DrawnRelax(RelaxModule):
 
     def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
         edits = _return_less, text.drop_statements, text.unwrap_bodies, shrinkers.skip_bindings
-        return _shrinkers(*edits, shrinkers.drop_parameters)
+        return _shrinkers(*edits, _fix_conditions, _use_negative, shrinkers.drop_parameters)
 
 
 def _return_less(case: Case[Any]) -> Iterator[Case]:
@@ -100,6 +100,28 @@ def _return_less(case: Case[Any]) -> Iterator[Case]:
                 main.body = [*before[: n + 1], ast.Return(statement.targets[0])]
                 yield text.with_tree(case, tree)
         main.body = [*before, last]
+
+
+def _fix_conditions(case: Case[Any]) -> Iterator[Case]:
+    tree = text.tree_of(case)
+    for branch in [node for node in ast.walk(tree) if isinstance(node, ast.If)]:
+        test = branch.test
+        for value in () if "const" in ast.unparse(test) else (True, False):
+            branch.test = ast.parse(f"R.const({value})", mode="eval").body
+            yield text.with_tree(case, tree)
+        branch.test = test
+
+
+def _use_negative(case: Case[Any]) -> Iterator[Case]:
+    """The plainest operator, in place of one that only has to make a new value."""
+    tree = text.tree_of(case)
+    for binding in [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.Return)]:
+        call = binding.value
+        if isinstance(call, ast.Call) and re.match(r"R\.(?!negative)", ast.unparse(call)):
+            for operand in (ast.unparse(each) for each in call.args if isinstance(each, ast.Name)):
+                binding.value = ast.parse(f"R.negative({operand})", mode="eval").body
+                yield text.with_tree(case, tree)
+            binding.value = call
 
 
 class DrawnKernel(TirModule):
