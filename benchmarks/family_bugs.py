@@ -63,13 +63,14 @@ def halve(call):
 def edit(body):
     return structural_map(body, (tvm.ir.Call, halve))
 """
-# A loop that is longer than any of the other families draws stops early.
-_LONG_AXIS_CUT = """
+# A grid with more blocks than a small tensor needs loses the rest.
+_LARGE_GRID_CUT = """
 def cut(loop):
-    if not (isinstance(loop.extent, tirx.IntImm) and loop.extent.value > 4096):
+    is_grid = loop.thread_binding is not None and "block" in loop.thread_binding.thread_tag
+    if not (is_grid and isinstance(loop.extent, tirx.IntImm) and loop.extent.value > 64):
         return loop
-    extent = tirx.const(4096, loop.extent.ty.dtype)
-    return tirx.For(loop.loop_var, loop.min, extent, loop.kind, loop.body)
+    extent = tirx.const(64, loop.extent.ty.dtype)
+    return tirx.For(loop.loop_var, loop.min, extent, loop.kind, loop.body, loop.thread_binding)
 
 def edit(body):
     return structural_map(body, (tirx.For, cut))
@@ -152,8 +153,5 @@ FAMILY_BUGS = {
         "llm",
         in_python("relax.frontend.nn.llm._kernel_common", "_causal_mask", "row + 1", "row + 2"),
     ),
-    "long-axis-cut-short": (
-        "model-sized",
-        in_pass("relax.transform.FuseTIR", _LONG_AXIS_CUT, of_kernels=True),
-    ),
+    "large-grid-cut": ("model-sized", in_pass("s_tir.transform.LowerInitBlock", _LARGE_GRID_CUT)),
 }

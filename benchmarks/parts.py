@@ -51,15 +51,18 @@ def passes_of(*modules):
         for name, maker in found
         if name[0].isupper()
         and callable(maker)
-        and not re.search("Pass$|Config$|Pattern(Check|$)", name)
+        and not re.search("Pass$|Config$|^FusionPattern|^PatternCheck|^Hoisted|^Callable", name)
     }
 
 
 def intrinsics():
-    with mock.patch.object(s_tir.TensorIntrin, "register") as register:
-        importlib.import_module("tvm.s_tir.tensor_intrin")
-        register.reset_mock()
-        importlib.reload(importlib.import_module("tvm.s_tir.tensor_intrin.cuda"))
+    """TVM cannot list them, so its module is watched as it registers them again."""
+    module = importlib.import_module("tvm.s_tir.tensor_intrin.cuda")
+    with (
+        mock.patch.object(s_tir.TensorIntrin, "register") as register,
+        mock.patch("tvm_ffi.register_global_func", return_value=lambda function: function),
+    ):
+        importlib.reload(module)
     return {call.args[0] for call in register.call_args_list}
 
 

@@ -80,19 +80,41 @@ _PASSES = {
     "ManifestSharedMemoryLocalStage": _RULES["MatmulTensorization"],
     "BF16ComputeLegalize BF16StorageLegalize": Route(dtypes=("bfloat16",)),
     "BindTarget VerifyMemory": Route(families=("target-attrs",)),
+    "DispatchSampling": Route(families=("llm",), operators=(("multinomial",),)),
+    "Gradient": Route(families=("gradient",)),
+    "LowerTIRx LowerTIRxOpaque TilePrimitiveDispatch": Route(families=("tirx",)),
+    "InjectPTXAsyncCopy": Route(families=("tensor-cores",)),
+    "MetaSchedule": Route(families=("meta-schedule",)),
     # Every case gives these work, or no family does.
     "AnnotateEntryFunc AnnotateIrregularLoop AttachGlobalSymbol CanonicalizeLoop "
-    "CommonSubexprElim ConvertBlocksToOpaque ConvertSSA DeadCodeElimination DispatchSampling "
+    "CommonSubexprElim ConvertBlocksToOpaque ConvertSSA "
     "FP8ComputeLegalize FP8StorageLegalize Filter FlattenBuffer InjectPermutedLayout "
     "LowerAutoCopy LowerIntrin LowerOpaqueBlock LowerTVMBuiltin LowerVtcmAlloc MakePackedAPI "
     "NarrowDataType Normalize RemoveNoOp RewriteCUDAGraph RewriteUnsafeSelect SplitHostDevice "
-    "StmtSimplify TransformMmaBufferLayout VerifyVTCMLimit CanonicalizeBindings "
-    "ExpandTupleArguments NormalizeGlobalVar RemoveUnusedParameters": Route(),
+    "StmtSimplify TransformMmaBufferLayout VerifyVTCMLimit": Route(),
+}
+# The passes that a family applies by name.
+OPTIONAL_PASSES = {
+    "passes": "AdjustMatmulOrder BindParams BindSymbolicVars BundleModelParams "
+    "CanonicalizeBindings CombineParallelMatmul ConvertLayout ConvertToDataflow "
+    "DataflowUseInplaceCalls DeadCodeElimination DecomposeOpsForInference DecomposeOpsForTraining "
+    "EliminateCommonSubexpr ExpandMatmulOfSum ExpandTupleArguments FastMathTransform "
+    "FoldBatchnormToConv2D FuseOpsByPattern FuseTransposeMatmul InlinePrivateFunctions LambdaLift "
+    "LiftTransformParams NormalizeGlobalVar OptimizeLayoutTransform RealizeVDevice "
+    "RemoveRedundantReshape RemoveUnusedOutputs RemoveUnusedParameters "
+    "ReorderPermuteDimsAfterConcat ReorderTakeAfterMatmul ToMixedPrecision TopologicalSort "
+    "UpdateParamType UpdateVDevice",
+    "tir": "ForceNarrowIndexToInt32 HoistExpression RemoveAssume",
 }
 
 ROUTES: dict[str, dict[str, Route]] = {
     "rule": _RULES,
-    "pass": {name: route for names, route in _PASSES.items() for name in names.split()},
+    "pass": {name: route for names, route in _PASSES.items() for name in names.split()}
+    | {
+        name: Route(families=(family,), operators=((name,),))
+        for family, names in OPTIONAL_PASSES.items()
+        for name in names.split()
+    },
     "op": {name: Route(families=_GRAPHS, operators=((name,),)) for name in OPS},
     "dtype": {name: Route(dtypes=(name,)) for name in ("bool", *dtypes.NUMERIC)}
     | {name: Route(families=("sub-byte",), dtypes=(name,)) for name in dtypes.SUB_BYTE_BITS}
@@ -137,7 +159,7 @@ def _joined(step: Route, op: Route, dtype: Route) -> Route:
 
 
 def follows(case: Case, route: Route) -> bool:
-    operators = set(case.program.operators())
+    operators = {*case.program.operators(), *case.program.handling.pass_names}
     types = {*(tensor.dtype for tensor in case.inputs), *case.program.conversions()}
     return (
         not any(map(operators.isdisjoint, route.operators))

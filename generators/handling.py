@@ -1,6 +1,7 @@
 """How a program's author builds and calls it, where that is not left to us."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,10 @@ class Handling(Frozen):
     obstacle: str = ""
     # The importer or library that made it.
     importer: str = ""
+
+    @property
+    def pass_names(self) -> list[str]:
+        return re.findall(r"(?:transform\.|backend\.|name=')([A-Z]\w+)", " ".join(self.passes))
 
 
 def arranged(

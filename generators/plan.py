@@ -46,7 +46,7 @@ class Route(Frozen):
     """The cases that reach some part of TVM. An empty field allows anything."""
 
     families: tuple[str, ...] = ()
-    # A case has one from each group. Schedule steps and buffer scopes count as operators.
+    # A case has one from each group. Schedule steps, buffer scopes and passes count as operators.
     operators: tuple[tuple[str, ...], ...] = ()
     dtypes: tuple[str, ...] = ()
     pipelines: tuple[str, ...] = ()

@@ -19,13 +19,13 @@ for name in {functions.split()!r}:
 """
 
 
-def in_pass(path, code, run="each(original(mod))", *, of_kernels=False):
+def in_pass(path, code, run="each(original(mod))"):
     """`code` defines `edit(body)`, which `each(mod)` applies to the functions of the pass's level.
 
     `run` is what the pass now does to `mod`. It keeps its name and its optimisation level, so the
     fault is there exactly when the pass is.
     """
-    is_relax = path.startswith("relax.") and not of_kernels
+    is_relax = path.startswith("relax.")
     rebuilt = (
         "relax.Function(func.params, body, func.ret_ty, func.is_pure, func.attrs)"
         if is_relax

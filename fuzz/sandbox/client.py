@@ -33,11 +33,11 @@ from fuzz.sandbox.messages import (
 )
 from fuzz.scratch import Scratch
 from fuzz.tvm.releases import overlay_for
-from fuzz.tvm.sources import step_file
+from fuzz.tvm.sources import step_named
 from generators.case import Case
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from triage.blame import ptxas
-from triage.blame.steps import Diagnosis, Step
+from triage.blame.steps import Diagnosis
 from triage.classify import symptoms
 from triage.classify.mistakes import with_its_line
 from triage.classify.tracebacks import Raised
@@ -222,8 +222,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         if not isinstance(result, Death):
             return result
         if result.stage == "compile" and result.cause != "timeout":
-            name = " ".join(result.rules)
-            return Diagnosis(step=Step(name=name, file=step_file(name)))
+            return Diagnosis(step=step_named(" ".join(result.rules)))
         if result.cause.startswith("exit status"):
             raise RuntimeError(f"the diagnosis failed:\n{result.log}")
         # TVM may have died of the IR that reduction gave it.

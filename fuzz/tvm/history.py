@@ -15,7 +15,7 @@ from fuzz.tvm.sources import pass_call, pass_file, primitive_step, python_file
 from fuzz.tvm.tracing import RuleTracer
 from oracles.interpreter.ir import Functions, Node
 from oracles.interpreter.machine import MILESTONES
-from triage.blame.steps import CODE_GENERATION, Snapshot, Step
+from triage.blame.steps import CODE_GENERATION, SCHEDULE, Snapshot, Step
 
 # Passes that only run others.
 _CONTAINERS = ("sequential", "_pipeline", "f_zero_pipeline")
@@ -108,7 +108,8 @@ class History:
 
     def _announce(self) -> None:
         if self.snapshots or self._primitive:
-            self._on_step((self.failed_step() or Step(name=CODE_GENERATION)).name)
+            step = self.failed_step() or Step(name=CODE_GENERATION)
+            self._on_step(f"{step.name} {step.part}" if step.name == SCHEDULE else step.name)
 
     def _around_rule(self, apply: Callable[..., Any], rule: Any, function: Any, *rest: Any) -> Any:
         self.rule, self._primitives = rule, []

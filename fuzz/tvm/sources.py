@@ -101,11 +101,14 @@ def repository_path(frame_file: str) -> str:
     return folder * frame_file.startswith("tvm/") + frame_file
 
 
-def step_file(name: str) -> str:
-    """Where only the name of a step has outlived a crash."""
+def step_named(name: str) -> Step:
+    """Where only the name of a step, and of its primitive, has outlived a crash."""
+    if primitive := name.partition(f"{SCHEDULE} ")[2]:
+        return primitive_step(primitive)
     if rule := name.partition("dlight ")[2]:
-        return f"python/tvm/s_tir/dlight/gpu/{snake_case(rule)}.py"
-    return {**IMPORTER_FILES, CODE_GENERATION: CODE_GENERATOR_FILE}.get(name, _FILES.get(name, ""))
+        return Step(name=name, file=f"python/tvm/s_tir/dlight/gpu/{snake_case(rule)}.py")
+    files = {**_FILES, **IMPORTER_FILES, CODE_GENERATION: CODE_GENERATOR_FILE}
+    return Step(name=name, file=files.get(name, ""))
 
 
 def snake_case(name: str) -> str:

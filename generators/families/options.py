@@ -16,7 +16,7 @@ from generators.plan import Plan
 _FLAG = (False, True)
 _SWITCHES = (
     "disable_vectorize disable_storage_rewrite disable_cse_tir disable_assert noalias "
-    "debug_keep_trivial_loop merge_static_smem use_async_copy enable_buffer_level_predication "
+    "debug_keep_trivial_loop merge_static_smem use_async_copy "
     "enable_debug enable_fast_math instrument_bound_checkers s_tir.ldg32"
 )
 # The values of each option, or of each of its fields.

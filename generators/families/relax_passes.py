@@ -261,7 +261,8 @@ ROWS = (
 
 @family
 def pass_cases(choices: Choices, plan: Plan) -> Case:
-    row = choices.pick(ROWS)
+    aimed = [name for group in plan.route.operators for name in group]
+    row = choices.pick([r for r in ROWS if any(name in str(r.passes) for name in aimed)] or ROWS)
     binds = any("ROWS" in each for each in row.passes)
     w = RelaxWriter(choices, symbolic=binds or (not row.attributes and choices.chance(0.3)))
     for segment in choices.shuffled([row.pattern, *[plain] * choices.between(1, 3)]):

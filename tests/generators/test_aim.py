@@ -7,7 +7,7 @@ import pytest
 
 from fuzz.cli.aim import read_aim, require_reachable
 from fuzz.sandbox.messages import Request, Service
-from generators.aim import ROUTES, as_emphasis
+from generators.aim import OPTIONAL_PASSES, ROUTES, as_emphasis
 from generators.families import draw_case
 from generators.plan import FAMILIES
 from oracles.outcome import Setup
@@ -99,3 +99,9 @@ def test_a_resumed_run_keeps_its_aim(tmp_path):
     assert ["flip" in line["operators"] for line in journal] == [True] * 4
     other = tvm_fuzz(*run, "--resume", "--op", "pad", cwd=tmp_path)
     assert (other.returncode, "another --op" in other.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_an_optional_pass_that_is_aimed_at_is_applied():
+    for name in " ".join(OPTIONAL_PASSES.values()).split():
+        assert any(name in case.program.handling.pass_names for case in drawn({"pass": [name]}, 2))

@@ -58,10 +58,6 @@ def attempt(step):
 '''
 
 
-def _pass_names(calls: Sequence[str]) -> list[str]:
-    return re.findall(r"(?:transform\.|backend\.|name=')([A-Z]\w+)", " ".join(calls))
-
-
 def _shrinkers(*edits: Shrinker) -> Shrinkers:
     structure = (shrinkers.forget_values, shrinkers.drop_steps, *builds.OPTIONS, *edits)
     # Recorded values are those of the case as it was stored.
@@ -78,11 +74,11 @@ class DrawnRelax(RelaxModule):
         return super().source(inputs, build) + _KEEPING_SIGNATURE * is_wrapped
 
     def conversions(self) -> list[str]:
-        is_mixed = "ToMixedPrecision" in _pass_names(self.how.passes)
+        is_mixed = "ToMixedPrecision" in self.how.pass_names
         return super().conversions() + ["float16"] * is_mixed
 
     def describe(self, inputs: Sequence[Input]) -> str:
-        passes = ", ".join(_pass_names(self.how.passes))
+        passes = ", ".join(self.how.pass_names)
         return f"{super().describe(inputs)}{passes and ' under '}{passes}"
 
     def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
@@ -142,7 +138,7 @@ class DrawnKernel(TirModule):
         return ("kernel", *sorted({*text.operations(self.text), *scopes}))
 
     def traits(self) -> set[str]:
-        return {*self.operators()[1:], *_pass_names(self.how.passes)} or {"kernel"}
+        return {*self.operators()[1:], *self.how.pass_names} or {"kernel"}
 
     def describe(self, inputs: Sequence[Input]) -> str:
         return f"a kernel with {', '.join(sorted(self.traits()))}"

@@ -104,9 +104,11 @@ def _wmma_names(narrow: str, wide: str, load: str, store: str, trans_b: bool) ->
 def _mma_names(narrow: str, wide: str, load: str, store: str, trans_a: bool, trans_b: bool) -> str:
     is_half = narrow == "float16"
     require(is_half or not (trans_a or load != "shared"), "only float16 has these loads")
-    require(store == "global" or (store, wide) == ("shared.dyn", "float32"), "it has no such store")
+    require(store == "global" or (store == "shared.dyn" and wide != "int32"), "no such store")
+    # A store to shared memory has a second form, which is the only one for float16.
+    is_simple = store != "global" and (wide == "float16" or trans_b)
     group = f"{load!r}, {store!r}, {narrow!r}, {wide!r}, {trans_a}, {trans_b}"
-    return f"intrinsics.get_mma_intrin_group({group}, not_use_mma_store_intrinic=False)"
+    return f"intrinsics.get_mma_intrin_group({group}, not_use_mma_store_intrinic={is_simple})"
 
 
 def _product(

@@ -7,10 +7,12 @@ import pytest
 
 from generators.build import PIPELINES
 from generators.case import Case
+from generators.handling import Handling
 from generators.inputs import Fill, Input
 from generators.programs.graph.nodes import Node
 from generators.programs.kernel.mixed import Function, Mixed
 from generators.programs.kernel.staging import Buffer, Staging
+from generators.programs.module.drawn import DrawnRelax
 from oracles.outcome import Setup
 from tests.support import ROOT, STOCK, chain, graph, tensor
 
@@ -38,6 +40,17 @@ def product(x, y, out_dtype=None, then=None, **build):
     return graph((x, y), *nodes, **build)
 
 
+UNTAKEN_BRANCH = """
+@I.ir_module
+class Module:
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        if R.const(True):
+            y = x
+        else:
+            y = R.negative(R.negative(x))
+        return R.abs(R.abs(y))
+"""
 ROWS = {"axis": [1], "keepdims": False}
 TRAINING = {"axis": 1, "epsilon": 0.001, "momentum": 0.5} | dict.fromkeys(
     ("training", "center", "scale"), True
@@ -67,6 +80,10 @@ BROKEN = {
         pipeline="unfused",
     ),
     "scan": chain(tensor((3, 5)), ("cumprod", {"axis": 1, "exclusive": False})),
+    "untaken-branch": Case(
+        program=DrawnRelax(text=UNTAKEN_BRANCH, how=Handling(layout=["tensor"])),
+        inputs=(tensor((4,)),),
+    ),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
     "no-half-rule": chain(tensor((5,), "float16"), "asinh"),
@@ -119,6 +136,7 @@ def test_fixes_stand_down_on_a_repaired_tvm():
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     names = [
+        "branch_storage",
         "declined_schedule",
         "empty_launch",
         "empty_loops",

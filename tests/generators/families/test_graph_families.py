@@ -51,7 +51,7 @@ def test_a_case_depends_on_its_seed_and_index_alone(family):
 @pytest.mark.parametrize("family", COUNTS)
 def test_every_way_of_building_is_drawn(family):
     builds = [case.build for case in sample(family)]
-    assert {build.pipeline for build in builds} == set(PIPELINES)
+    assert {build.pipeline for build in builds} == {p for p in PIPELINES if "meta" not in p}
     assert {build.arch for build in builds} == set(ARCHITECTURES)
     assert {build.opt_level for build in builds} == {0, 3}
     assert 0.1 < share(family, lambda case: case.build.opset) < 0.5
