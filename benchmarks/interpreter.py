@@ -11,7 +11,7 @@ from collections import Counter
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Request, Service
 from generators.families import draw_case
-from generators.plan import FAMILIES
+from generators.plan import CORE_FAMILIES
 from oracles.outcome import Setup
 from triage.errors import BrokenEnvironment
 
@@ -37,7 +37,9 @@ def main():
     options = parser.parse_args()
     counts = Counter()
     with Sandbox() as sandbox:
-        for index, case, steps in audits(sandbox, FAMILIES, options.seed, options.cases, BUDGET_S):
+        for index, case, steps in audits(
+            sandbox, CORE_FAMILIES, options.seed, options.cases, BUDGET_S
+        ):
             unjudged = [each for each in steps if each[1].startswith("unjudged")]
             wrong = [each for each in steps if each[1] and each not in unjudged]
             counts["judged at the last TIR"] += steps[-1] not in unjudged

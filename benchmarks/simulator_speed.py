@@ -2,7 +2,7 @@
 
     python -m benchmarks.simulator_speed COMMIT [--cases 200] [--recording FILE]
 
-It records what drawn cases of the default mix ask of the device, and plays that to both versions.
+It records what drawn cases of the core families ask of the device, and plays that to both versions.
 A recording that exists is played again, which needs no compiling.
 """
 
@@ -24,7 +24,7 @@ from fuzz.sandbox.client import VARIABLES
 from fuzz.sandbox.messages import Start
 from fuzz.sandbox.startup import start_harness
 from generators.families import draw_case
-from generators.plan import FAMILIES
+from generators.plan import CORE_FAMILIES
 from oracles.outcome import Setup
 from oracles.simulator import gpu
 
@@ -61,7 +61,7 @@ def record(seed, count, workdir):
         for index in indices:
             (file := folder / str(index)).touch()
             calls.clear()
-            if harness.judge(draw_case(FAMILIES, seed, index)[1], Setup()).verdict == "pass":
+            if harness.judge(draw_case(CORE_FAMILIES, seed, index)[1], Setup()).verdict == "pass":
                 file.write_bytes(pickle.dumps(calls))
 
     (folder := Path(workdir, "cases")).mkdir()

@@ -22,11 +22,11 @@ from fuzz.sandbox.messages import Start
 from fuzz.sandbox.pool import LocalPool
 from fuzz.sandbox.startup import start_harness
 from generators.families import draw_case
-from generators.plan import FAMILIES
+from generators.plan import CORE_FAMILIES
 from oracles.outcome import Setup
 
 SEED = 1
-SOURCE = tasks.Source(FAMILIES, SEED, 1, Setup())
+SOURCE = tasks.Source(CORE_FAMILIES, SEED, 1, Setup())
 
 
 def passing_indices(pool, count):
@@ -73,7 +73,7 @@ def by_stage(harness, indices):
     ):
         for index in indices:
             enter("draw")
-            case = draw_case(FAMILIES, SEED, index)[1]
+            case = draw_case(CORE_FAMILIES, SEED, index)[1]
             enter("reference")
             assert harness.judge(case, Setup()).verdict == "pass"
     enter("")

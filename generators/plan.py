@@ -31,6 +31,8 @@ FAMILY_WEIGHTS = {
     "model-sized": 1,
 }
 FAMILIES = tuple(FAMILY_WEIGHTS)
+# Those made of the operator table and of our own kernels, which numpy judges.
+CORE_FAMILIES = FAMILIES[:6]
 # They take seconds to load, or for each case. A mixed run draws them only from this case on, so
 # that a short one stays short.
 SLOW_FAMILIES, SLOW_FROM = ("torch", "meta-schedule", "tensor-cores", "llm", "model-sized"), 200

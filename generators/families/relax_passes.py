@@ -212,7 +212,7 @@ _ON_ONE_THREAD = (
 ROWS = (
     _row(_chain_of_products, "AdjustMatmulOrder()"),
     _row(_parallel_products, "CombineParallelMatmul()"),
-    _row(_parallel_products, f"FuseOpsByPattern([('dense', {_PATTERN})])"),
+    _row(_parallel_products, f"FuseOpsByPattern([('dense', {_PATTERN})], bind_constants=False)"),
     _row(_parallel_products, "ToMixedPrecision()"),
     _row(_product_of_a_sum, "ExpandMatmulOfSum()"),
     _row(_joined_transposes, "ReorderPermuteDimsAfterConcat()"),

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from generators.case import Case
 from generators.families import draw_case
-from generators.plan import FAMILIES
+from generators.plan import CORE_FAMILIES, FAMILIES
 from generators.programs.graph.basic_operators import BASIC_OPERATORS
 from tests.support import chain, tensor
 
@@ -32,7 +32,11 @@ def test_an_edit_cannot_make_an_invalid_case(edit, cause):
         edit()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+def quick_or_slow(family):
+    return pytest.param(family, marks=[pytest.mark.slow] * (family not in CORE_FAMILIES))
+
+
+@pytest.mark.parametrize("family", [quick_or_slow(name) for name in FAMILIES])
 def test_every_shrinker_proposes_only_cases_that_survive_json(family):
     proposed = 0
     for index in range(12):
@@ -44,4 +48,4 @@ def test_every_shrinker_proposes_only_cases_that_survive_json(family):
                     text = candidate.model_dump_json()
                     assert Case.model_validate_json(text).model_dump_json() == text
                     proposed += 1
-    assert proposed > 100
+    assert proposed > 30

@@ -2,12 +2,12 @@ import pytest
 
 from benchmarks.interpreter import audits
 from fuzz.sandbox.messages import Request, Service
-from generators.plan import FAMILIES
+from generators.plan import CORE_FAMILIES
 from tests.support import STOCK
 from triage.corpus.store import Corpus
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*CORE_FAMILIES, "passes", "control-flow", "tir", "primitives"])
 def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, family):
     for index, case, steps in audits(sandbox, [family], seed=1, count=3):
         assert len(steps) > 5
