@@ -2,7 +2,8 @@
 
 import importlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 from unittest import mock
 
@@ -18,7 +19,7 @@ class Part(NamedTuple):
     title: str
     # As `run --reach` names it.
     kind: str
-    names: Callable[[], set[str]]
+    names: Callable[[], Iterable[str]]
     # For each reason, a pattern for the names that it explains.
     reasons: Mapping[str, str] = {}
 
@@ -73,14 +74,64 @@ def tile_primitives():
     return {name.rpartition(".")[2] for name, targets in schedules if "cuda" in targets}
 
 
+_TORCH = {
+    "The result is random or uninitialised": r"(bernoulli|exponential|randn|empty).*",
+    "The tensors are sparse": r".*sparse.*",
+    "It is arithmetic on sizes, or a check, and computes no tensor": (
+        r"[a-z]+(?<!cond)|_assert.*|sym_.*|item.*|_local_scalar.*"
+    ),
+    "It updates its operand, or is recurrent or conditional, and no row writes such a call": (
+        r".*[a-z6]_\..*|(gru|lstm|rnn_tanh)\..*|cond"
+    ),
+}
+_ONNX = {"It is TVM's own, and no reference runs it": "AllClassNMS"}
+_OPERATORS = {
+    "It needs several devices": r"relax\.(ccl|dist)\..*",
+    "It calls or prints outside the module": r"relax\.(call_\w+_packed|call_py_func|print)",
+    "Only TVM's lowering makes it, or it reads a tensor's header": (
+        r"relax\.((builtin|inspect|vm)\..*|memory\.(alloc|kill).*|invoke_closure|wrap_param)"
+    ),
+    "It steers differentiation, and no family draws it": r".*_checkpoint|.*_with_grad",
+}
+_RELAX_PASSES = {
+    "It needs an external library or code generator": (
+        "AllocateWorkspace|AttachExternModules|MergeCompositeFunctions|RunCodegen|SplitCallTIR.*"
+    ),
+    "It needs several devices": ".*IPC.*",
+    "It needs timings from tuning": "MetaSchedule.*|SplitLayoutRewritePreproc",
+    "It makes the module call back into its caller": "Lazy.*",
+    "The simulator does not model CUDA graphs": "RewriteCUDAGraph",
+    "It is another name for a pass that is reached": "VMBuiltinLower",
+    "It runs, but found nothing to change": "Normalize|ComputePrimValue",
+}
+_TIR_PASSES = {
+    "It is for another target": ".*(Vtcm|VTCM|AsyncDMA).*|RemoveWeightLayoutRewriteBlock",
+    "It is for profiling": "InstrumentProfileIntrinsics",
+    "It only checks a module": "VerifyMemory",
+    "It runs, but found nothing to change": (
+        "AnnotateIrregularLoop|Inject.*|InstrumentBoundCheckers|TransformMmaBufferLayout"
+    ),
+}
+_OPTIONS = {
+    "It is for profiling": r".*(lwp|instr_siblings|reset_start_id).*",
+    "It is for another target": r".*(vtcm_capacity|fallback_device_type|level_predication)",
+    "The simulator does not model CUDA graphs": r".*use_cuda_graph",
+    "It is no choice of how to compile": r".*(add_lower_pass|is_entry_func)",
+}
+_INTRINSICS = {
+    "The simulator does not model 4-bit fragments": r".*8x8x32.*",
+    "Only MetaSchedule applies it, from C++, where that is not recorded": r".*m16n8k8.*",
+    "No intrinsic multiplies what it loads": r"wmma_load.*_a_trans.*",
+}
+_TILES = {"It needs sm_100, which the simulator does not model": "gemm_async"}
 PARTS = (
-    Part("`torch.export` converters", "torch", torch_converters),
-    Part("ONNX converters", "onnx", onnx_converters),
-    Part("Relax operators", "operator", relax_operators),
-    Part("Relax passes", "pass", lambda: passes_of(relax.transform, relax.backend)),
-    Part("TIR passes", "pass", lambda: passes_of(s_tir.transform, tirx.transform)),
-    Part("`PassContext` options", "option", lambda: set(tvm.transform.PassContext.list_configs())),
-    Part("Schedule primitives", "primitive", lambda: set(primitives())),
-    Part("CUDA tensor intrinsics", "intrinsic", intrinsics),
-    Part("TIRx primitives for CUDA", "tile", tile_primitives),
+    Part("`torch.export` converters", "torch", torch_converters, _TORCH),
+    Part("ONNX converters", "onnx", onnx_converters, _ONNX),
+    Part("Relax operators", "operator", relax_operators, _OPERATORS),
+    Part("Relax passes", "pass", partial(passes_of, relax.transform, relax.backend), _RELAX_PASSES),
+    Part("TIR passes", "pass", partial(passes_of, s_tir.transform, tirx.transform), _TIR_PASSES),
+    Part("`PassContext` options", "option", tvm.transform.PassContext.list_configs, _OPTIONS),
+    Part("Schedule primitives", "primitive", primitives),
+    Part("CUDA tensor intrinsics", "intrinsic", intrinsics, _INTRINSICS),
+    Part("TIRx primitives for CUDA", "tile", tile_primitives, _TILES),
 )

@@ -54,7 +54,7 @@ def table(header, rows):
 
 
 def print_parts(reached):
-    parts = [(part, part.names()) for part in PARTS]
+    parts = [(part, {*part.names()}) for part in PARTS]
     rows = ((part.title, len(names & reached[part.kind]), len(names)) for part, names in parts)
     table(("Part of TVM", "Reached", "Of"), rows)
     print("## Never reached")

@@ -25,11 +25,13 @@ class Probe:
         self._traps = Traps(workdir)
         self._reported: set[str] = set()
         self._met: set[str] = set()
+        # For each pass that no other ran, whether it changed the module.
+        self._changes: list[bool] = []
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         self._traps.arm()
-        self._met = set()
+        self._met, self._changes = set(), []
         before: list[Any] = []
 
         def before_pass(mod: Any, name: str) -> None:
@@ -39,8 +41,10 @@ class Probe:
 
         def after_pass(mod: Any, name: str) -> None:
             old, part = before.pop(), f"pass {name.rpartition('.')[2]}"
-            if part not in self._reported and not tvm_ffi.structural_equal(old, mod):
-                self._met.add(part)
+            is_wanted = not before or part not in self._reported
+            has_changed = is_wanted and not tvm_ffi.structural_equal(old, mod)
+            self._met.update([part] * has_changed)
+            self._changes += [has_changed] * (not before)
 
         methods = {name: self._noted(name, method) for name, method in primitives().items()}
         replay = self._noted_trace(s_tir.Trace.apply_to_schedule)
@@ -55,7 +59,10 @@ class Probe:
 
     def news(self, case: Case, outcome: Outcome, namespace: dict[str, Any]) -> tuple[str, ...]:
         """What this worker has not yet reported. But for C++, it takes a pass or a finding."""
-        met = self._met | {*_named_by(case, namespace)}
+        # Some passes call themselves by another name than the one that makes them.
+        applied = zip(case.program.handling.pass_names, self._changes, strict=False)
+        met = self._met | {f"pass {name}" for name, has_changed in applied if has_changed}
+        met |= {*_named_by(case, namespace)}
         new = met - self._reported if outcome.verdict in ("pass", "finding") else set()
         self._reported |= new
         return (*sorted(new), *(f"c++ {n}" for n in self._traps.newly_hit()))

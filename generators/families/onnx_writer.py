@@ -33,6 +33,10 @@ class Writer(Operands):
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
+    def _signed(self, axis: int) -> int:
+        # ONNX counts axes from the end only since then, though onnxruntime always does.
+        return super()._signed(axis) if self.opset >= 11 else axis
+
     def op(self, *operands: str, results: int = 1, **arguments: Any) -> str:
         """The operator that the case is about."""
         return self.node(self.name, *operands, results=results, **arguments)

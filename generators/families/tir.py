@@ -217,7 +217,9 @@ def tir_cases(choices: Choices, plan: Plan) -> Case:
     writer.body(3)
     rows, dtype = writer.blocks * writer.threads, writer.dtype
     body = "\n".join(writer.lines)
-    passes = choices.shuffled(_PASSES)[: choices.pick((0, 0, 1, 2))]
+    # It refuses a buffer of int64, on purpose.
+    fitting = [each for each in _PASSES if not ("Narrow" in each and dtype == "int64")]
+    passes = choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
     program = DrawnKernel(
         text=_KERNEL.format(input=_INPUT, rows=rows, slots=_SLOTS, dtype=dtype, body=body),
         how=Handling(passes=(*writer.needed, *passes), layout=["tensor", "tensor"]),

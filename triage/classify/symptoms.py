@@ -32,6 +32,7 @@ _NORMALISE = [
             r"\w+(?= not| is| has|$)",
             r"\1 _",
         ),
+        (r"(?<=^In PrimFunc )\w+(?= variables)", "main"),
         (r"(?<=^PrimExpr ).+(?= has )", "_"),
         # Whichever kind of expression was not a constant.
         (r"'[A-Z]\w+' object(?= has no attribute 'value')", "an expression"),
@@ -64,6 +65,8 @@ _PLUMBING = re.compile(
     r"|relax/(block_builder|vm_build|pipeline|expr|utils|op/|backend/cuda/pipeline)"
     r"|s_tir/(pipeline|dlight/base/transform))"
 )
+# Of a table in a message, which would leave no room for what it says.
+_PADDING = re.compile(r"([ -])\1{80,}")
 _ERROR_LINE = re.compile(r"(?:error|fatal)\s*(?:#[\w-]+)?\s*: (.*)")
 
 
@@ -78,8 +81,8 @@ def normalise(message: str) -> str:
 
 def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
     evidence = {
-        "message": f"{raised.type}: {raised.message}"[:_EVIDENCE_LIMIT],
-        "traceback": raised.text()[: 4 * _EVIDENCE_LIMIT],
+        "message": _PADDING.sub(r"\1", f"{raised.type}: {raised.message}")[:_EVIDENCE_LIMIT],
+        "traceback": _PADDING.sub(r"\1", raised.text())[: 4 * _EVIDENCE_LIMIT],
     }
     if re.search(OUT_OF_MEMORY, evidence["message"]):
         return Outcome(verdict="inconclusive", **evidence)

@@ -18,6 +18,7 @@ from generators.shrinkers import builds, is_defined, tensors
 _STEP = 1e-5
 # Slopes on the two sides of a point that differ by more than this part meet in a kink.
 _KINK = 1e-3
+_STEEP_AT_ZERO = ("sqrt", "power")
 _DERIVE = """
 mod = relax.transform.Gradient("main", [mod["main"].params[0]])(mod)
 mod = tvm.IRModule({"main": mod["main_adjoint"].with_attr("global_symbol", "main")})
@@ -47,12 +48,15 @@ class Gradient(Computed):
         require(arrays[0].dtype.kind == "f", "only a float has a gradient")
 
         def loss(x: np.ndarray) -> float:
-            values = dict(zip(self.names, map(Value.of, (x, *others)), strict=True))
-            output = self.graph.evaluate(values, Arithmetic())[0].array
+            [output] = self._values(x, others, self.graph.outputs[:1])
             # Beyond this, the sine of a float32 is mostly its rounding.
             require(output.dtype.kind == "f" and np.all(np.abs(output) < 30), "the result is large")
             return float(np.sin(output).sum())
 
+        # Where one is 0, the chain rule multiplies an infinite slope by a slope of 0.
+        bases = tuple(node.operands[0] for node in self.graph.nodes if node.op in _STEEP_AT_ZERO)
+        for base in self._values(first, others, bases):
+            require(np.all(base != 0), "an operator has no derivative there")
         here, nudges = loss(first), _STEP * np.eye(first.size).reshape(-1, *first.shape)
         ahead, behind = (
             np.reshape(
@@ -65,6 +69,13 @@ class Gradient(Computed):
         # A sum of many sines cancels, so the loss itself says little.
         unjudged = np.ma.masked_array(np.asarray(here, slope.dtype), True)
         return [unjudged, np.ma.masked_array(slope, has_kink)]
+
+    def _values(
+        self, first: np.ndarray, others: Sequence[np.ndarray], names: tuple[str, ...]
+    ) -> list[np.ndarray]:
+        inputs = dict(zip(self.names, map(Value.of, (first, *others)), strict=True))
+        graph = self.graph.model_copy(update={"outputs": names})
+        return [each.array for each in graph.evaluate(inputs, Arithmetic())]
 
     def operators(self) -> tuple[str, ...]:
         return self.graph.operators()
