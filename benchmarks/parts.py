@@ -119,7 +119,6 @@ _OPTIONS = {
     "It is no choice of how to compile": r".*(add_lower_pass|is_entry_func)",
 }
 _INTRINSICS = {
-    "The simulator does not model 4-bit fragments": r".*8x8x32.*",
     "Only MetaSchedule applies it, from C++, where that is not recorded": r".*m16n8k8.*",
     "No intrinsic multiplies what it loads": r"wmma_load.*_a_trans.*",
 }

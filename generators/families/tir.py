@@ -66,7 +66,7 @@ class _Writer:
         self.readable = {"A": _INPUT}
         self.lines: list[str] = []
         self.depth = self.count = 0
-        # Passes that must come first, since the pipeline does not take what they remove.
+        # Passes that come first, and remove what was written for them.
         self.needed: list[str] = []
         self.terms.leaf = self._load
 
@@ -173,7 +173,7 @@ class _Writer:
     def assumption(self) -> None:
         term = self.term(2)
         self.say(f"T.assume({term.text} <= {term.high})")
-        self.needed = ["tirx.transform.RemoveAssume()"]
+        self.needed.append("tirx.transform.RemoveAssume()")
 
     def shared(self) -> None:
         """At the top, where every thread comes. ThreadSync must add each barrier that it lacks."""
@@ -192,6 +192,18 @@ class _Writer:
                 f"B[{self.row}, {turn}] = {name}[{self.terms.below(self.term(2), self.threads)}]"
             )
             self.body(1)
+
+    def double_buffer(self) -> None:
+        """Each turn fills a buffer of its own, so TVM may fill it a turn early."""
+        name, turn, turns = self.name("staged"), self.name("i"), self.choices.between(2, 5)
+        with self.inside(f"for {turn} in range({turns}):", Term(turn, 0, turns - 1)):
+            self.say(f'{name} = T.alloc_buffer(({self.threads},), "{self.dtype}", scope="shared")')
+            with self.inside(f'with T.attr({name}.data, "double_buffer_scope", 1):'):
+                self.say(f"{name}[tx] = {self.value()}")
+            index = self.terms.below(self.term(2), self.threads)
+            self.say(f"B[{self.row}, {turn}] = {name}[{index}]")
+        # As TVM's own test does. The pipeline has the pass too, after the buffers are flattened.
+        self.needed += ["s_tir.transform.InjectDoubleBuffer()"] * self.choices.chance(0.8)
 
 
 _STATEMENTS: dict[Callable[[_Writer], None], int] = {
@@ -214,6 +226,8 @@ def tir_cases(choices: Choices, plan: Plan) -> Case:
     writer.say(f'tx = T.launch_thread("threadIdx.x", {writer.threads})')
     for _ in range(choices.pick((0, 0, 1, 1, 2))):
         writer.shared()
+    if choices.chance(0.1):
+        writer.double_buffer()
     writer.body(3)
     rows, dtype = writer.blocks * writer.threads, writer.dtype
     body = "\n".join(writer.lines)
@@ -222,7 +236,7 @@ def tir_cases(choices: Choices, plan: Plan) -> Case:
     passes = choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
     program = DrawnKernel(
         text=_KERNEL.format(input=_INPUT, rows=rows, slots=_SLOTS, dtype=dtype, body=body),
-        how=Handling(passes=(*writer.needed, *passes), layout=["tensor", "tensor"]),
+        how=Handling(passes=(*dict.fromkeys(writer.needed), *passes), layout=["tensor", "tensor"]),
     )
     inputs = tuple(
         Input(

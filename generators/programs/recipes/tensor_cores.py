@@ -12,6 +12,7 @@ _OPERANDS = {
     "int8": ("s8", 32, 80),
     "float8_e4m3fn": ("", 32, 89),
     "float8_e5m2": ("", 32, 89),
+    "int4": ("s4", 32, 0),
 }
 _TYPES = (
     "float16 float32",
@@ -19,6 +20,7 @@ _TYPES = (
     "int8 int32",
     "float8_e4m3fn float32",
     "float8_e5m2 float32",
+    "int4 int32",
 )
 _SCHEDULE = """\
 from tvm import te
@@ -34,8 +36,8 @@ c = te.compute(
 sch = s_tir.Schedule(te.create_prim_func([a, b, c]))
 product = sch.get_sblock("C")
 i, j, k = sch.get_loops(product)
-block, warp, i0, i = sch.split(i, [None, {warps}, {tiles}, 16])
-j0, j = sch.split(j, [None, 16])
+block, warp, i0, i = sch.split(i, [None, {warps}, {tiles}, {side}])
+j0, j = sch.split(j, [None, {side}])
 k0, k1, k = sch.split(k, [None, {steps}, {step}])
 sch.reorder(block, warp, k0, k1, i0, j0, i, j, k)
 sch.bind(block, "blockIdx.x")
@@ -43,7 +45,7 @@ sch.bind(warp, "threadIdx.y")
 
 
 def spread(copy):
-    _, y, x, vector = sch.split(sch.fuse(*sch.get_loops(copy)[-2:]), [None, {warps}, 32, 4])
+    _, y, x, vector = sch.split(sch.fuse(*sch.get_loops(copy)[-2:]), [None, {warps}, 32, {lanes}])
     sch.bind(y, "threadIdx.y")
     sch.bind(x, "threadIdx.x")
     sch.vectorize(vector)
@@ -96,6 +98,20 @@ _FETCH_OPTIONS = {
 }
 
 
+def _int4_names(load: str, store: str, trans_b: bool) -> str:
+    """TVM has no group for these."""
+    require(trans_b, "int4 needs a transposed B")
+    load, store = load.replace(".", "_"), store.replace(".", "_")
+    names = {
+        "init": "wmma_fill_8x8x32_s32",
+        "load_a": f"wmma_load_8x8x32_s4_a_{load}",
+        "load_b": f"wmma_load_8x8x32_s4_b_trans_{load}",
+        "compute": "wmma_sync_8x8x32_s4s4s32_trans",
+        "store": f"wmma_store_8x8x32_s32_{store}",
+    }
+    return repr(names)
+
+
 def _wmma_names(narrow: str, wide: str, load: str, store: str, trans_b: bool) -> str:
     require(_OPERANDS[narrow][0], "wmma has no such operands")
     return f"intrinsics.get_wmma_intrin_group({load!r}, {store!r}, {narrow!r}, {wide!r}, {trans_b})"
@@ -134,16 +150,18 @@ def _product(
     require(
         not stages or (fetch != "double buffer" and turns > stages), "the pipeline does not fit"
     )
-    if api == "wmma":
-        require(not trans_a, "no wmma intrinsic multiplies a transposed A")
-        names, step, least_arch = (
-            _wmma_names(narrow, wide, load, store, trans_b),
-            16,
-            80 * asynchronous,
-        )
+    require(api == "mma" or not trans_a, "no wmma intrinsic multiplies a transposed A")
+    # A word of int4 is copied whole.
+    side, lanes = (8, 8) if narrow == "int4" else (16, 4)
+    if narrow == "int4":
+        require(api == "wmma" and fetch != "aligned", "int4 has only plain wmma")
+        names, least_arch = _int4_names(load, store, trans_b), 80 * asynchronous
+    elif api == "wmma":
+        names = _wmma_names(narrow, wide, load, store, trans_b)
+        step, least_arch = 16, 80 * asynchronous
     else:
         names = _mma_names(narrow, wide, load, store, trans_a, trans_b)
-    rows, depth = 2 * warps * tiles * 16, turns * steps * step
+    rows, depth = 2 * warps * tiles * side, turns * steps * step
     a, b = (-1 if trans_a else 1), (-1 if trans_b else 1)
     d.tensor((rows, depth)[::a], narrow, (-1, 1))
     d.tensor((depth, columns)[::b], narrow, (-1, 1))
@@ -168,7 +186,9 @@ def _product(
         scopes=["wmma.matrix_a", "wmma.matrix_b", "wmma.accumulator"]
         if api == "wmma"
         else ["warp"] * 3,
-        tile_shapes=[(16, step)[::a], (step, 16)[::b], (16, 16)],
+        tile_shapes=[(side, step)[::a], (step, side)[::b], (side, side)],
+        side=side,
+        lanes=lanes,
         layouts=_WARP_LAYOUTS * (api == "mma"),
         pipeline=_PIPELINE.format(stages) * bool(stages) + _ASYNC * asynchronous,
     )
