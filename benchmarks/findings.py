@@ -9,15 +9,16 @@ from collections import Counter
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 from triage.reports.document import Code, Heading, Table, link, paragraph
+from triage.reports.harm import SILENT_KINDS, Harm, needs
 from triage.reports.markdown import to_markdown
 
-SILENT = ("wrong-result", "memory", "race")
-HAND_WRITTEN = {"scheduled": "a schedule", "staging": "a kernel", "mixed": "target attributes"}
+FIRST = 20
 WHERE = {
     "pass": "on CUDA alone",
     "same": "on llvm too",
     "unknown": "where llvm cannot run the program or fails in another way",
 }
+HEADER = ["ID", "Program", "What is wrong", "Culprit", "Needs", "0.25", "0.26", "Upstream"]
 RELEASES = ("0.25.0.post1", "0.26.0")
 
 
@@ -28,19 +29,6 @@ def on_llvm(entry):
 
 def is_cuda_only(entry):
     return on_llvm(entry) == "pass"
-
-
-def needs(entry):
-    """What it takes beyond TVM's default pipeline."""
-    case, matrix = entry.case, entry.blame.matrix if entry.blame else {}
-    is_default = case.build.pipeline == "default" or "same" in matrix.get("default", {}).values()
-    return ", ".join(
-        [
-            *[HAND_WRITTEN.get(case.program.type)] * (case.program.type in HAND_WRITTEN),
-            *[f"pipeline {case.build.pipeline}"] * (not is_default),
-            *["our fixes"] * (not entry.shows_on_stock),
-        ]
-    )
 
 
 def on_release(entry, release):
@@ -59,7 +47,7 @@ def row(entry):
         Code(program),
         cause,
         culprit,
-        needs(entry),
+        ", ".join(needs(entry.model_dump())),
         *releases,
         upstream,
     ]
@@ -67,7 +55,9 @@ def row(entry):
 
 def page():
     entries = [e for e in Corpus(SHIPPED).entries.values() if e.status == "open"]
-    counts = Counter((is_cuda_only(entry), entry.kind in SILENT) for entry in entries)
+    entries.sort(key=lambda entry: Harm.of(entry.model_dump()))
+    usual = sum(not needs(entry.model_dump()) for entry in entries)
+    counts = Counter((is_cuda_only(entry), entry.kind in SILENT_KINDS) for entry in entries)
     blocks = [
         paragraph(
             f"Look up any of the {len(entries)} open bugs of the shipped corpus here, and read it "
@@ -77,7 +67,7 @@ def page():
             "llvm, run through the same Relax passes, gets their programs right. "
             f"{counts[True, True] + counts[False, True]} bugs are silent, {counts[True, True]} of "
             "them on CUDA alone: they give a wrong result, a memory fault or a race, with no error "
-            f"from TVM. {sum(not needs(entry) for entry in entries)} bugs show under TVM's default "
+            f"from TVM. {usual} bugs show under TVM's default "
             "pipeline, and the column Needs says what each of the others takes.",
         ),
         paragraph(
@@ -97,20 +87,21 @@ def page():
             ".",
         ),
     ]
+    first, rest = entries[:FIRST], entries[FIRST:]
+    blocks += [
+        Heading("The twenty to fix first"),
+        paragraph(
+            "These do the most harm, as ",
+            Code("tvm-fuzz list --sort harm"),
+            " ranks it. The tables after this one hold the rest, each in the same order.",
+        ),
+        Table(HEADER, list(map(row, first))),
+    ]
     for llvm, where in WHERE.items():
         for silent, what in (True, "Silent"), (False, "Crashes and refused launches or source"):
-            chosen = [e for e in entries if (on_llvm(e), e.kind in SILENT) == (llvm, silent)]
-            header = [
-                "ID",
-                "Program",
-                "What is wrong",
-                "Culprit",
-                "Needs",
-                "0.25",
-                "0.26",
-                "Upstream",
-            ]
-            blocks += [Heading(f"{what}, {where}"), Table(header, list(map(row, chosen)))]
+            chosen = [e for e in rest if (on_llvm(e), e.kind in SILENT_KINDS) == (llvm, silent)]
+            if chosen:
+                blocks += [Heading(f"{what}, {where}"), Table(HEADER, list(map(row, chosen)))]
     return "# Findings\n\n" + to_markdown(blocks)
 
 

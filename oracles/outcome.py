@@ -1,6 +1,5 @@
 """What a case is tried on, and what came of it. Both are plain data."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
@@ -10,7 +9,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 from generators.case import Case
 from generators.frozen import Frozen, retired, short_hash
 from oracles.compare import Mismatch
-from oracles.verdicts import Kind, Stage, Verdict
+from oracles.verdicts import Kind, Stage, Verdict, fault_class, is_like, symptom_text
 
 T = TypeVar("T")
 Unstored = Annotated[T, Field(exclude=True)]
@@ -20,24 +19,6 @@ DeviceName = Literal["sim", "gpu"]
 SIMULATOR: DeviceName = "sim"
 DEVICE_LABELS: dict[DeviceName, str] = {"sim": "simulator", "gpu": "GPU"}
 DEVICE_WORDS: dict[DeviceName, str] = {"sim": "the tvm-fuzz PTX simulator", "gpu": "a real GPU"}
-
-_SAME_CLASS = re.compile(r" (read|write)(-write)?\b|(?<=uninitialised data) .*")
-# NVRTC makes any value of an uninitialised register, a thread that writes another's result races
-# with it, and any of a kernel's buffers can be the first that a bad index overruns.
-_WAYS = (
-    "wrong-result: (wrong|imprecise) values|memory: .*uninitialised data|race: global",
-    "memory: .*out of bounds",
-)
-
-
-def fault_class(symptom: str) -> str:
-    """Without what hangs on the order of a kernel's lines, such as a read before a write."""
-    return _SAME_CLASS.sub("", symptom)
-
-
-def _essence(symptom: str) -> str:
-    """One silent defect shows in several ways as its case changes."""
-    return next((way for way in _WAYS if re.match(way, symptom)), fault_class(symptom))
 
 
 def is_folder(tvm: str | None) -> bool:
@@ -142,7 +123,7 @@ class Symptom(Frozen):
     silent: bool = False
 
     def __str__(self) -> str:
-        return f"{self.kind}{f' in {self.place}' if self.place else ''}: {self.message}"
+        return symptom_text(self.kind, self.place, self.message)
 
     @property
     def fault_class(self) -> str:
@@ -158,7 +139,7 @@ class Symptom(Frozen):
 
     def is_like(self, other: str) -> bool:
         """What reduction preserves."""
-        return _essence(other) == _essence(str(self)) if self.silent else other == str(self)
+        return is_like(str(self), other, silent=self.silent)
 
 
 class Access(Frozen):

@@ -23,7 +23,7 @@ def show(wanted: EntryId, corpus_folder: CorpusFolder = CORPUS, as_json: Json = 
     folder = corpus.folders[entry.id]
     if as_json:
         data = entry.model_dump(mode="json")
-        emit(Headline.of(data)._asdict() | data | {"folder": str(folder)})
+        emit(Headline.of(data).as_json() | data | {"folder": str(folder)})
     else:
         where: list[Block] = [Heading("Folder"), paragraph(Code(folder))]
         say(to_text([Heading(entry.title), *entry_blocks(entry), *where]))
@@ -64,7 +64,7 @@ def mark(
     marked(entry)
     entry = corpus.update(entry.id, marked)
     if as_json:
-        emit(Headline.of(entry.model_dump())._asdict())
+        emit(Headline.of(entry.model_dump()).as_json())
     else:
         say(f"{entry.id}: {entry.status}")
     return 0
@@ -80,7 +80,7 @@ def merge(
     entry = corpus.get(wanted)
     survivor = corpus.merge(entry.id, corpus.get(into).id)
     if as_json:
-        emit(Headline.of(survivor.model_dump())._asdict())
+        emit(Headline.of(survivor.model_dump()).as_json())
     else:
         say(f"{entry.id}: merged into {survivor.id}")
     return 0

@@ -13,8 +13,11 @@ from oracles.verdicts import Kind
 from triage.corpus import folders
 from triage.corpus.folders import Status
 from triage.errors import BadInput
-from triage.reports.listing import Headline, headlines_table
+from triage.reports.harm import WORDS
+from triage.reports.listing import ORDERS, Headline, headlines_table
 from triage.reports.text import to_text
+
+_HARMS = [word for pair in WORDS for word in pair]
 
 
 def list_entries(
@@ -26,6 +29,16 @@ def list_entries(
         Option("--kind", metavar="KIND", help="Such as crash or wrong-result. Repeatable."),
     ] = None,
     culprit: Annotated[str, Option(metavar="TEXT", help="A part of the culprit's name.")] = "",
+    harms: Annotated[
+        list[str] | None,
+        Option(
+            "--harm", metavar="WORD", help=f"{', '.join(_HARMS)}. Repeatable, and all must fit."
+        ),
+    ] = None,
+    release: Annotated[
+        str, Option(metavar="VERSION", help="Only the bugs seen on this release, such as 0.26.")
+    ] = "",
+    sort: Annotated[str, Option(metavar="ORDER", help=f"{', '.join(ORDERS)}.")] = "status",
     corpus_folder: CorpusFolder = CORPUS,
     as_json: Json = False,
 ) -> int:
@@ -35,18 +48,22 @@ def list_entries(
         )
     require_among("status", statuses or (), get_args(Status))
     require_among("kind", kinds or (), get_args(Kind))
+    require_among("harm", harms or (), _HARMS)
+    require_among("order", [sort], ORDERS)
     every, problems = _headlines(corpus_folder)
     ids = {line.id for line in every}
     lines = [
         line
-        for line in sorted(every, key=lambda line: line.urgency)
+        for line in sorted(every, key=lambda line: (ORDERS[sort](line), line.id))
         if (line.status in statuses if statuses else line.merged_into not in ids)
         and (not kinds or line.kind in kinds)
         and culprit.lower() in (line.culprit or "").lower()
+        and all(word in str(line.harm) for word in harms or ())
+        and (not release or any(f"{each}.".startswith(f"{release}.") for each in line.releases))
     ]
     if as_json:
         for line in lines:
-            emit(line._asdict())
+            emit(line.as_json())
     elif lines:
         say(to_text([headlines_table(lines)]))
     else:

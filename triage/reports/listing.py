@@ -1,11 +1,13 @@
 """The corpus at a glance."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self, get_args
 
 from oracles.verdicts import Kind
 from triage.corpus.folders import Status
 from triage.reports.document import Code, Table
+from triage.reports.harm import Harm, releases
 
 
 class Headline(NamedTuple):
@@ -20,6 +22,8 @@ class Headline(NamedTuple):
     note: str
     upstream: str
     merged_into: str
+    harm: Harm
+    releases: list[str]
 
     @classmethod
     def of(cls, entry: Any) -> Self:
@@ -35,20 +39,44 @@ class Headline(NamedTuple):
                 note=entry.get("note", ""),
                 upstream=entry.get("upstream", ""),
                 merged_into=entry.get("merged_into", ""),
+                harm=Harm.of(entry),
+                releases=releases(entry),
             )
         except (AttributeError, LookupError, TypeError) as error:
             raise ValueError(error) from None
-        is_text = all(isinstance(field, str) for field in line._replace(culprit=line.culprit or ""))
+        *texts, _, _ = line._replace(culprit=line.culprit or "")
+        is_text = all(isinstance(field, str) for field in (*texts, *line.releases))
         if not (is_text and line.status in get_args(Status) and line.kind in get_args(Kind)):
             raise ValueError(line)
         return line
 
-    @property
-    def urgency(self) -> tuple[int, str]:
-        """A sort key: `Status` lists `new` first."""
-        return get_args(Status).index(self.status), self.id
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"harm": str(self.harm)}
+
+
+# For `list --sort`. `Status` has `new` first.
+ORDERS: dict[str, Callable[[Headline], Any]] = {
+    "status": lambda line: (get_args(Status).index(line.status), line.harm),
+    "harm": lambda line: line.harm,
+    "step": lambda line: (not line.culprit, (line.culprit or "").lower(), line.harm),
+    "release": lambda line: (not line.releases, line.releases[:1], line.harm),
+}
+
+
+def short_releases(releases: Iterable[str]) -> str:
+    return " ".join(re.sub(r"\.0(\.post\d+)?$", "", each) for each in releases)
 
 
 def headlines_table(lines: Iterable[Headline]) -> Table:
-    rows = [[e.status, Code(e.id), e.culprit or "-", Code(e.title)] for e in lines]
-    return Table(["Status", "ID", "Culprit", "Title"], rows)
+    rows = [
+        [
+            e.status,
+            Code(e.id),
+            str(e.harm),
+            short_releases(e.releases) or "-",
+            e.culprit or "-",
+            Code(e.title),
+        ]
+        for e in lines
+    ]
+    return Table(["Status", "ID", "Harm", "Releases", "Culprit", "Title"], rows)

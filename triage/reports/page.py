@@ -16,6 +16,8 @@ from triage.corpus.store import Corpus
 from triage.reports.chart import findings_over_time
 from triage.reports.document import Block, Code, Table, counted, printable, section
 from triage.reports.entries import entry_blocks
+from triage.reports.harm import Harm
+from triage.reports.listing import Headline, short_releases
 from triage.reports.summary import duration, headline, overview, unreduced_table
 
 _FOLDER = Path(__file__).parent / "templates"
@@ -46,6 +48,8 @@ class _Row(NamedTuple):
     title: str
     hit: FindingRow | None
     details: list[Block]
+    harm: Harm | None = None
+    releases: str = ""
 
     @property
     def rank(self) -> int:
@@ -59,6 +63,7 @@ def page_html(corpus: Corpus, summary: Summary | None = None) -> str:
         title=headline(summary) if summary else f"{counted(len(rows), 'finding')} in the corpus",
         summary=summary,
         rows=rows,
+        harms={harm: n for n, harm in enumerate(sorted({r.harm for r in rows if r.harm}))},
         labels=Counter(row.label for row in rows),
         damaged=corpus.damaged.values(),
         chart=summary and findings_over_time(summary),
@@ -78,12 +83,17 @@ def _rows(corpus: Corpus, summary: Summary | None) -> list[_Row]:
         for hit in hits.values()
         if hit.id not in corpus.entries
     ]
-    return sorted(rows, key=lambda row: (row.rank, -row.hit.count if row.hit else 0, row.id))
+    rows.sort(key=lambda row: (row.harm or (), row.id))
+    return sorted(rows, key=lambda row: (row.rank, -row.hit.count if row.hit else 0))
 
 
 def _row(entry: Entry, hit: FindingRow | None, summary: Summary | None) -> _Row:
     label, culprit = _label(entry.status, hit, summary), entry.blame.culprit if entry.blame else ""
-    return _Row(entry.id, label, entry.kind, culprit, entry.title, hit, entry_blocks(entry))
+    line, details = Headline.of(entry.model_dump()), entry_blocks(entry)
+    releases = short_releases(line.releases)
+    return _Row(
+        entry.id, label, entry.kind, culprit, entry.title, hit, details, line.harm, releases
+    )
 
 
 def _label(status: str, hit: FindingRow | None, summary: Summary | None) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.triage.reports.samples import BLAME, SYMPTOM, case, entry, evidence
+from tests.triage.reports.samples import BLAME, SEEN, SYMPTOM, case, entry, evidence
 from triage.corpus.store import Corpus, read_entry
 
 
@@ -37,6 +37,44 @@ def test_list_filters_and_puts_new_entries_first(three, tvm_fuzz, options, ids):
     as_text = tvm_fuzz("list", *options.split())
     assert [line.split()[1] for line in as_text.out.splitlines()[1:]] == ids
     assert as_json.status == as_text.status == 0
+
+
+@pytest.fixture
+def four(corpus):
+    """Their ids are in the reverse order of their harm."""
+    crash = evidence(symptom=SYMPTOM | {"kind": "crash"})
+    crashes = [SEEN | {"tvm": "0.26.0", "symptom": "crash: global write out of bounds"}]
+    odd = {"symptom": "", "silent": True, "trigger": ["an empty tensor"]}
+    by_zebra = BLAME | {"culprit": "Zebra"}
+    corpus.add(entry("a-loud", evidence=crash, outcomes=crashes, blame=by_zebra), {})
+    corpus.add(entry("b-optional", case=case(config={"tirx.noalias": True})), {})
+    corpus.add(entry("c-odd", cause=odd, outcomes=[SEEN, SEEN | {"tvm": "0.25.0.post1"}]), {})
+    corpus.add(entry("d-worst", status="open", blame=by_zebra), {})
+
+
+@pytest.mark.parametrize(
+    ("options", "initials"),
+    [
+        ("", "cbad"),
+        ("--sort harm", "dcba"),
+        ("--sort step", "cbda"),
+        ("--sort release", "cadb"),
+        ("--harm silent --harm common", "bd"),
+        ("--harm optional", "b"),
+        ("--release 0.25", "c"),
+        ("--release 0.26.0", "a"),
+        ("--release 0.2", ""),
+    ],
+)
+def test_list_sorts_and_filters_by_harm_step_and_release(four, tvm_fuzz, options, initials):
+    lines = tvm_fuzz("list", "--json", *options.split()).out.splitlines()
+    assert "".join(json.loads(line)["id"][0] for line in lines) == initials
+
+
+@pytest.mark.parametrize("option", ["--sort", "--harm"])
+def test_list_names_the_words_that_it_knows(tvm_fuzz, option):
+    status, _, err = tvm_fuzz("list", option, "age")
+    assert (status, '"age" (there are:' in err) == (2, True)
 
 
 @pytest.mark.parametrize(

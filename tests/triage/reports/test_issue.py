@@ -77,3 +77,12 @@ def test_a_bug_behind_fixes_and_patches_says_so_and_applies_them_in_order(corpus
     assert "Stock TVM passes this case" in text
     assert ", ".join(names) in text
     assert re.findall(r"HERE / '(.*?)'", text) == names
+
+
+def test_a_reproducer_waits_for_the_assertion_that_its_own_case_makes():
+    said = "dlight bound threads in a function whose target is llvm"
+    symptom = {"kind": "wrong-result", "stage": "build", "message": said}
+    failed = entry(evidence=evidence(symptom=symptom, message=f"AssertionError: {said}"))
+    script = Reproducer(failed).attachments()["repro.py"]
+    assert f"(?i){said}" in script
+    assert "AssertionError: mismatch" not in script

@@ -62,6 +62,20 @@ def test_news_comes_first_and_the_table_sorts_and_filters(visit, corpus, night):
     assert shown(page) == ["muted"]
 
 
+def test_the_table_sorts_and_filters_by_harm_and_release(visit, corpus):
+    optional = samples.case(config={"tirx.noalias": True})
+    corpus.add(
+        samples.entry("mild", case=optional, outcomes=[samples.SEEN | {"tvm": "0.26.0"}]), {}
+    )
+    corpus.add(samples.entry("worst", status="open"), {})
+    page = visit(page_html(corpus))
+    assert shown(page) == ["mild", "worst"]
+    page.get_by_role("button", name="Harm").click()
+    assert shown(page) == ["worst", "mild"]
+    page.get_by_role("searchbox").fill("optional 0.26")
+    assert shown(page) == ["mild"]
+
+
 def test_details_open_even_without_scripts(visit, corpus):
     corpus.add(samples.entry(), {})
     page = visit(page_html(corpus), java_script_enabled=False)
