@@ -48,14 +48,14 @@ class Gradient(Computed):
         require(arrays[0].dtype.kind == "f", "only a float has a gradient")
 
         def loss(x: np.ndarray) -> float:
-            [output] = self._values(x, others, self.graph.outputs[:1])
+            output = self._value(self.graph.outputs[0], x, others)
             # Beyond this, the sine of a float32 is mostly its rounding.
             require(output.dtype.kind == "f" and np.all(np.abs(output) < 30), "the result is large")
             return float(np.sin(output).sum())
 
         # Where one is 0, the chain rule multiplies an infinite slope by a slope of 0.
-        bases = tuple(node.operands[0] for node in self.graph.nodes if node.op in _STEEP_AT_ZERO)
-        for base in self._values(first, others, bases):
+        for node in (node for node in self.graph.nodes if node.op in _STEEP_AT_ZERO):
+            base = self._value(node.operands[0], first, others)
             require(np.all(base != 0), "an operator has no derivative there")
         here, nudges = loss(first), _STEP * np.eye(first.size).reshape(-1, *first.shape)
         ahead, behind = (
@@ -70,12 +70,10 @@ class Gradient(Computed):
         unjudged = np.ma.masked_array(np.asarray(here, slope.dtype), True)
         return [unjudged, np.ma.masked_array(slope, has_kink)]
 
-    def _values(
-        self, first: np.ndarray, others: Sequence[np.ndarray], names: tuple[str, ...]
-    ) -> list[np.ndarray]:
+    def _value(self, name: str, first: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
         inputs = dict(zip(self.names, map(Value.of, (first, *others)), strict=True))
-        graph = self.graph.model_copy(update={"outputs": names})
-        return [each.array for each in graph.evaluate(inputs, Arithmetic())]
+        graph = self.graph.model_copy(update={"outputs": (name,)})
+        return np.asarray(graph.evaluate(inputs, Arithmetic())[0].array)
 
     def operators(self) -> tuple[str, ...]:
         return self.graph.operators()

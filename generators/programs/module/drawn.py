@@ -50,9 +50,9 @@ def attempt(step):
         step()
         # A kernel cannot allocate global memory, as some primitives do.
         for stage in sch.get_child_blocks(block("all")):
-            written = sch.get(stage).writes[0].source
-            if written.scope() == "global" and written.name != "Y":
-                sch.set_scope(stage, 0, "local")
+            for n, region in enumerate(sch.get(stage).writes):
+                if region.source.scope() == "global" and region.source.name != "Y":
+                    sch.set_scope(stage, n, "local")
         assert [str(p.ty) for p in sch.mod["main"].params] == [
             str(p.ty) for p in Module["main"].params
         ]

@@ -76,7 +76,8 @@ class TorchModule(Computed):
         return tuple(name.rpartition(".")[2] for name in names)
 
     def part_of_origin(self) -> str:
-        return self.operators()[0]
+        """Reduction drops the last call unless the failure needs it."""
+        return self.operators()[-1]
 
     def conversions(self) -> list[str]:
         return [name for name in dtypes.FLOATS if any(f".{name}" in each for each in self.calls)]
