@@ -58,6 +58,8 @@ class Replay(pytest.Item):
         options = SetupOptions(option("tvm_fuzz_device"), tvm=option("tvm_fuzz_tvm"))
         try:
             entry, setup = read_entry(self.path.parent), options.resolve()
+            if lack := entry.case.program.lack:
+                pytest.skip(lack)
             results = {
                 each: replay_entry(shared_sandbox(self.config), entry, each)
                 for each in dict.fromkeys((setup, setup.stock))

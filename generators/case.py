@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator, Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self
 
 import numpy as np
@@ -52,6 +53,8 @@ class Program(Frozen, ABC):
     # Only running it tells whether it is valid. A failure then counts if its oracle accepts it,
     # and the other failures that its reduction meets are not followed up.
     may_be_invalid: ClassVar[bool] = False
+    # The extra of tvm-fuzz that it needs, which is named after its package.
+    extra: ClassVar[str] = ""
 
     @abstractmethod
     def source(self, inputs: Sequence[Input], build: Build) -> str:
@@ -90,6 +93,12 @@ class Program(Frozen, ABC):
     def is_portable(self) -> bool:
         """Whether llvm and every pipeline can build it: it binds no thread and names no device."""
         return self.is_operator_graph
+
+    @property
+    def lack(self) -> str:
+        """What keeps it from running here."""
+        is_missing = self.extra and not find_spec(self.extra)
+        return f"it needs the `{self.extra}` extra" if is_missing else ""
 
     @property
     def least_arch(self) -> int:

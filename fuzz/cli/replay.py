@@ -20,6 +20,7 @@ from triage.corpus.entry import Entry, Seen
 from triage.corpus.replay import Expectation, Replayed, beside_simulator, replayed
 from triage.corpus.store import Corpus
 from triage.errors import BadInput
+from triage.reports.document import counted
 
 
 @with_setup_options
@@ -58,7 +59,10 @@ def replay(
         sanitizer.require(setup)
     if update:
         corpus.require_writable()
-    entries, results = [*runnable(entries, corpus, skip=skip_code)], []
+    for lack, count in Counter(filter(None, (e.case.program.lack for e in entries))).items():
+        note(f"skipping {counted(count, 'bug')}: {lack}")
+    entries = [e for e in runnable(entries, corpus, skip=skip_code) if not e.case.program.lack]
+    results = []
     with local_pool(setup, jobs, len(entries)) as pool:
         announce(pool, setup)
         futures = [

@@ -74,6 +74,8 @@ class Trial:
 
     def _try(self) -> Outcome:
         case, feeds = self.case, self.case.feeds()
+        if lack := case.program.lack:
+            return Outcome(verdict="inconclusive", message=lack)
         if case.build.capability < (least := case.program.least_arch):
             return Outcome(verdict="unsupported", message=f"it needs sm_{least} or later")
         try:
@@ -91,6 +93,9 @@ class Trial:
                 execute(stages.define, f"{CASE_FILE} define", namespace)
         finally:
             _check_inferred_types(case, namespace)
+        # Asked first, since a program that is not valid may kill the process.
+        if case.program.may_be_invalid and not self._is_accepted():
+            return Outcome(verdict="inconclusive", message="its reference does not accept it")
         with self._stage("compile"):
             execute(stages.compile, f"{CASE_FILE} compile", namespace)
         if obstacle := case.program.handling.obstacle:
@@ -109,6 +114,10 @@ class Trial:
                 break
         checks = ("shapes", "dtypes", *self.device.checks * bool(self.device.launches))
         return from_judgements(judgements, () if has_values else checks)
+
+    def _is_accepted(self) -> bool:
+        self.on_stage("reference")
+        return self.oracle.accepts(self.case, self._aids())
 
     def _aids(self) -> Aids:
         return Aids(self._run_on_llvm, self.device.cupy, self._interpret)
@@ -152,12 +161,11 @@ class Trial:
         is_doubtful = self.case.program.may_be_invalid
         if is_doubtful and raised and raised.raised_by == "case" and stage == "build":
             return Outcome(verdict="inconclusive", message=f"it is not valid: {raised.message}")
-        if failure and failure.symptom and (stage == "run" or is_doubtful):
-            self.on_stage("reference")
-            if not self.oracle.accepts(self.case, self._aids()):
-                when = "at run time" if stage == "run" else f"to {stage} ({failure.symptom})"
-                message = f"it fails {when}, but no reference accepts these inputs either"
-                return Outcome(verdict="inconclusive", message=message)
+        is_unasked = stage == ("build" if is_doubtful else "run")
+        if failure and failure.symptom and is_unasked and not self._is_accepted():
+            when = "at run time" if stage == "run" else f"to {stage} ({failure.symptom})"
+            message = f"it fails {when}, but no reference accepts these inputs either"
+            return Outcome(verdict="inconclusive", message=message)
         if failure and failure.symptom and (name := unlowered_operator(failure.message)):
             return failure.but(symptom=failure.symptom.but(message=f"no pass lowers {name}"))
         return failure

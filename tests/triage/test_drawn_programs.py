@@ -72,3 +72,10 @@ def test_the_primitive_that_goes_wrong_is_the_whole_cause(sandbox, bug):
 def test_a_step_that_tvm_refuses_is_passed_over(sandbox):
     outcome = sandbox.judge(scheduled('sch.rfactor(loop("s0", 0), 0)', SPLIT), STOCK)
     assert (outcome.verdict, outcome.compared) == ("pass", 10)
+
+
+def test_a_program_that_is_not_valid_is_never_blamed_for_killing_the_process(sandbox):
+    setup = patched("import ctypes, tvm; tvm.compile = lambda *_: ctypes.string_at(0)")
+    overrun = scheduled().edited(text=KERNEL.replace("X[vi]", "X[vi + 1]"))
+    assert sandbox.judge(scheduled(), setup).symptom.kind == "crash"
+    assert sandbox.judge(overrun, setup).verdict == "inconclusive"

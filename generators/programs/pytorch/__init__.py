@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -35,7 +34,7 @@ class TorchModule(Computed):
     calls: tuple[str, ...]
     # Into core ATen operators, as the importer does by default.
     decompose: bool = True
-    judged_by = "torch"
+    judged_by = extra = "torch"
     is_operator_graph = is_code = may_be_invalid = True
 
     @property
@@ -65,7 +64,7 @@ class TorchModule(Computed):
         return _EAGER
 
     def meaning(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
-        require(find_spec("torch"), "PyTorch is not installed")
+        require(not self.lack, self.lack)
         from generators.programs.pytorch.eager import run_eagerly  # It takes seconds to import.
 
         return run_eagerly(_IMPORTS + self._model(len(arrays)) + _EAGER, arrays)

@@ -145,3 +145,11 @@ def test_the_wheel_replays_its_corpus_from_an_empty_folder(tmp_path):
     )
     assert (done.returncode, done.stdout) == (0, "only-in-the-wheel: as expected (pass)\n")
     assert not list(empty.iterdir())
+
+
+def test_replay_skips_an_entry_that_needs_torch_where_it_is_missing(tmp_path):
+    script = "import sys, fuzz.cli; sys.modules['torch'] = None; fuzz.cli.main()"
+    command = [sys.executable, "-c", script, "replay", "--json", "6016af", "5289fb"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert [line["input"][-6:] for line in json_lines(done.stdout)] == ["5289fb"]
+    assert "skipping 1 bug: it needs the `torch` extra" in done.stderr
