@@ -80,9 +80,7 @@ _TORCH = {
     "It is arithmetic on sizes, or a check, and computes no tensor": (
         r"[a-z]+(?<!cond)|_assert.*|sym_.*|item.*|_local_scalar.*"
     ),
-    "It updates its operand, or is recurrent or conditional, and no row writes such a call": (
-        r".*[a-z6]_\..*|(gru|lstm|rnn_tanh)\..*|cond"
-    ),
+    "It updates its operand or branches, and no row writes such a call": r".*[a-z6]_\..*|cond",
 }
 _ONNX = {"It is TVM's own, and no reference runs it": "AllClassNMS"}
 _OPERATORS = {

@@ -26,7 +26,9 @@ def recorded(by: str, outputs: Sequence[Output]) -> Recorded:
 
 
 def accepts(case: Case[Module], aids: Aids) -> bool:
-    return not (case.program.is_sound and isinstance(aids.interpret(case.feeds()[0]), Exception))
+    """Recorded values vouch for it, even on a TVM whose IR the interpreter does not know."""
+    must_run = case.program.is_sound and case.program.recorded is None
+    return not (must_run and isinstance(aids.interpret(case.feeds()[0]), Exception))
 
 
 def bounds(case: Case[Module], feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:

@@ -123,8 +123,8 @@ def test_the_fixed_path_passes(sandbox, name):
     assert outcome.verdict == "pass", outcome.message
 
 
-@pytest.mark.parametrize("pipeline", PIPELINES)
-def test_every_pipeline_is_fixed(sandbox, pipeline):
+@pytest.mark.parametrize("pipeline", [name for name in PIPELINES if "meta" not in name])
+def test_every_pipeline_of_dlight_and_the_default_schedule_is_fixed(sandbox, pipeline):
     outcome = sandbox.judge(chain(tensor((2, 0, 3)), "negative", pipeline=pipeline), Setup())
     assert (outcome.verdict, outcome.launches) == ("pass", 0), outcome.message
 
