@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [--cases 64]
 
-Every row is of the same cases, the first of the default mix that pass, after a round that has
+Every row is of the same cases, the first of the core families that pass, after a round that has
 built NVRTC's headers. The campaign's rows go through its own pool and tasks.
 """
 
