@@ -1,4 +1,4 @@
-"""How much faster several jobs are than one, on the first cases of the default mix.
+"""How much faster several jobs are than one, on the first cases of the core families.
 
     python -m benchmarks.jobs [--jobs 2] [--cases 96]
 
