@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from generators.case import Case
 from oracles.outcome import SIMULATOR
 from oracles.verdicts import VERDICTS
-from triage.blame.cause import EMPTY
+from triage.blame.cause import EMPTY, Cause, own_steps
 from triage.corpus.runs import (
     CaseRecord,
     CupyCount,
@@ -74,9 +74,8 @@ class Tally:
         is_absent = any(
             seen.setup[:3] == here and seen.verdict == "pass" for seen in entry.outcomes
         )
-        needs_empty = entry.cause is not None and EMPTY in entry.cause.trigger
         is_patched = bool(entry.found_with.patches and setup.patches)
-        return (is_absent and not is_patched) or (needs_empty and all(t.size for t in case.inputs))
+        return (is_absent and not is_patched) or _lacks_the_trigger(case, entry.cause)
 
     def should_reduce(self, record: CaseRecord) -> bool:
         if record.verdict != "finding":
@@ -200,3 +199,12 @@ class Tally:
     def _traits(self, record: CaseRecord) -> set[tuple[str, str]]:
         symptom = f"{record.symptom}, introduced" if record.introduced else record.symptom
         return {(symptom, trait) for trait in (record.family, *record.operators, *record.rules)}
+
+
+def _lacks_the_trigger(case: Case, cause: Cause | None) -> bool:
+    """As far as that can be told with no reduction."""
+    if cause is None:
+        return False
+    needed = {*cause.trigger} & {EMPTY} if cause.silent else {*cause.trigger}
+    empty = [EMPTY for tensor in case.inputs if not tensor.size]
+    return not needed <= {*empty, *case.build.config, *own_steps(case)}

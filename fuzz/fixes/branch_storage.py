@@ -7,6 +7,7 @@ not taken, the virtual machine then reads a register that nothing has written.
 from typing import Any
 
 import tvm
+import tvm_ffi
 from tvm import relax
 
 
@@ -19,7 +20,7 @@ def is_needed() -> bool:
     mod = builder.get()
     for name in ("LegalizeOps", "RemovePurityChecking", "CallTIRRewrite", "StaticPlanBlockMemory"):
         mod = getattr(relax.transform, name)()(mod)
-    return not _reallocated(mod["main"]).same_as(mod["main"])
+    return not tvm_ffi.structural_equal(_reallocated(mod["main"]), mod["main"])
 
 
 def apply() -> None:

@@ -120,6 +120,12 @@ def without_rank(operators: Iterable[str]) -> set[str]:
     return {re.sub(r"\dd", "", name) for name in operators}
 
 
+def own_steps(case: Case) -> set[str]:
+    """Those that most cases do not go through."""
+    handling = case.program.handling
+    return {*handling.pass_names, handling.importer} - {""}
+
+
 def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: str) -> Cause:
     step = diagnosis.step
     trigger = _TRAITS.keys() - not_needed(reduced)
@@ -128,6 +134,8 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
     elif not symptom.silent:
         # A message says most of it. One check still fails both for empty tensors and for others.
         trigger &= {EMPTY}
+        # And an operator's check fails for whichever pass or importer gives it a wrong call.
+        trigger |= {name for name in own_steps(reduced) if step.name in (name, steps.UNKNOWN)}
     elif step.name == steps.PTXAS:
         # It sees only the PTX, whichever program led there.
         trigger = {*diagnosis.needs}

@@ -40,8 +40,10 @@ def pytest_source(entry: Entry, folder: Path) -> str:
         reproducer = Reproducer(entry, prelude)
     except Exception as error:
         raise BadInput(f"the case of {entry.id} cannot be made a test: {error!r}.") from None
-    runs = entry.symptom.needs_a_device
+    runs = entry.needs_a_device
     body = f"{reproducer.build}\n{reproducer.check}"
+    # Inside the test, what the script keeps at its top level is a local.
+    body = re.sub(r"(?m)^( +)global ", r"\1nonlocal ", body)
     # Left in the test, an import would make its name a local that earlier lines cannot read.
     imports = {line.strip() for line in _IMPORT.findall(body)} | {"import tvm.testing"}
     needs = {

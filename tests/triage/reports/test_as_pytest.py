@@ -32,6 +32,10 @@ def ran(path, how):
         ("c3a972", [], "is undefined"),
         ("5289fb", SIMULATED, "out of bounds"),
         ("de3b20", SIMULATED, "mismatch"),
+        ("64c2bc", SIMULATED, "mismatch"),
+        ("e45e6c", [], "reduction length"),
+        ("706c99", [], "mismatch"),
+        ("57904e", SIMULATED, "mismatch"),
     ],
 )
 def test_it_fails_today(wanted, how, error, tmp_path):
