@@ -68,6 +68,9 @@ try:
         """A pass that schedules each function with a random point of its design space."""
         from tvm.s_tir import meta_schedule as ms
 
+        if kind == "cuda-tensorcore":
+            from tvm.s_tir.tensor_intrin import cuda  # It registers the intrinsics.
+
         limits = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 49152}
         card = tvm.target.Target({"kind": "cuda", "arch": target.arch, **limits})
 

@@ -73,6 +73,15 @@ def test_a_known_message_is_doubted_where_its_entry_cannot_explain_it(
     assert Tally(settings, corpus).needs_evidence(record, case) == is_doubted
 
 
+def test_the_message_of_an_optional_pass_is_doubted_in_a_case_without_it(tmp_path):
+    corpus = Corpus(tmp_path)
+    known = corpus.get("8a8588")
+    tally = Tally(samples.settings(corpus).but(known_at_start=[known.id]), corpus)
+    record = CaseRecord(case=0, family="passes", verdict="finding", symptom=str(known.symptom))
+    assert not tally.needs_evidence(record, known.case)
+    assert tally.needs_evidence(record, chain(tensor((2,)), "negative"))
+
+
 @pytest.mark.parametrize(
     ("device", "judged", "lacking", "disputed", "warns"),
     [

@@ -10,6 +10,7 @@ from generators.inputs import Input
 from generators.programs.onnx import OnnxModel
 from oracles.outcome import Setup
 from tests.support import STOCK, chain, onnx_model, patched, tensor
+from triage.corpus.store import Corpus
 from triage.errors import BadInput
 
 CASE = chain(tensor((5,)), "negative")
@@ -126,3 +127,9 @@ def test_a_pass_says_who_judged_how_many_elements_over_all_runs(sandbox):
 def test_a_pass_with_no_values_says_what_was_checked(sandbox):
     outcome = sandbox.judge(chain(tensor((4, 0)), "negative"), Setup())
     assert (outcome.verdict, outcome.compared, outcome.checks) == ("pass", 0, ("shapes", "dtypes"))
+
+
+def test_a_tensor_core_sample_needs_no_earlier_case_to_register_its_intrinsics(tmp_path):
+    entry = Corpus(tmp_path).get("3cea99")
+    with Sandbox() as fresh:
+        assert fresh.judge(entry.case, entry.found_with).shows(entry.symptom)
