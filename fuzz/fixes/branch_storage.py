@@ -51,8 +51,8 @@ def _has_a_branch(function: Any) -> bool:
     return any(isinstance(binding.value, relax.If) for binding in bindings)
 
 
-def _calls(value: Any, name: str) -> bool:
-    return getattr(getattr(value, "op", None), "name", "") == f"relax.memory.{name}"
+def _allocates_storage(value: Any) -> bool:
+    return getattr(getattr(value, "op", None), "name", "") == "relax.memory.alloc_storage"
 
 
 def _reallocated(function: Any) -> Any:
@@ -70,7 +70,7 @@ def _reallocated(function: Any) -> Any:
             return sequence
 
         def visit_var_binding_(self, binding: Any) -> None:
-            if _calls(binding.value, "alloc_storage"):
+            if _allocates_storage(binding.value):
                 allocations[binding.var], self.visible[binding.var] = binding.value, binding.var
             super().visit_var_binding_(binding)
 

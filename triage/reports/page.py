@@ -83,8 +83,7 @@ def _rows(corpus: Corpus, summary: Summary | None) -> list[_Row]:
         for hit in hits.values()
         if hit.id not in corpus.entries
     ]
-    rows.sort(key=lambda row: (row.harm or (), row.id))
-    return sorted(rows, key=lambda row: (row.rank, -row.hit.count if row.hit else 0))
+    return sorted(rows, key=lambda r: (r.rank, -r.hit.count if r.hit else 0, r.harm or (), r.id))
 
 
 def _row(entry: Entry, hit: FindingRow | None, summary: Summary | None) -> _Row:
