@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 from generators.case import Case
 from generators.frozen import Frozen, retired, short_hash
 from oracles.compare import Mismatch
-from oracles.verdicts import Kind, Stage, Verdict, fault_class, is_like, symptom_text
+from oracles.verdicts import Kind, Route, Stage, Verdict, fault_class, is_like, symptom_text
 
 T = TypeVar("T")
 Unstored = Annotated[T, Field(exclude=True)]
@@ -59,6 +59,8 @@ class Setup(Frozen):
     impatient: Unstored[bool] = False
     # Watch which parts of TVM the case reaches.
     reach: Unstored[bool] = False
+    # Let the interpreter pass the case, with no NVRTC, LLVM or device.
+    fast: Unstored[bool] = False
 
     _drops_retired = retired("without_passes", "without_rules")
 
@@ -188,6 +190,9 @@ class Outcome(Frozen):
     node: Unstored[str] = ""
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
+    route: Unstored[Route] = "ended early"
+    # What its kernels are made of.
+    forms: Unstored[tuple[str, ...]] = ()
     # With `Setup.reach`: the parts of TVM that its sandbox had not reported.
     reached: Unstored[tuple[str, ...]] = ()
 

@@ -9,15 +9,17 @@ from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
 from triage.blame.cause import Cause, cause_of, entry_id, title, without_rank
 from triage.blame.experiments import Tester, blame, find_change, find_fix
-from triage.blame.steps import UNKNOWN, Diagnosis
+from triage.blame.steps import CODE_GENERATION, PTXAS, RUNTIME, UNKNOWN, Depth, Diagnosis
 from triage.corpus.entry import Entry, Seen
 from triage.dedup.basic_operators import broken_basic_operator, mistyped_part
 from triage.dedup.matching import Known, Matcher
+from triage.dedup.triggers import needs_all
 from triage.reduce.reducer import Reducer
 from triage.reduce.unsteady import cut_hang, failure_rate, repeats
 
 # Each costs a reduction of its own.
 OTHERS_KEPT = 3
+_LATE = (CODE_GENERATION, RUNTIME, PTXAS, UNKNOWN)
 
 
 class Finding(NamedTuple):
@@ -50,7 +52,8 @@ def investigate(
 
     `afresh` makes an entry of it even if it is known. A failure that never repeats has no finding.
     """
-    if not (afresh or repeats(case, outcome, setup, tester.judge)):
+    # The interpreter and the device have both seen a suspect fail.
+    if not (afresh or outcome.route == "suspect" or repeats(case, outcome, setup, tester.judge)):
         return []
     own = _Investigation(case, outcome, setup, tester, Known() if afresh else known)
     findings = [own.stored()]
@@ -83,11 +86,14 @@ class _Investigation:
         # A GPU runs every case as its own architecture, whichever the case names.
         case = case.built_with(arch=outcome.card_arch or case.build.arch)
         self.setup, self.change = find_change(case, outcome, setup, tester.judge)
-        self.case, self.outcome = case, outcome
-        self.matcher = Matcher(known, self.setup, tester, case.program.operators())
+        self.case, self.outcome = case.explicit(), outcome
+        self.matcher = Matcher(known, self.setup, tester, case.program.operators(), outcome.tvm)
         self.reducer: Reducer | None = None
         self.simulated: Symptom | None = None
-        self.diagnosis, self.fix, self.rate = Diagnosis(), "", 1.0
+        self.diagnosis, self.fix = Diagnosis(), ""
+        # It shows before NVRTC, so a case that the interpreter passes does not have it.
+        self.is_early = outcome.route == "suspect"
+        self.examined: tuple[Case, Depth] | None = None
 
     @property
     def symptom(self) -> Symptom:
@@ -117,29 +123,60 @@ class _Investigation:
         if self.fix and (entry := self.matcher.match(self.cause)):
             return entry
         whole = self.case.program
+        self._examine("part")
+        if entry := self._recognised():
+            return entry
         self._cut()
         if self.symptom.silent and self.case.program != whole:
             # Another bug in the rest of the case may have hidden the cure.
             self._look_for_a_cure()
-        # A baseline, a cure or a prediction holds for a case of any size, and so does a need for
-        # no more than its operators. The rest of a trigger may yet be reduced away.
+        # A baseline or a cure holds for a case of any size. A need for no more than its operators
+        # does too, now that the others are gone.
+        if self.change or self.fix:
+            self._examine("excerpt")
         cause = self.cause
         if (entry := self.matcher.match(cause)) and (
             cause.change or cause.fix or cause.quirk or self._needs_only_operators(entry)
         ):
             return entry
+        if self.case.program != whole and (entry := self._recognised()):
+            return entry
         assert self.reducer is not None
         cut = self.case, self.outcome
         self.reducer.run()
-        self._examine()
+        self._examine("excerpt")
         if not (self.change or self.fix):
             self._keep_the_trigger(*cut)
         return self.matcher.match(self.cause)
 
+    def _recognised(self) -> Entry | None:
+        """With no reduction: a known bug at its step, without whose trigger the case passes."""
+        if self.setup.is_changed or self.fix or self.symptom.kind == "hang":
+            return None
+        entry, known = next(self.matcher.matches(self.cause), (None, None))
+        if known is None or known.quirk:
+            return entry
+        if self.symptom.silent and self.diagnosis.step.name == UNKNOWN:
+            return None
+        # The diagnosis has shown these to matter.
+        shown = {self.diagnosis.step.name, self.diagnosis.step.part, *self.diagnosis.needs}
+        # Its operators are the whole case's, so no edit would seem to take one out.
+        diagnosis = self.diagnosis.but(operators=())
+        is_needed = needs_all(
+            self.case,
+            sorted({*known.trigger} - shown),
+            lambda each: cause_of(self.symptom, each, diagnosis).trigger,
+            lambda each: self._judge(each, self.setup).verdict == "pass",
+        )
+        return entry if is_needed else None
+
+    def _judge(self, case: Case, setup: Setup) -> Outcome:
+        return self.tester.judge(case, setup.but(fast=self.is_early))
+
     def _look_for_a_cure(self) -> None:
         if not (self.fix or self.change or self.symptom.kind == "hang"):
             likely = self.matcher.cures_like(self.symptom)
-            self.fix = find_fix(self.case, self.outcome, self.setup, self.tester.judge, likely)
+            self.fix = find_fix(self.case, self.outcome, self.setup, self._judge, likely)
 
     def _needs_only_operators(self, entry: Entry) -> bool:
         """Of a step that is known, in a TVM that nobody has changed."""
@@ -156,7 +193,7 @@ class _Investigation:
             )
             assert self.reducer is not None
             self.reducer.run()
-            self._examine()
+            self._examine("excerpt")
 
     def _cut(self) -> None:
         case, outcome, setup = self.case, self.outcome, self.setup
@@ -165,43 +202,44 @@ class _Investigation:
             self.reducer = cut_hang(case, outcome, setup, self.tester.judge)
             self.case = self.reducer.best
             return
-        if self.symptom.silent:
-            case, outcome = broken_basic_operator(case, outcome, setup, self._test) or (
-                case,
-                outcome,
-            )
-        self.rate = failure_rate(case, outcome, setup, self.tester.judge)
+        first = self.diagnosis.step.name
+        if self.symptom.silent and (
+            basic := broken_basic_operator(case, outcome, setup, self._test)
+        ):
+            case, outcome = basic
+            first = UNKNOWN
         self.reducer = self._reducer(case, outcome)
         self.reducer.cut()
         if not self.symptom.silent and (
             part := mistyped_part(self.reducer.best, setup, self._test)
         ):
             self.reducer = self._reducer(*part)
-        self._examine()
+        self._examine("part")
         silent = (each for each in self.reducer.others.values() if _is_silent(each[1]))
         if self.diagnosis.is_consequence and not self.change and (root := next(silent, None)):
             # The crash needs a part that is wrong by itself, and that is the bug.
             self.case, self.outcome = root
+            self.reducer, self.is_early = None, False
             self.fix = find_fix(*root, setup, self.tester.judge)
+            self._examine("part")
             self._cut()
         elif (
             self.symptom.silent
             and not (self.change or self.fix)
             and self.case.program != case.program
         ):
-            self._stay_in_the_step(case, outcome)
+            self._stay_in_the_step(case, outcome, first)
 
     def _reducer(self, case: Case, outcome: Outcome) -> Reducer:
         test = functools.partial(self._test, setup=self.setup)
         return Reducer(case, outcome, test, on_smaller=self.tester.on_smaller)
 
-    def _stay_in_the_step(self, case: Case, outcome: Outcome) -> None:
+    def _stay_in_the_step(self, case: Case, outcome: Outcome, first: str) -> None:
         """With no baseline and no cure, only the step tells that reduction has met another bug."""
 
         def step_of(each: Case, failure: Outcome) -> str:
-            return self.tester.diagnose(each, failure, self.setup, explain=False).step.name
+            return self.tester.diagnose(each, failure, self.setup, "step").step.name
 
-        first = step_of(case, outcome)
         # Where a plainer rule fails too, the cleverer one was not at fault.
         is_rescheduled = self.case.build.pipeline != case.build.pipeline and first.startswith(
             "dlight "
@@ -209,7 +247,7 @@ class _Investigation:
         if first in (UNKNOWN, self.diagnosis.step.name) or is_rescheduled:
             return
         self._reduce_again(case, outcome, lambda each, result: step_of(each, result) != first)
-        self._examine()
+        self._examine("part")
 
     def _reduce_again(
         self, case: Case, outcome: Outcome, has_slid: Callable[[Case, Outcome], bool]
@@ -224,23 +262,22 @@ class _Investigation:
 
     def _test(self, case: Case, setup: Setup) -> Outcome:
         """A failure counts only while what the evidence says of it stays true."""
-        outcome = self.tester.judge(case, setup)
+        outcome = self._judge(case, setup)
         control = setup.baseline if self.change else setup.but(fixes=True) if self.fix else None
         if control and outcome.shows(self.symptom):
-            other = self.tester.judge(case, control)
+            other = self._judge(case, control)
             if other.symptom if self.change else other.shows(self.symptom):
                 return Outcome(verdict="inconclusive", message="it is another bug")
         return outcome
 
-    def _examine(self) -> None:
-        assert self.reducer is not None
-        if (self.case, self.outcome) == (
-            self.reducer.best,
-            self.reducer.outcome,
-        ) and self.diagnosis.excerpt:
+    def _examine(self, depth: Depth) -> None:
+        """The best case so far."""
+        if self.reducer:
+            self.outcome, best = self.reducer.outcome, self.reducer.best
+            self.case = best.built_with(arch=self.outcome.card_arch or best.build.arch)
+        if self.examined in ((self.case, depth), (self.case, "excerpt")):
             return
-        self.outcome, best = self.reducer.outcome, self.reducer.best
-        self.case = best.built_with(arch=self.outcome.card_arch or best.build.arch)
+        self.examined = self.case, depth
         # A GPU says little, and says it differently: the simulator names whatever it sees too.
         setup, outcome = self.setup, self.outcome
         if self.symptom.silent and not setup.is_simulated:
@@ -248,7 +285,8 @@ class _Investigation:
             self.simulated = simulated.symptom
             setup, outcome = (setup.simulated, simulated) if self.simulated else (setup, outcome)
         if self.symptom.kind != "hang":
-            self.diagnosis = self.tester.diagnose(self.case, outcome, setup)
+            self.diagnosis = self.tester.diagnose(self.case, outcome, setup, depth)
+            self.is_early = self.diagnosis.step.name not in _LATE
 
     def _finding(self, entry: Entry | None) -> Finding:
         known, message = self.matcher.known, str(self.seen)
@@ -271,7 +309,8 @@ class _Investigation:
         case, setup, judge = self.case, self.setup, self.tester.judge
         traced = self.outcome if self.symptom.kind == "hang" else judge(case, setup.but(trace=True))
         evidence = traced if traced.shows(self.symptom) else self.outcome
-        is_steady = self.rate == 1 and self.symptom.kind != "hang"
+        rate = 1 if self.symptom.kind == "hang" else failure_rate(case, evidence, setup, judge)
+        is_steady = rate == 1 and self.symptom.kind != "hang"
         # A run has counted the failure under the message that it first gave.
         first = (
             [] if self.seen.silent or self.change else [self.matcher.known.unused(str(self.seen))]
@@ -283,8 +322,8 @@ class _Investigation:
             signatures=tuple(dict.fromkeys([finding.signature, *first])),
             cause=self.cause,
             resembles=self.matcher.resembling(self.cause),
-            flaky_rate=self.rate if self.rate < 1 else None,
-            blame=blame(case, evidence, self.diagnosis, setup, judge) if is_steady else None,
+            flaky_rate=rate if rate < 1 else None,
+            blame=blame(case, evidence, self.diagnosis, setup, self._judge) if is_steady else None,
             evidence=evidence,
             found_with=setup.portable,
             case=case,

@@ -5,7 +5,6 @@ import functools
 import queue
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -32,6 +31,8 @@ _CHUNK = 4
 # Results wait in memory for a slower one before them; this many is minutes of work.
 _MAX_WAITING = 5000
 _TICK_S = 0.2
+# A reduction has five minutes, and its entry takes a few more at worst.
+_CLOSING_SHARE, _LONGEST_CLOSING_S = 0.1, 600
 
 
 class Coordinator:
@@ -51,6 +52,8 @@ class Coordinator:
         self.stop = threading.Event()
         self._skip_code, self._skipped = skip_code, skipped_ids(corpus, skip=skip_code)
         self.tally, self._steering = Tally(settings, corpus), Steering()
+        # The forms of kernel that have passed the whole way.
+        self._proven: frozenset[str] = frozenset()
         for record in folder.records():
             self._count(record)
         self._epoch, self._earlier_cpu_s = started - self.tally.elapsed_s, self.tally.cpu_s
@@ -61,13 +64,15 @@ class Coordinator:
             settings.setup,
             arch=settings.arch,
             reach=settings.reach,
+            fast=settings.fast,
         )
         self._backlog = Backlog(corpus.folder)
         self._next = self.tally.cases
         self._waiting: dict[int, tasks.Tried] = {}
         # Failures that are queued or being reduced, by name, with their index if they are ours.
         self._failures: dict[str, tuple[Failure, int | None]] = {}
-        self._queued: deque[str] = deque()
+        # With how often the run had met its like, so that the likely new come first.
+        self._queued: dict[str, int] = {}
         self._running, self._has_warned_of_cupy = 0, False
         self._done: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
@@ -110,25 +115,36 @@ class Coordinator:
         seconds = self.settings.seconds
         return seconds is not None and time.monotonic() - self._epoch >= seconds
 
+    def _is_closing(self) -> bool:
+        """The last of the time is kept for the reductions that the last cases will need."""
+        seconds = self.settings.seconds
+        if seconds is None or not self.settings.reduce:
+            return False
+        kept = min(_CLOSING_SHARE * seconds, _LONGEST_CLOSING_S)
+        return time.monotonic() - self._epoch >= seconds - kept
+
     def _update_clock(self) -> None:
         self.tally.elapsed_s = round(time.monotonic() - self._epoch, 2)
         self.tally.cpu_s = round(self._earlier_cpu_s + time.process_time() + self.pool.cpu_s, 2)
 
     def _submit_next(self) -> bool:
         if self._queued:
-            name = self._queued.popleft()
+            del self._queued[name := min(self._queued, key=self._queued.__getitem__)]
             commit = functools.partial(self._commit_triage, name)
             entries = [e for e in self.corpus.entries.values() if e.id not in self._skipped]
             known = Known(entries, self.settings.known_at_start)
             self._submit(commit, tasks.triage, self._failures[name][0], known)
             return True
+        if self._is_closing():
+            return False
         end = min(self._next + _CHUNK, (self._next // EPOCH + 1) * EPOCH)
         indices = range(self._next, min(end, self.settings.cases or end))
         emphasis = self._emphasis(self._next)
         if not indices or emphasis is None or len(self._waiting) >= _MAX_WAITING:
             return False
         self._next = indices.stop
-        source = self._source._replace(emphasis=emphasis + as_emphasis(self.settings.aim))
+        emphasis += as_emphasis(self.settings.aim)
+        source = self._source._replace(emphasis=emphasis, proven=self._proven)
         self._submit(self._commit_cases, tasks.try_cases, source, indices)
         return True
 
@@ -149,11 +165,12 @@ class Coordinator:
     def _commit_cases(self, results: list[tasks.Tried]) -> None:
         self._waiting |= {tried.record.case: tried for tried in results}
         while tried := self._waiting.pop(self.tally.cases, None):
-            record, case, outcome = tried
+            record, case, outcome, _ = tried.given(self._proven)
             record = record.but(silent=record.silent or self.tally.needs_evidence(record, case))
             record = record.but(
                 chosen=self.tally.should_reduce(record),
                 novel=self._steering.novel(record.novel),
+                proved=tuple(form for form in record.proved if form not in self._proven),
                 plan=() if record.case % EPOCH else self._emphasis(record.case),
             )
             is_error = record.verdict == "harness-error"
@@ -165,19 +182,19 @@ class Coordinator:
                 setup = self.settings.setup.but(device=record.device)
                 failure = Failure(case=case, outcome=outcome, setup=setup)
                 self.folder.write(_failure_file(record.case), files.to_json(failure))
-                self._enqueue(failure, record.case)
+                self._enqueue(failure, record.case, self.tally.familiarity(record))
             self._journal(record)
         if not self._has_warned_of_cupy and (warning := self.tally.cupy.warning):
             self._has_warned_of_cupy = True
             note(f"warning: {warning}")
 
-    def _enqueue(self, failure: Failure, index: int | None) -> None:
+    def _enqueue(self, failure: Failure, index: int | None, familiarity: int = 0) -> None:
         # A resumed run meets its own failures in the backlog too.
         name = failure.name
         if name in self._failures and self._failures[name][1] is not None:
             name += f"-{index}"
         if name not in self._failures:
-            self._queued.append(name)
+            self._queued[name] = familiarity
         self._failures[name] = failure, index
 
     def _commit_triage(self, name: str, triaged: tasks.Triaged) -> None:
@@ -215,6 +232,7 @@ class Coordinator:
         self.tally.add(record)
         if isinstance(record, CaseRecord):
             self._steering.add(record)
+            self._proven = self._proven.union(record.proved) if record.proved else self._proven
 
 
 def _failure_file(index: int) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from generators.case import Case
 from oracles.outcome import SIMULATOR
-from oracles.verdicts import VERDICTS
+from oracles.verdicts import VERDICTS, Route
 from triage.blame.cause import EMPTY, Cause, own_steps
 from triage.corpus.runs import (
     CaseRecord,
@@ -48,6 +48,7 @@ class Tally:
             for signature in entry.signatures
         )
         self._judged_by: Counter[str] = Counter()
+        self._routes: Counter[Route] = Counter()
         self._cupy_failures = 0
         self.mended: Counter[str] = Counter()
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -77,11 +78,19 @@ class Tally:
         is_patched = bool(entry.found_with.patches and setup.patches)
         return (is_absent and not is_patched) or _lacks_the_trigger(case, entry.cause)
 
+    def familiarity(self, record: CaseRecord) -> int:
+        """0 for what is surely new. It rises as the run meets the symptom with the case's parts."""
+        is_new = record.introduced or not record.silent
+        return 0 if is_new else self._times_met(record)
+
+    def _times_met(self, record: CaseRecord) -> int:
+        return 1 + min(self._met[key] for key in self._traits(record))
+
     def should_reduce(self, record: CaseRecord) -> bool:
         if record.verdict != "finding":
             return False
         if record.silent:
-            times = 1 + min(self._met[key] for key in self._traits(record))
+            times = self._times_met(record)
             return times <= _ALWAYS_REDUCED or times in _SAMPLED
         return record.symptom not in self._met_loudly and record.symptom not in self.known_at_start
 
@@ -101,7 +110,9 @@ class Tally:
             return
         self.verdicts[record.verdict] += 1
         self._judged_by.update(record.judged_by)
-        if record.device != SIMULATOR and "cupy" not in record.judged_by:
+        self._routes[record.route] += 1
+        was_on_a_card = record.device != SIMULATOR and record.route != "interpreted"
+        if was_on_a_card and "cupy" not in record.judged_by:
             self._cupy_failures += "numpy" in record.judged_by or "cupy" in record.reason
         reached = {
             *(("operator", name) for name in record.operators),
@@ -181,6 +192,7 @@ class Tally:
             verdicts=self.verdicts,
             harness_errors=self.harness_errors,
             judged_by=dict(self._judged_by.most_common()),
+            routes=dict(self._routes.most_common()),
             cupy=self.cupy,
             elapsed_s=self.elapsed_s,
             cpu_s=self.cpu_s,

@@ -21,6 +21,8 @@ from triage.errors import BadInput, BrokenEnvironment, last_line
 _REASON_LIMIT = 200
 # To learn what a change has mended, without running every case twice.
 _PASSES_PER_COMPARISON = 4
+# One case in so many goes the whole way whatever its forms, to test all that follows the last IR.
+CASES_PER_FULL_TRIAL = 16
 
 
 class Source(NamedTuple):
@@ -34,6 +36,9 @@ class Source(NamedTuple):
     # Takes the place of each case's own.
     arch: str = ""
     reach: bool = False
+    fast: bool = False
+    # The forms of kernel that the run has seen pass the whole way, so far.
+    proven: frozenset[str] = frozenset()
 
 
 class Tried(NamedTuple):
@@ -41,6 +46,13 @@ class Tried(NamedTuple):
     # Only where it did not pass, and could be drawn.
     case: Case | None
     outcome: Outcome
+    # The same case the whole way, if the interpreter passed it with a form that was not proven.
+    sent_on: "Tried | None" = None
+
+    def given(self, proven: frozenset[str]) -> "Tried":
+        """A case beside it may have proved that form since. A run must not hang on timing."""
+        is_needed = not proven.issuperset(self.outcome.forms)
+        return self.sent_on if self.sent_on and is_needed else self
 
 
 class Triaged(NamedTuple):
@@ -50,11 +62,16 @@ class Triaged(NamedTuple):
 
 
 def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
-    return [_try_case(sandbox, source, index) for index in indices]
+    results = []
+    for index in indices:
+        results.append(tried := _try_case(sandbox, source, index))
+        proved = (tried.sent_on or tried).record.proved
+        source = source._replace(proven=source.proven.union(proved))
+    return results
 
 
 def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
-    families, seed, scale, setup, emphasis, arch, reach = source
+    families, seed, scale, setup, emphasis, arch, reach, fast, proven = source
     drawn = sandbox.call(Request(setup, Service.draw, families, seed, index, scale, emphasis))
     if isinstance(drawn, str):
         reason = last_line(drawn)
@@ -62,13 +79,26 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
     family, case = drawn
     case = case.built_with(arch=arch) if arch else case
-    outcome = sandbox.judge(case, setup.but(reach=reach))
+    setup = setup.but(reach=reach)
+    outcome = sandbox.judge(case, setup.but(fast=fast and index % CASES_PER_FULL_TRIAL > 0))
     # The cards of a box or a cluster may differ.
     require_arch(arch, outcome.card_arch)
+    tried = _recorded(sandbox, source.setup, index, family, case, outcome)
+    if outcome.route != "interpreted" or proven.issuperset(outcome.forms):
+        return tried
+    whole = sandbox.judge(case, setup)
+    whole = whole.but(route="new form", reached=outcome.reached + whole.reached)
+    return tried._replace(sent_on=_recorded(sandbox, source.setup, index, family, case, whole))
+
+
+def _recorded(
+    sandbox: Sandbox, setup: Setup, index: int, family: str, case: Case, outcome: Outcome
+) -> Tried:
     symptom, before = outcome.symptom, None
     is_sampled = outcome.verdict == "pass" and index % _PASSES_PER_COMPARISON == 0
     if setup.baseline and (symptom or is_sampled):
-        before = sandbox.judge(case, setup.baseline)
+        before = sandbox.judge(case, setup.baseline.but(fast=outcome.route == "interpreted"))
+    is_proof = outcome.verdict == "pass" and outcome.route != "interpreted"
     record = CaseRecord(
         case=index,
         family=family,
@@ -84,8 +114,10 @@ def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
         rules=outcome.rules,
         launches=outcome.launches,
         judged_by=outcome.judged_by,
+        route=outcome.route,
         ptx_bytes=outcome.ptx.size,
         # The coordinator strikes out those that the run has had.
+        proved=outcome.forms * is_proof,
         novel=combinations(case, outcome),
         reached=outcome.reached,
         device=setup.device,

@@ -47,6 +47,7 @@ class _Choices(NamedTuple):
     aim: dict[str, tuple[str, ...]]
     arch: str
     reach: bool
+    fast: bool
 
 
 @with_setup_options
@@ -83,6 +84,9 @@ def run(
     no_steer: Annotated[
         bool, Option("--no-steer", help="Keep the usual weights, whatever the run has met.")
     ] = False,
+    full: Annotated[
+        bool, Option("--full", help="Compile and run every case. Let the interpreter pass none.")
+    ] = False,
     reach: Annotated[
         bool, Option("--reach", help="Record which parts of TVM the cases reach. It is slower.")
     ] = False,
@@ -93,7 +97,7 @@ def run(
     as_json: Json = False,
 ) -> int:
     aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})
-    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim, arch, reach)
+    choices = _Choices(seed, family or (), not no_reduce, not no_steer, aim, arch, reach, not full)
     seconds = parse_duration(duration, "--time") if duration is not None else None
     if seconds and cases:
         raise BadInput("give --time or --cases, not both.")
@@ -216,6 +220,7 @@ def _require_same_run(
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
         "--no-reduce": stored.reduce and not choices.reduce,
         "--no-steer": stored.steer and not choices.steer,
+        "--full": stored.fast and not choices.fast,
         "--reach": choices.reach and not stored.reach,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
@@ -252,6 +257,7 @@ def _new_settings(
         reduce=choices.reduce,
         steer=choices.steer,
         reach=choices.reach,
+        fast=choices.fast,
         aim=choices.aim,
         setup=setup,
         environment=environment,

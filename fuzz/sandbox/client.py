@@ -37,7 +37,7 @@ from fuzz.tvm.sources import step_named
 from generators.case import Case
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from triage.blame import ptxas
-from triage.blame.steps import Diagnosis
+from triage.blame.steps import Depth, Diagnosis
 from triage.classify import symptoms
 from triage.classify.mistakes import with_its_line
 from triage.classify.tracebacks import Raised
@@ -204,19 +204,20 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         if isinstance(result, Death):
             loaded = self.environment(setup)
             outcome = _post_mortem(result, setup)
+            outcome = outcome.but(route="asked") if result.stage == "run" else outcome
             result = outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
         if result.verdict in ("finding", "harness-error"):
             _require_sound_machine(result.message)
         return result
 
     def diagnose(
-        self, case: Case, failure: Outcome, setup: Setup, explain: bool = True
+        self, case: Case, failure: Outcome, setup: Setup, depth: Depth = "excerpt"
     ) -> Diagnosis:
-        in_tvm = functools.partial(self._search, case, failure, setup, explain)
+        in_tvm = functools.partial(self._search, case, failure, setup, depth)
         return ptxas.diagnose(case, failure, setup, self.judge, in_tvm)
 
-    def _search(self, case: Case, failure: Outcome, setup: Setup, explain: bool) -> Diagnosis:
-        request = Request(setup, Service.diagnose, case, failure, explain)
+    def _search(self, case: Case, failure: Outcome, setup: Setup, depth: Depth) -> Diagnosis:
+        request = Request(setup, Service.diagnose, case, failure, depth)
         with _MACHINE.read_lock():
             result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
         if not isinstance(result, Death):
@@ -227,7 +228,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             raise RuntimeError(f"the diagnosis failed:\n{result.log}")
         # TVM may have died of the IR that reduction gave it.
         doubt = Diagnosis(doubt=f"the diagnosis ended with {result.cause}")
-        return self._search(case, failure, setup, explain=False) if explain else doubt
+        return doubt if depth == "step" else self._search(case, failure, setup, "step")
 
     def _ask(self, order: Order[R]) -> R | Death:
         key = order.request.setup.tvm, order.request.setup.device

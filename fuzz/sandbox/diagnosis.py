@@ -21,7 +21,7 @@ from oracles.simulator.faults import OutOfSteps, Unmodelled
 from triage.blame import steps
 from triage.blame.cause import BOOL_VECTORS
 from triage.blame.search import Search
-from triage.blame.steps import Diagnosis, Excerpt, Snapshot, Step
+from triage.blame.steps import Depth, Diagnosis, Excerpt, Snapshot, Step
 from triage.classify.tracebacks import CASE_FILE, Raised
 
 _BEYOND_A_LIMIT = Diagnosis(doubt="the interpreter does not model a card's limits")
@@ -30,9 +30,9 @@ _AS_USHORTS = re.compile(r"\*\(ushort\d\*\)")
 
 
 def diagnose(
-    case: Case, failure: Outcome, rules: RuleTracer, on_step: Callable[[str], None], explain: bool
+    case: Case, failure: Outcome, rules: RuleTracer, on_step: Callable[[str], None], depth: Depth
 ) -> Diagnosis:
-    """It runs no kernel, so it outlives a crash at run time. `explain` also reduces the IR."""
+    """It runs no kernel, so it outlives a crash at run time."""
     history, stages, namespace = History(on_step), emit.stages(case), namespace_for(case)
     first = _first_step(case, namespace)
     if case.program.calling == "analysis":
@@ -58,7 +58,7 @@ def diagnose(
     operators = _relax_operators(history.snapshots[0].functions)
     try:
         case = with_values(case, namespace)
-        return _searched(case, failure, history, namespace, explain).but(operators=operators)
+        return _searched(case, failure, history, namespace, depth).but(operators=operators)
     except (OutOfSteps, Unmodelled) as error:
         return Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators)
 
@@ -138,7 +138,7 @@ def _was_wrong_already(case: Case, history: History) -> bool:
 
 
 def _searched(
-    case: Case, failure: Outcome, history: History, namespace: dict[str, Any], explain: bool
+    case: Case, failure: Outcome, history: History, namespace: dict[str, Any], depth: Depth
 ) -> Diagnosis:
     snapshots, search = history.snapshots, Search(case, history.snapshots, failure.symptom)
     right, wrong = boundary = search.boundary()
@@ -158,12 +158,13 @@ def _searched(
     if snapshots[wrong].parts and not (
         case.program.is_code and not wrong and search.is_wrong_unscheduled()
     ):
-        primitive = search.primitive(wrong) if explain else ""
+        primitive = search.primitive(wrong) if depth != "step" else ""
         is_crash = failure.symptom and failure.symptom.kind == "crash"
         needs = [] if primitive or is_crash else ["threads, and memory of their own"]
         step = step.but(part=primitive) if wrong else sources.primitive_step(primitive)
     diagnosis = Diagnosis(step=step, quirk=quirk, needs=tuple(needs))
-    if not explain or (wrong and right is None):
+    has_parts = depth == "part" and step.name == steps.LEGALISATION
+    if not (has_parts or depth == "excerpt") or (wrong and right is None):
         return diagnosis
     return Excerpter(search, wrong, history.mirror, namespace).explained(diagnosis)
 

@@ -31,7 +31,7 @@ from generators.programs.graph.basic_operators import kernels_in
 from generators.programs.onnx.parts import Part, part_at, parts_of
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
-from triage.blame.steps import CODE_GENERATION, Diagnosis
+from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis
 from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.recording import Recording
@@ -106,7 +106,7 @@ class Harness(Service):
         label, arch = self.loaded.label, self.device.card_arch
         return outcome.but(tvm=label, fixes=tuple(self.fixes), card_arch=arch)
 
-    def diagnose(self, case: Case, failure: Outcome, explain: bool) -> Diagnosis:
+    def diagnose(self, case: Case, failure: Outcome, depth: Depth) -> Diagnosis:
         def on_step(name: str) -> None:
             self.step = name
             self.on_stage("compile" if name else "reference")
@@ -116,7 +116,7 @@ class Harness(Service):
         # TVM may have left a pass context or a builder open.
         self.is_spent |= case.program.calling == "script"
         self.is_spent |= failure.symptom is not None and failure.symptom.kind == "crash"
-        diagnosis = diagnose(case, failure, self.rules, on_step, explain)
+        diagnosis = diagnose(case, failure, self.rules, on_step, depth)
         self.step = ""
         if diagnosis.step.name == CODE_GENERATION and diagnosis.excerpt:
             cuda = kernels_in(self.nvrtc.sources)[:MOST_CHARACTERS]

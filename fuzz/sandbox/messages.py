@@ -19,7 +19,7 @@ from generators.case import Case
 from generators.plan import Emphasis
 from oracles.outcome import DeviceName, Environment, Outcome, Setup
 from oracles.verdicts import Stage
-from triage.blame.steps import Diagnosis
+from triage.blame.steps import Depth, Diagnosis
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.recording import Recording
 
@@ -69,7 +69,7 @@ class Service(Protocol):
 
     def environment(self) -> Environment: ...
     def judge(self, case: Case, setup: Setup) -> Outcome: ...
-    def diagnose(self, case: Case, failure: Outcome, explain: bool) -> Diagnosis: ...
+    def diagnose(self, case: Case, failure: Outcome, depth: Depth) -> Diagnosis: ...
     def audit(self, case: Case, budget_s: float = math.inf) -> list[tuple[str, str]]:
         """Each step, with what the interpreter finds wrong after it or why it cannot say."""
 

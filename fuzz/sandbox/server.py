@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, cast
 
 from fuzz.sandbox import fork_guard
-from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Start
+from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Service, Start
 from fuzz.sandbox.startup import start_harness
 from fuzz.tvm.loading import SLOW_IMPORTS
 from oracles.outcome import Patch, Setup
@@ -158,7 +158,9 @@ class Server:
             with fork_guard.watching(f"importing {answer}"):
                 importlib.import_module(answer)
             return self._answer(order)
-        worker.cpu_s, worker.served = answer.cpu_s, worker.served + 1
+        worker.cpu_s = answer.cpu_s
+        # To be asked what it has loaded leaves a worker as good as new.
+        worker.served += order.request.method != Service.environment.__name__
         if answer.is_spent or worker.served >= REQUESTS_PER_WORKER:
             self.workers.pop(key).end()
         return answer

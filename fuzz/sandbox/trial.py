@@ -9,6 +9,8 @@ import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
+from fuzz.sandbox.fast_tier import by_interpreter
+from fuzz.sandbox.forms import forms_in
 from fuzz.tvm.execution import (
     case_namespace,
     execute,
@@ -16,6 +18,7 @@ from fuzz.tvm.execution import (
     namespace_for,
     unlowered_operator,
 )
+from fuzz.tvm.last_ir import watching_last_ir
 from fuzz.tvm.meaning import interpreted
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
@@ -23,11 +26,12 @@ from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.programs.graph.basic_operators import basic_operators_in
 from oracles.interpreter import Output
+from oracles.interpreter.ir import Functions
 from oracles.outcome import Outcome, Ptx, Setup, Symptom
 from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
-from oracles.verdicts import Stage
+from oracles.verdicts import Route, Stage
 from triage.classify import symptoms
 from triage.classify.silent import from_fault, from_judgements
 from triage.classify.tracebacks import CASE_FILE, Raised
@@ -55,6 +59,8 @@ class Trial:
         self.rules = rules
         self.outputs: list[list[np.ndarray]] = []
         self.namespace: dict[str, Any] = {}
+        self.route: Route | None = None
+        self.cuda = ""
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
@@ -66,7 +72,9 @@ class Trial:
         except _Ended as ended:
             outcome = ended.outcome
         return outcome.but(
-            launches=self.device.launches,
+            launches=self.device.launches or outcome.launches,
+            route=self.route or ("asked" if self.nvrtc.sources else "ended early"),
+            forms=tuple(sorted(forms_in(self.cuda or "".join(self.nvrtc.sources), arch))),
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
             ptx=_summary(self.nvrtc.ptx.decode()),
@@ -96,7 +104,7 @@ class Trial:
         # Asked first, since a program that is not valid may kill the process.
         if case.program.may_be_invalid and not self._is_accepted():
             return Outcome(verdict="inconclusive", message="its reference does not accept it")
-        with self._stage("compile"):
+        with self._stage("compile"), self._in_any_fast_tier():
             execute(stages.compile, f"{CASE_FILE} compile", namespace)
         if obstacle := case.program.handling.obstacle:
             return Outcome(verdict="inconclusive", message=f"it compiles, but {obstacle}")
@@ -114,6 +122,21 @@ class Trial:
                 break
         checks = ("shapes", "dtypes", *self.device.checks * bool(self.device.launches))
         return from_judgements(judgements, () if has_values else checks)
+
+    def _in_any_fast_tier(self) -> contextlib.AbstractContextManager[None]:
+        is_open = self.setup.fast and not self.case.program.handling.obstacle
+        return watching_last_ir(self._look) if is_open else contextlib.nullcontext()
+
+    def _look(self, functions: Functions, cuda: str) -> None:
+        self.cuda = cuda
+        self.on_stage("compare")
+        aids = Aids(self._run_on_llvm, None, self._interpret, wants_second_opinion=False)
+        found = by_interpreter(self.case, functions, aids)
+        if isinstance(found, Outcome):
+            self.route = found.route
+            raise _Ended(found)
+        self.route = found
+        self.on_stage("compile")
 
     def _is_accepted(self) -> bool:
         self.on_stage("reference")
@@ -150,6 +173,8 @@ class Trial:
         raised, node = None, ""
         try:
             yield
+        except _Ended:
+            raise
         except Exception as error:
             raised, node = Raised.of(error), importers_node(error)
         # A fault can outlive the call that caused it, so the device is asked either way.

@@ -1,5 +1,6 @@
 """Imports TVM, and tells which one it is."""
 
+import functools
 import importlib
 import inspect
 import os
@@ -39,6 +40,7 @@ def load_tvm(overlay: str | None) -> LoadedTvm:
             raise RuntimeError(f"{name} came from {loaded}, not from the TVM that was asked for")
     for name in _PRELOADED:
         importlib.import_module(name)
+    _speed_up_type_checks()
     if sys.modules["torch"] is None:
         del sys.modules["torch"]
     import tvm
@@ -73,3 +75,10 @@ def _speed_up_inspect() -> None:
         return None if has_no_file else search(thing, filename)
 
     inspect.getmodule = getmodule  # type: ignore[assignment]
+
+
+def _speed_up_type_checks() -> None:
+    """Each call of a schedule primitive takes the same annotations apart again."""
+    checker = sys.modules.get("tvm.s_tir.schedule._type_checker")
+    for name in vars(checker).keys() & {"_dispatcher", "_type2str"} if checker else ():
+        setattr(checker, name, functools.cache(getattr(checker, name)))

@@ -13,6 +13,9 @@ from oracles.interpreter.machine import Machine, NoOverflow, Semantics
 from oracles.reference.by_meaning import INTERPRETER, recorded
 from oracles.simulator.faults import OutOfSteps, Unmodelled
 
+# They are small, and reduction can leave one with a loop that never ends.
+_STEPS_OF_A_DRAWN_PROGRAM = 20_000
+
 
 def interpreted(
     mod: Any, layout: Layout | None, arrays: Sequence[np.ndarray], *, is_strict: bool = False
@@ -20,6 +23,8 @@ def interpreted(
     """The outputs of `main`, its first fault, or why the interpreter cannot say."""
     semantics = NoOverflow() if is_strict else Semantics()
     machine = Machine(Mirror().functions(mod, {}), sees_global_races=True, semantics=semantics)
+    if is_strict:
+        machine.steps_left = _STEPS_OF_A_DRAWN_PROGRAM
     try:
         outputs = interpret(machine, "in-place", arrays, layout=layout)
     except (Unmodelled, OutOfSteps) as error:

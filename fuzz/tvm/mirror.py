@@ -1,5 +1,6 @@
 """Turns TVM's IR into the interpreter's plain data, and back, by its own reflection."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,33 @@ from oracles.interpreter.ir import Functions, Node
 _LEFT_OUT = ("span", "layout", "derive_func")
 # Known by this one field.
 _ATOMS = {"Op": "name", "GlobalVar": "name_hint", "ExternFunc": "global_symbol", "Target": "tag"}
+
+
+class _Mirrored(Node):
+    """Reads each field when it is first asked for. Most of a host function never is."""
+
+    def __init__(self, mirror: "Mirror", value: Any) -> None:
+        self._mirror, self._value = mirror, value
+        self.type_key, self.tag, self._getters = _described(value.__class__)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "fields":
+            # A tuple has a field of that very name.
+            field: Any = {
+                n: self._read(n) if n == name else getattr(self, n) for n in self._getters
+            }
+        else:
+            field = self._read(name) if name in self._getters else super().__getattr__(name)
+        vars(self)[name] = field
+        return field
+
+    def _read(self, name: str) -> Any:
+        field = self._mirror.of(self._getters[name](self._value))
+        is_call = name == "args" and self.type_key == "ir.Call"
+        if is_call and self.op.tag == "Op" and self.op.name.endswith("llvm_pure_intrin"):
+            called = tvm.target.codegen.llvm_get_intrinsic_name(field[0].value)
+            return Node("ir.StringImm", value=called), *field[1:]
+        return field
 
 
 class Mirror:
@@ -32,31 +60,20 @@ class Mirror:
         return {name: self.of(function) for name, function in functions.items()}
 
     def of(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return str(value)
-        if isinstance(value, tvm_ffi.Tensor):
-            return value.numpy()
-        if isinstance(value, tvm_ffi.Array | tvm_ffi.Shape | list | tuple):
-            return tuple(map(self.of, value))
-        if not isinstance(value, tvm_ffi.Object):
-            return value
-        if isinstance(value, tvm_ffi.Map):
-            return {str(key): self.of(item) for key, item in value.items()}
+        return _converter(value.__class__)(self, value)
+
+    def _node(self, value: Any) -> Node:
         if (handle := value.__chandle__()) not in self._nodes:
-            node = self._nodes[handle] = self._mirrored(value)
+            node = self._nodes[handle] = (
+                Node(_described(value.__class__)[0], **self._mapping(value))
+                if isinstance(value, tvm.ir.DictAttrs)
+                else _Mirrored(self, value)
+            )
             self._objects[node] = value
         return self._nodes[handle]
 
-    def _mirrored(self, value: Any) -> Node:
-        key, names = _described(value.__class__)
-        if isinstance(value, tvm.ir.DictAttrs):
-            return Node(key, **{str(name): self.of(item) for name, item in value.items()})
-        fields = {name: self.of(field.getter(value)) for name, field in names.items()}
-        if key == "ir.Call" and fields["op"].fields.get("name", "").endswith("llvm_pure_intrin"):
-            number, *rest = fields["args"]
-            name = tvm.target.codegen.llvm_get_intrinsic_name(number.value)
-            fields["args"] = Node("ir.StringImm", value=name), *rest
-        return Node(key, **fields)
+    def _mapping(self, value: Any) -> dict[str, Any]:
+        return {str(key): self.of(item) for key, item in value.items()}
 
     def back(self, value: Any) -> Any:
         if isinstance(value, tuple):
@@ -72,12 +89,27 @@ class Mirror:
 
 
 @cache
-def _described(kind: Any) -> tuple[str, dict[str, Any]]:
+def _converter(kind: type) -> Callable[[Mirror, Any], Any]:
+    by_base: dict[Any, Callable[[Mirror, Any], Any]] = {
+        str: lambda _, text: str(text),
+        tvm_ffi.Tensor: lambda _, tensor: tensor.numpy(),
+        (tvm_ffi.Array, tvm_ffi.Shape, list, tuple): lambda m, items: tuple(map(m.of, items)),
+        tvm_ffi.Map: Mirror._mapping,
+        tvm_ffi.Object: Mirror._node,
+        object: lambda _, value: value,
+    }
+    return next(convert for base, convert in by_base.items() if issubclass(kind, base))
+
+
+@cache
+def _described(kind: Any) -> tuple[str, str, dict[str, Any]]:
+    """Its type key, its tag, and a getter for each field."""
     info, fields = kind.__tvm_ffi_type_info__, dict[str, Any]()
     key = info.type_key
     while info:
         fields |= {field.name: field for field in info.fields}
         info = info.parent_type_info
-    only = _ATOMS.get(key.rpartition(".")[2])
+    only = _ATOMS.get(tag := key.rpartition(".")[2])
     left_out = ("span",) if key.endswith("Attrs") else _LEFT_OUT
-    return key, {n: f for n, f in fields.items() if n == (only or n) and n not in left_out}
+    kept = (name for name in fields if name == (only or name) and name not in left_out)
+    return key, tag, {name: fields[name].getter for name in kept}

@@ -1,6 +1,7 @@
 """Hands TVM's CUDA source to our own call of NVRTC."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from unittest import mock
 
 import tvm
@@ -8,6 +9,7 @@ import tvm_ffi
 from cuda.bindings import nvrtc
 from tvm.support import nvcc
 
+_CALLBACK = "tvm_callback_cuda_compile"
 AskTvm = Callable[[str, str], tuple[str, list[str]]]
 
 
@@ -19,7 +21,23 @@ def install(compile_kernels: Callable[[str, str, AskTvm], bytes]) -> None:
         arch = str(target.attrs.get("arch", "")) if target else ""
         return bytearray(compile_kernels(str(code), arch, _ask_tvm))
 
-    tvm_ffi.register_global_func("tvm_callback_cuda_compile", callback, override=True)
+    tvm_ffi.register_global_func(_CALLBACK, callback, override=True)
+
+
+@contextlib.contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Inside it, each CUDA source is only added to the list."""
+    sources, usual = list[str](), tvm_ffi.get_global_func(_CALLBACK)
+
+    def callback(code: str) -> bytearray:
+        sources.append(str(code))
+        return bytearray(b"//")
+
+    tvm_ffi.register_global_func(_CALLBACK, callback, override=True)
+    try:
+        yield sources
+    finally:
+        tvm_ffi.register_global_func(_CALLBACK, usual, override=True)
 
 
 class _Request(Exception):

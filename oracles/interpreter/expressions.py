@@ -1,6 +1,8 @@
 """TIR expressions, and the loads and stores that they and statements make."""
 
+import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,16 @@ from oracles.interpreter.memory import Buffer
 from oracles.interpreter.values import BINARY, DIVISIONS, Type, Val, applied, convert, parse_type
 from oracles.simulator.faults import Kind, Unmodelled
 
+# Equal integers are one value, so that equal indices are seen to be.
+_whole = lru_cache(1024)(Val.of)
+
 
 def type_of(expression: Node) -> Type:
     return parse_type(expression.ty.dtype)
+
+
+class Returned(Exception):
+    """The function has ended."""
 
 
 class Evaluator:
@@ -23,6 +32,9 @@ class Evaluator:
     def __init__(self, machine: Machine, function: str) -> None:
         self.machine, self.function = machine, function
         self._constants: dict[Node, Val] = {}
+        # Each node's last operands and result. Much of a loop's body is the same at every turn.
+        self._results: dict[Node, tuple[Val, Val, Val]] = {}
+        self._places: dict[Node, tuple[tuple[Any, ...], np.ndarray]] = {}
         self.reduced_by_threads: set[Node] = set()
 
     def value(self, node: Node, lanes: Lanes) -> Any:
@@ -38,6 +50,9 @@ class Evaluator:
 
     def fault(self, kind: Kind, what: str, detail: str = "") -> None:
         self.machine.fault(kind, what, self.function, detail)
+        if kind == "launch":
+            # The process would die here, and work that is left to the host is slow to interpret.
+            raise Returned
 
     def decided(self, node: Node, lanes: Lanes, what: str = "a branch") -> np.ndarray:
         value: Val = self.value(node, lanes)
@@ -47,12 +62,26 @@ class Evaluator:
 
     def binary(self, node: Node, lanes: Lanes) -> Val:
         a, b = self.value(node.a, lanes), self.value(node.b, lanes)
-        numpy = self.machine.semantics.computes_in(type_of(node.a)).numpy
+        return self._as_before(node, a, b) or self._keep(
+            node, a, b, self._computed(node, a, b, lanes)
+        )
+
+    def _as_before(self, node: Node, a: Val, b: Val) -> Val | None:
+        last = self._results.get(node)
+        return last[2] if last and last[0] is a and last[1] is b else None
+
+    def _keep(self, node: Node, a: Val, b: Val, result: Val) -> Val:
+        self._results[node] = a, b, result
+        return result
+
+    def _computed(self, node: Node, a: Val, b: Val, lanes: Lanes) -> Val:
+        declared = type_of(node.a)
+        numpy = self.machine.semantics.computes_in(declared).numpy
         if node.tag in DIVISIONS and numpy.kind in "iu" and not b.array.all():
             if lanes.launch is None and self.function in self.machine.scheduled:
                 self.fault("launch", "the host divides by zero")
             b = Val(b.array, b.array == 0)
-        operation = self.machine.semantics.function(node.tag, type_of(node.a), BINARY[node.tag])
+        operation = self.machine.semantics.function(node.tag, declared, BINARY[node.tag])
         return applied(
             lambda x, y: operation(x.astype(numpy, copy=False), y.astype(numpy, copy=False)), a, b
         )
@@ -64,7 +93,9 @@ class Evaluator:
         if node not in self._constants:
             element = type_of(node)
             number = self.machine.semantics.constant(node.value, element.name)
-            self._constants[node] = Val.of(number, element.numpy)
+            self._constants[node] = (_whole if node.tag == "IntImm" else Val.of)(
+                number, element.numpy
+            )
         return self._constants[node]
 
     FloatImm = IntImm
@@ -73,7 +104,10 @@ class Evaluator:
         return str(node.value)
 
     def Cast(self, node: Node, lanes: Lanes) -> Val:
-        return applied(lambda x: convert(x, type_of(node)), self.value(node.value, lanes))
+        a = self.value(node.value, lanes)
+        return self._as_before(node, a, a) or self._keep(
+            node, a, a, applied(lambda x: convert(x, type_of(node)), a)
+        )
 
     def Not(self, node: Node, lanes: Lanes) -> Val:
         return applied(np.logical_not, self.value(node.a, lanes))
@@ -162,47 +196,67 @@ class Evaluator:
     def store(self, variable: Node, indices: Sequence[Node], value: Val, lanes: Lanes) -> None:
         buffer: Buffer = lanes[variable]
         at, outside = self._locate(variable, indices, lanes, value)
+        if outside is None and value.undefined is None and at.shape == value.array.shape:
+            return buffer.pointer.storage.write(at, value, buffer.type)
         flags = (False if flag is None else flag for flag in (value.undefined, outside))
         at, array, undefined, dropped = np.broadcast_arrays(at, value.array, *flags)
         kept = ... if outside is None else ~dropped
-        buffer.pointer.storage.write(at[kept], Val(array[kept], undefined[kept]), buffer.type)
+        return buffer.pointer.storage.write(
+            at[kept], Val(array[kept], undefined[kept]), buffer.type
+        )
 
     def offset(self, buffer: Buffer, indices: Sequence[np.ndarray]) -> np.ndarray:
         """In bits, from the start of the storage."""
-        element = sum(i.astype(np.int64) * n for i, n in zip(indices, buffer.steps(), strict=True))
-        return np.asarray(buffer.pointer.bits + element * (buffer.type.bits * buffer.type.width))
+        at, bits = buffer.pointer.bits, buffer.type.bits * buffer.type.width
+        for index, step in zip(indices, buffer.steps(), strict=True):
+            at = at + np.multiply(index, step * bits, dtype=np.int64, casting="unsafe")
+        return at
 
     def _locate(
         self, variable: Node, index_nodes: Sequence[Node], lanes: Lanes, value: Val | None = None
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Each element's address, and which lie outside the buffer. A store gives its `value`."""
         buffer: Buffer = lanes[variable]
-        storage, (_, bits, width, _) = buffer.pointer.storage, buffer.type
+        storage, outside = buffer.pointer.storage, None
         indices = [self.decided(index, lanes, "an address") for index in index_nodes]
-        at = self.offset(buffer, indices)
-        outside = (at < 0) | (at + bits * width > storage.bits)
-        for index, extent in zip(indices, buffer.shape, strict=True):
-            outside = outside | (index < 0) | (index >= extent)
-        if width > 1:
-            at = (at[..., None] + np.arange(width) * bits).reshape(len(at), -1)
-            outside = outside.repeat(width, 1)
-        space, is_outside = storage.scope.partition(".")[0], outside.any()
-        if is_outside:
-            worst = [
-                int(np.broadcast_to(i, outside.shape[:1] + i.shape[1:])[outside.any(1)].flat[-1])
-                for i in indices
-            ]
-            detail = f"{variable.name}{worst}, of shape {list(buffer.shape)}"
-            self.fault("memory", f"{space} {'write' if value else 'read'} out of bounds", detail)
-            at = np.where(outside, 0, at)
+        given, last = (buffer, lanes.ids, *indices), self._places.get(variable)
+        if last and all(map(operator.is_, given, last[0])):
+            at = last[1]
+        else:
+            at, outside = self._bounded(variable, buffer, indices, "write" if value else "read")
+            at = storage.addresses(at, lanes)
+            if outside is None:
+                self._places[variable] = given, at
         if lanes.launch is None and storage.on_device and self.function in self.machine.scheduled:
             self.fault("launch", "the host follows a device pointer", variable.name)
-        at = storage.addresses(at, lanes)
-        if not is_outside and self._can_race(space, variable, lanes):
+        if outside is None and self._can_race(storage.space, variable, lanes):
             self._check_races(variable, at, lanes, value)
-        return at, outside if is_outside else None
+        return at, outside
+
+    def _bounded(
+        self, variable: Node, buffer: Buffer, indices: Sequence[np.ndarray], access: str
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        storage, (_, bits, width, _) = buffer.pointer.storage, buffer.type
+        first = at = self.offset(buffer, indices)
+        if width > 1:
+            at = (at[..., None] + np.arange(width) * bits).reshape(len(at), -1)
+        if _is_inside(buffer, indices):
+            return at, None
+        limits = (first, storage.bits - bits * width + 1), *zip(indices, buffer.shape, strict=True)
+        outside = np.zeros(first.shape, bool)
+        for index, end in limits:
+            outside |= (index < 0) | (index >= end)
+        if not outside.any():
+            return at, None
+        worst = [int(np.broadcast_to(i, first.shape)[outside][-1]) for i in indices]
+        detail = f"{variable.name}{worst}, of shape {list(buffer.shape)}"
+        self.fault("memory", f"{storage.space} {access} out of bounds", detail)
+        outside = outside.repeat(width, 1)
+        return np.where(outside, 0, at), outside
 
     def _can_race(self, space: str, variable: Node, lanes: Lanes) -> bool:
+        if lanes.launch is None or space == "local":
+            return False
         machine = self.machine
         takes_turns = (
             variable in self.reduced_by_threads and REDUCTIONS_LOWERED not in machine.passed
@@ -211,7 +265,7 @@ class Evaluator:
             "shared": BARRIERS_PLACED in machine.passed,
             "global": machine.sees_global_races and not takes_turns,
         }
-        return lanes.launch is not None and is_checked.get(space, False)
+        return is_checked.get(space, False)
 
     def _check_races(self, variable: Node, at: np.ndarray, lanes: Lanes, value: Val | None) -> None:
         assert lanes.launch is not None
@@ -223,7 +277,23 @@ class Evaluator:
         if value is not None and _collide(at, value, lanes, buffer.type):
             race = "write-write"
         if race:
-            self.fault("race", f"{storage.scope.partition('.')[0]} {race} race", variable.name)
+            self.fault("race", f"{storage.space} {race} race", variable.name)
+
+
+def _is_inside(buffer: Buffer, indices: Sequence[np.ndarray]) -> bool:
+    """A quick proof, from the least and the greatest of each index."""
+    least, greatest = _span(buffer.pointer.bits)
+    bits = buffer.type.bits * buffer.type.width
+    for index, extent, step in zip(indices, buffer.shape, buffer.steps(), strict=True):
+        low, high = _span(index)
+        if min(low, step) < 0 or high >= extent:
+            return False
+        greatest += high * step * bits
+    return least >= 0 and greatest + bits <= buffer.pointer.storage.bits
+
+
+def _span(array: np.ndarray) -> tuple[int, int]:
+    return (array.item(), array.item()) if array.size == 1 else (int(array.min()), int(array.max()))
 
 
 def _is_same(old: Val, new: Val, element: Type) -> np.ndarray:
@@ -237,6 +307,8 @@ def _is_same(old: Val, new: Val, element: Type) -> np.ndarray:
 def _collide(at: np.ndarray, value: Val, lanes: Lanes, element: Type) -> bool:
     """Whether two threads of one store put different values in one place."""
     assert lanes.launch is not None
+    if len(at) == len(lanes) and (np.diff(at.ravel()) > 0).all():
+        return False
     owners = lanes.launch.copies("local", ())[lanes.ids, None]
     flags = False if value.undefined is None else value.undefined
     at, array, undefined, owners = map(

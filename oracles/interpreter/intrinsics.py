@@ -151,7 +151,7 @@ class Intrinsics(Evaluator):
         launch.epoch += 1
 
     def on_activemask(self, node: Node, lanes: Lanes) -> Val:
-        position = _launch(lanes).thread[lanes.ids] % WARP
+        position = _launch(lanes).thread[lanes.ids] & (WARP - 1)
         _, warp = np.unique(lanes.ids - position, return_inverse=True)
         masks = np.zeros(warp.max() + 1, np.int64)
         np.bitwise_or.at(masks, warp, 1 << position)
@@ -169,12 +169,13 @@ class Intrinsics(Evaluator):
         width: Val,
     ) -> Val:
         launch = _launch(lanes)
-        position = launch.thread[lanes.ids] % WARP
+        position = launch.thread[lanes.ids] & (WARP - 1)
         if not (lanes.each(mask.array).astype(np.int64) >> position & 1).all():
             self.fault("race", "bad shuffle mask")
         own = position % width.number()
         wanted = lanes.ids - own + source(own, lanes.each(by.array), width.number())
-        rows = np.searchsorted(lanes.ids, wanted).clip(max=len(lanes) - 1)
+        rows = wanted if lanes.ids is launch.ids else np.searchsorted(lanes.ids, wanted)
+        rows = rows.clip(0, len(lanes) - 1)
         is_absent = (lanes.ids[rows] != wanted) | (
             launch.block[lanes.ids[rows]] != launch.block[lanes.ids]
         )

@@ -17,6 +17,9 @@ class Node:
     def __getattr__(self, name: str) -> Any:
         raise NotMirrored(f"a {self.tag} with no `{name}`")
 
+    def __deepcopy__(self, memo: object) -> "Node":
+        return self
+
     def but(self, **changes: Any) -> "Node":
         return Node(self.type_key, **self.fields | changes)
 

@@ -24,19 +24,24 @@ class Launch:
             raise Unmodelled(f"a launch of {count} threads")
         self.count, self.extents = count, extents
         self.virtual = tuple(tag for tag in extents if tag not in _BLOCK + _THREAD)
-        self.coordinates, rest = {}, np.arange(count)
-        for tag in (*_THREAD, *_BLOCK, *self.virtual):
-            rest, self.coordinates[tag] = np.divmod(rest, max(extents.get(tag, 1), 1))
+        self.ids = np.arange(count)
+        # The last changes fastest.
+        tags = [tag for tag in (*_THREAD, *_BLOCK, *self.virtual) if tag in extents][::-1]
+        places = np.indices([extents[tag] for tag in tags]).reshape(len(tags), count)
+        self.coordinates = dict(zip(tags, places, strict=True))
+        self._numbered: dict[tuple[str, ...], np.ndarray] = {}
         self.block, self.thread = self.numbered(_BLOCK), self.numbered(_THREAD)
         # How many barriers each block has passed.
         self.epoch = np.zeros(self.block.max(initial=0) + 1, np.int64)
 
     def numbered(self, tags: tuple[str, ...]) -> np.ndarray:
         """For each lane, a number that tells apart those which differ in these coordinates."""
-        number = np.zeros(self.count, np.int64)
-        for tag in reversed(tags):
-            number = number * self.extents.get(tag, 1) + self.coordinates[tag]
-        return number
+        if tags not in self._numbered:
+            number = np.zeros(self.count, np.int64)
+            for tag in (tag for tag in reversed(tags) if tag in self.extents):
+                number = number * self.extents[tag] + self.coordinates[tag]
+            self._numbered[tags] = number
+        return self._numbered[tags]
 
     def copies(self, scope: str, virtual: tuple[str, ...]) -> np.ndarray:
         """For each lane, which copy of an allocation it sees."""
@@ -80,7 +85,7 @@ class Lanes:
 
     def launched(self, launch: Launch) -> "Lanes":
         lanes = Lanes(self, np.zeros(launch.count, np.int64))
-        lanes.launch, lanes.ids = launch, np.arange(launch.count)
+        lanes.launch, lanes.ids = launch, launch.ids
         return lanes
 
     def times(self, count: int) -> tuple["Lanes", Val]:
@@ -90,4 +95,5 @@ class Lanes:
 
     def each(self, array: np.ndarray) -> np.ndarray:
         """A scalar's value in every lane."""
-        return np.broadcast_to(array.reshape(-1), len(self))
+        flat = array.reshape(-1)
+        return flat if len(flat) == len(self) else np.broadcast_to(flat, len(self))

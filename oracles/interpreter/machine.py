@@ -1,6 +1,6 @@
 """What one interpretation of a module shares: its rules, its budget and what went wrong."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -64,8 +64,13 @@ class Machine:
     semantics: Semantics = field(default_factory=Semantics)
     # The first of each class. Interpretation goes on past them.
     faults: dict[str, Fault] = field(default_factory=dict)
-    has_empty_launch: bool = False
+    # The extent of each thread axis, for each kernel that has run.
+    launches: list[dict[str, int]] = field(default_factory=list)
     steps_left: int = _BUDGET
+
+    @property
+    def has_empty_launch(self) -> bool:
+        return any(0 in extents.values() for extents in self.launches)
 
     def fault(self, kind: Kind, what: str, function: str, detail: str = "") -> None:
         self.faults.setdefault(what, Fault(kind, what, function, detail=detail))
@@ -74,3 +79,13 @@ class Machine:
         self.steps_left -= 1 + lanes // _LANES_PER_STEP
         if self.steps_left < 0:
             raise OutOfSteps("it takes too many steps")
+
+    def turns(self, loop: range) -> Iterator[int]:
+        """Gives up early if even turns as cheap as the cheapest so far would take too long."""
+        cheapest = self.steps_left
+        for done, n in enumerate(loop):
+            if done > 1 and cheapest * (len(loop) - done) > self.steps_left:
+                raise OutOfSteps("it takes too many steps")
+            before = self.steps_left
+            yield n
+            cheapest = min(cheapest, before - self.steps_left)

@@ -1,6 +1,9 @@
 """Allocations, to the bit, with what was never written."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +21,7 @@ class Storage:
     def __init__(self, bits: int, scope: str = "global", virtual: tuple[str, ...] = ()) -> None:
         """`virtual` are the virtual threads that each have a copy of a local allocation."""
         self.bits, self.scope, self.virtual = bits, scope, virtual
-        self.on_device = False
+        self.space, self.on_device = scope.partition(".")[0], False
         self._stride = -(-bits // 64) * 8 or 8
         self._launch: Launch | None = None
         self._copies: np.ndarray | None = None
@@ -29,6 +32,8 @@ class Storage:
             raise Unmodelled(f"{copies} copies of {self._stride} bytes")
         # `written` has a bit for each bit of `data`.
         self.data, self.written = np.zeros((2, self._stride * copies), np.uint8)
+        # Known to be written throughout, which spares a look at each read.
+        self.is_defined = False
         self._log: tuple[Launch, AccessLog] | None = None
         # Where undefined values were stored, in bits, whatever has replaced them since.
         self.spoiled: set[int] = set()
@@ -38,9 +43,11 @@ class Storage:
         if self.scope.startswith("global") or lanes.launch is None:
             return bits
         if self._launch is not lanes.launch or self._copies is None:
-            self._launch, self._copies = lanes.launch, lanes.launch.copies(self.scope, self.virtual)
-            self._clear(int(self._copies.max()) + 1)
-        return np.asarray(bits + 8 * self._stride * self._copies[lanes.ids, None])
+            self._launch, copies = lanes.launch, lanes.launch.copies(self.scope, self.virtual)
+            self._clear(int(copies.max()) + 1)
+            self._copies = 8 * self._stride * copies[:, None]
+        is_everyone = lanes.ids is lanes.launch.ids
+        return np.asarray(bits + (self._copies if is_everyone else self._copies[lanes.ids]))
 
     def read(self, at: np.ndarray, element: Type) -> Val:
         if element.bits < 8:
@@ -48,19 +55,23 @@ class Storage:
             array = convert((self.data[at // 8] >> shift & ones).view(np.int8), element)
             undefined = self.written[at // 8] >> shift & ones != ones
         else:
-            index, word = at // element.bits, f"int{element.bits}"
-            array = self.data.view(element.numpy)[index]
-            undefined = self.written.view(word)[index] != -1
+            index, word = _index(at, element), f"i{element.bits // 8}"
+            array = self.data.view(element.numpy).take(index)
+            if self.is_defined:
+                return Val(array)
+            undefined = self.written.view(word).take(index) != -1
         return Val(array, undefined if undefined.any() else None)
 
     def write(self, at: np.ndarray, value: Val, element: Type) -> None:
         array = convert(value.array, element)
-        known = np.where(False if value.undefined is None else value.undefined, 0, -1)
+        known: Any = -1 if value.undefined is None else np.where(value.undefined, 0, -1)
+        self.is_defined &= value.undefined is None
         if value.undefined is not None and self.scope.startswith("global"):
             self.spoiled.update(at[value.undefined].tolist())
         if element.bits >= 8:
-            self.data.view(element.numpy)[at // element.bits] = array
-            self.written.view(f"int{element.bits}")[at // element.bits] = known
+            index = _index(at, element)
+            self.data.view(element.numpy)[index] = array
+            self.written.view(f"i{element.bits // 8}")[index] = known
             return
         mask = ((2**element.bits - 1) << at % 8).astype(np.uint8)
         for memory, new in (self.data, array), (self.written, known):
@@ -69,8 +80,18 @@ class Storage:
 
     def log(self, launch: Launch) -> AccessLog:
         if self._log is None or self._log[0] is not launch:
-            self._log = launch, AccessLog(len(self.data))
+            self._log = launch, AccessLog(launch, len(self.data), is_shared=self.space == "shared")
         return self._log[1]
+
+
+@lru_cache
+def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _index(at: np.ndarray, element: Type) -> np.ndarray:
+    """A shift is many times as quick as numpy's division."""
+    return np.asarray(at >> (element.bits.bit_length() - 1))
 
 
 @dataclass(frozen=True)
@@ -108,14 +129,14 @@ class Buffer:
         buffer = cls.new(array.shape, dtype or array.dtype.name, on_device=on_device)
         flat = array.astype(dtypes.unpacked_dtype(array.dtype.name)).ravel()
         buffer.pointer.storage.write(buffer._everywhere(), Val(flat), buffer.type)
+        buffer.pointer.storage.is_defined = True
         return buffer
 
     def take(self, rows: np.ndarray) -> "Buffer":
         return replace(self, pointer=self.pointer.take(rows))
 
     def steps(self) -> tuple[int, ...]:
-        dense = (int(np.prod(self.shape[axis + 1 :])) for axis in range(len(self.shape)))
-        return self.strides or tuple(dense)
+        return self.strides or _dense(self.shape)
 
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         """Its elements, and which of them were never written."""

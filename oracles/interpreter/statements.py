@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from oracles.interpreter.expressions import type_of
+from oracles.interpreter.expressions import Returned, type_of
 from oracles.interpreter.intrinsics import Intrinsics
 from oracles.interpreter.ir import Node
 from oracles.interpreter.lanes import MAX_LANES, Lanes, Launch
-from oracles.interpreter.machine import REDUCTIONS_LOWERED, Machine
+from oracles.interpreter.machine import BARRIERS_PLACED, REDUCTIONS_LOWERED, Machine
 from oracles.interpreter.memory import Buffer, Pointer, Storage, start_of
 from oracles.interpreter.values import Val, parse_type
 from oracles.simulator.faults import Unmodelled
@@ -21,10 +21,6 @@ _REDUCTION, _PACKED = 2, 1
 _BINDING_ATTRIBUTES = ("thread_extent", "virtual_thread")
 # A loop asks the same of its body at every turn.
 _REMEMBERED = 256
-
-
-class _Returned(Exception):
-    pass
 
 
 def call(machine: Machine, name: str, arguments: Sequence[Any]) -> None:
@@ -49,7 +45,8 @@ class Executor(Intrinsics):
         tags = attributes.get("tirx.kernel_launch_params", ())
         given = zip(tags, arguments[len(function.params) :], strict=False)
         self._grid = {tag: extent.number() for tag, extent in given if "Idx." in tag}
-        self.reduced_by_threads = _reduced_by_threads(function.body)
+        if BARRIERS_PLACED not in self.machine.passed:
+            self.reduced_by_threads = _reduced_by_threads(function.body)
         pairs = list(zip(function.params, arguments, strict=False))
         for parameter, argument in pairs:
             if isinstance(argument, Val):
@@ -65,7 +62,7 @@ class Executor(Intrinsics):
                 self._declare(parameter, argument.pointer, lanes)
         try:
             self.run(function.body, lanes)
-        except _Returned:
+        except Returned:
             return
 
     def invoke(self, name: str, arguments: Sequence[Any]) -> None:
@@ -89,7 +86,7 @@ class Executor(Intrinsics):
     def Return(self, node: Node, lanes: Lanes) -> None:
         if lanes.launch:
             raise Unmodelled("a return from a kernel")
-        raise _Returned
+        raise Returned
 
     def BufferStore(self, node: Node, lanes: Lanes) -> None:
         self.store(node.buffer, node.indices, self.value(node.value, lanes), lanes)
@@ -125,8 +122,8 @@ class Executor(Intrinsics):
             inner, turn = lanes.times(most)
             inner.variables[node.loop_var] = Val((first + turn.array).astype(numpy))
             return self.run(node.body, inner)
-        for n in range(0, most, step):
-            inner = lanes.where(extent > n)
+        for n in self.machine.turns(range(0, most, step)):
+            inner = Lanes(lanes) if is_uniform else lanes.where(extent > n)
             value = Val((first + n).astype(numpy))
             inner.variables[node.loop_var] = value if inner.rows is None else value.take(inner.rows)
             self.run(node.body, inner)
@@ -136,8 +133,8 @@ class Executor(Intrinsics):
         variable, tag, extent = _binding(node)
         if lanes.launch is None:
             launch = Launch(self._extents(node, Lanes(lanes)))
+            self.machine.launches.append(launch.extents)
             if not launch.count:
-                self.machine.has_empty_launch = True
                 return
             lanes = lanes.launched(launch)
         assert lanes.launch is not None
@@ -150,6 +147,8 @@ class Executor(Intrinsics):
         self.run(node.body, inner)
 
     def _extents(self, kernel: Node, host: Lanes) -> dict[str, int]:
+        if self._grid:
+            return {tag: max(n, 0) for tag, n in self._grid.items()}
         lets = {each.var: each for each in kernel.walk() if each.tag == "Bind"}
 
         def define(expression: Node) -> None:
@@ -158,12 +157,11 @@ class Executor(Intrinsics):
                 define(lets[variable].value)
                 self.Bind(lets[variable], host)
 
-        extents = dict(self._grid)
+        extents: dict[str, int] = {}
         for _, tag, size in map(_binding, filter(_is_binding, kernel.walk())):
-            if tag not in self._grid:
-                define(size)
-                extents[tag] = max(extents.get(tag, 0), *self.numbers([size], host))
-        return {tag: max(n, 0) for tag, n in extents.items()}
+            define(size)
+            extents[tag] = max(extents.get(tag, 0), *self.numbers([size], host))
+        return extents
 
     def SBlockRealize(self, node: Node, lanes: Lanes) -> None:
         lanes = lanes.where(self.decided(node.predicate, lanes).astype(bool))

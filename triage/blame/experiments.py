@@ -9,7 +9,7 @@ from generators.build import PIPELINES
 from generators.case import Case
 from generators.frozen import Frozen
 from oracles.outcome import Judge, Outcome, Setup
-from triage.blame.steps import Diagnosis, Excerpt
+from triage.blame.steps import Depth, Diagnosis, Excerpt
 
 
 class Tester(Protocol):
@@ -20,7 +20,7 @@ class Tester(Protocol):
 
     def judge(self, case: Case, setup: Setup) -> Outcome: ...
     def diagnose(
-        self, case: Case, failure: Outcome, setup: Setup, explain: bool = True
+        self, case: Case, failure: Outcome, setup: Setup, depth: Depth = "excerpt"
     ) -> Diagnosis: ...
 
 

@@ -1,6 +1,6 @@
 """The steps of a compile, the module that each leaves, and what is found out about the bad one."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from generators.frozen import Frozen
 from oracles.interpreter.ir import Functions
@@ -13,6 +13,9 @@ LEGALISATION = "LegalizeOps"
 AS_WRITTEN, TORCH_IMPORTER = "the script itself", "torch importer"
 # NVIDIA's assembler, which is no part of TVM.
 PTXAS = "ptxas"
+
+# How far a diagnosis goes: to the step, to the part of it, or to the least IR that shows the bug.
+Depth = Literal["step", "part", "excerpt"]
 
 
 class Step(Frozen):

@@ -5,7 +5,7 @@ from pydantic import Field
 from generators.frozen import Frozen
 from generators.plan import Emphasis
 from oracles.outcome import SIMULATOR, DeviceName, Environment, Setup
-from oracles.verdicts import Kind, Verdict
+from oracles.verdicts import Kind, Route, Verdict
 from triage.corpus.entry import Format
 from triage.corpus.folders import Status
 
@@ -29,6 +29,8 @@ class Settings(Frozen):
     reduce: bool = True
     steer: bool = True
     reach: bool = False
+    # The interpreter may pass a case. Runs of format 1 had no such tier.
+    fast: bool = False
     # The names given to --op, --rule, --pass and --dtype, by option.
     aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     setup: Setup
@@ -64,6 +66,9 @@ class CaseRecord(Record):
     rules: tuple[str, ...] = ()
     launches: int = 0
     judged_by: tuple[str, ...] = ()
+    route: Route = "asked"
+    # The forms of kernel that it was the first of the run to pass with, the whole way.
+    proved: tuple[str, ...] = ()
     ptx_bytes: int = 0
     # The combinations that no earlier case of the run had.
     novel: tuple[str, ...] = ()
@@ -135,6 +140,8 @@ class Summary(Frozen):
     harness_errors: int
     # How many cases each reference judged.
     judged_by: dict[str, int] = Field(default_factory=dict)
+    # How many cases went how far.
+    routes: dict[Route, int] = Field(default_factory=dict)
     cupy: CupyCount = CupyCount()
     elapsed_s: float
     cpu_s: float

@@ -31,17 +31,22 @@ class Known(NamedTuple):
 
 class Matcher:
     def __init__(
-        self, known: Known, setup: Setup, tester: Tester, operators: Collection[str]
+        self, known: Known, setup: Setup, tester: Tester, operators: Collection[str], tvm: str
     ) -> None:
-        """`operators` are those of the failing case."""
+        """`operators` are those of the failing case, and `tvm` is the label of its TVM."""
+        self._tvm = tvm
         self.known, self.setup, self.tester = known, setup, tester
         self._operators = {name.lower() for name in operators}
         self._borne_out: dict[tuple[str, bool], bool] = {}
         self._diagnosed: dict[str, Cause] = {}
 
     def match(self, cause: Cause) -> Entry | None:
-        alike = (entry for entry, known in self._causes(cause) if known.covers(cause))
-        return next((entry for entry in alike if self._bears_out(entry, cause)), None)
+        return next((entry for entry, _ in self.matches(cause)), None)
+
+    def matches(self, cause: Cause) -> Iterator[tuple[Entry, Cause]]:
+        """Each with the cause of its own that covers this one."""
+        alike = (pair for pair in self._causes(cause) if pair[1].covers(cause))
+        return (pair for pair in alike if self._bears_out(pair[0], cause))
 
     def resembling(self, cause: Cause) -> str:
         return next(
@@ -90,6 +95,9 @@ class Matcher:
     def _has_bug(self, entry: Entry, *, is_changed: bool) -> bool:
         setup, judge = self.setup, self.tester.judge
         if entry.flaky_rate or entry.kind == "hang" or entry.status == "fixed":
+            return True
+        shown = (seen.setup for seen in entry.outcomes if entry.symptom.is_like(seen.symptom))
+        if not setup.is_changed and (self._tvm, setup.fixes, (), setup.device) in shown:
             return True
         # Its case may need another card, or a fix to get as far as its bug.
         setups = dict.fromkeys(

@@ -1,0 +1,40 @@
+"""Tests that a failure needs a known bug's trigger, which spares it a reduction."""
+
+import itertools
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from generators.case import Case
+
+# A shrinker can have thousands to propose for a large tensor.
+_PROPOSALS_READ = 40
+
+
+def needs_all(
+    case: Case,
+    wanted: Collection[str],
+    trigger_of: Callable[[Case], Collection[str]],
+    passes: Callable[[Case], bool],
+) -> bool:
+    """Whether the case passes once any of these is taken out, with as little else as can be."""
+    if not wanted:
+        return True
+    shrinkers = case.program.shrinkers(case, tuple)
+    proposers = (*shrinkers.structure, *shrinkers.details)
+    with np.errstate(all="ignore"):
+        edits = [
+            e for propose in proposers for e in itertools.islice(propose(case), _PROPOSALS_READ)
+        ]
+        triggers = [({*trigger_of(each)}, each) for each in edits]
+        triggers.sort(key=lambda pair: (len(pair[0]), *_size(pair[1])), reverse=True)
+        gentlest = [
+            next((e for kept, e in triggers if part not in kept and shrinkers.is_valid(e)), None)
+            for part in wanted
+        ]
+    distinct = {id(each): each for each in gentlest if each}
+    return all(gentlest) and all(map(passes, distinct.values()))
+
+
+def _size(case: Case) -> tuple[int, int]:
+    return len(case.program.operators()), sum(tensor.size for tensor in case.inputs)
