@@ -1,54 +1,123 @@
-"""Campaigns on stock TVM that stop at a given processor time, and the bugs that they found."""
+"""Hunts on stock TVM that stop at a given processor time, and the bugs that they found.
 
-import signal
-import subprocess
-import sys
+A hunt has one sandbox and a run's two tiers, and sees no corpus. Afterwards, and free of charge,
+its failures are sorted into causes by the triage that a run uses.
+"""
+
+import json
 import time
 
-from fuzz.campaign.folder import RunFolder
-from triage.corpus.runs import CaseRecord
+from pydantic import TypeAdapter
 
-TVM_FUZZ = [sys.executable, "-c", "from fuzz.cli import main; main()"]
+from fuzz.campaign import tasks
+from fuzz.campaign.backlog import Failure
+from fuzz.sandbox.client import Sandbox
+from generators.build import ARCHITECTURES
+from generators.families import draw_case
+from generators.plan import FAMILIES
+from oracles.outcome import Setup
+from triage.corpus.store import Corpus
+from triage.dedup.matching import Known
 
-
-def spent(folder):
-    return max((record.cpu_s for record in RunFolder(folder).records()), default=0)
-
-
-def campaign(folder, corpus, seed, cpu_s, *options):
-    """Goes on from where the folder's run stopped, so a finished one is only counted again."""
-    if spent(folder) >= cpu_s:
-        return
-    command = [*TVM_FUZZ, "run", "--stock", "--jobs=1", "--resume", "--time=1d", f"--seed={seed}"]
-    command += [f"--out={folder}", f"--corpus={corpus}", *options]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while spent(folder) < cpu_s:
-            if process.poll() is not None:
-                raise SystemExit(f"the run in {folder} ended early")
-            time.sleep(10)
-        process.send_signal(signal.SIGINT)
+STOCK = Setup(fixes=False)
+# The number of cases, and each failure with the processor time at which it came.
+_HUNT = TypeAdapter(tuple[int, list[tuple[float, Failure]]])
 
 
-def signatures_within(folder, cpu_s):
-    """The number of cases, and every signature that was known by then."""
-    cases, signatures = 0, set()
-    for record in RunFolder(folder).records():
-        if record.cpu_s > cpu_s:
-            break
-        if not isinstance(record, CaseRecord):
-            signatures.update(record.signatures)
-            continue
-        cases += 1
-        if record.symptom and not record.silent:
-            signatures.add(record.symptom)
-    return cases, signatures
+class Hunter:
+    """Draws from all the families, with their usual weights."""
+
+    setup, reach = STOCK, False
+    # Spent in other processes than this one and the sandbox.
+    extra_cpu_s = 0.0
+
+    def __init__(self, seed, folder):
+        self.seed, self.folder = seed, folder
+
+    def draw(self, index):
+        return draw_case(FAMILIES, self.seed, index)
+
+    def learn(self, record):
+        pass
 
 
-def bugs(signatures, corpus):
-    """Signatures of one entry are one bug. One that has no entry counts for itself."""
-    entries = {signature: corpus.matching(signature) for signature in signatures}
-    return {
-        entry.id if entry else signature
-        for signature, entry in entries.items()
-        if not entry or entry.status not in ("ignored", "duplicate")
-    }
+def hunt(hunter, cpu_s):
+    # To confirm one hang would take most of a hunt, so hangs are not counted.
+    setup = hunter.setup.but(impatient=True)
+    source = tasks.Source((), hunter.seed, 1, setup, reach=hunter.reach, fast=True)
+    # A short hunt would otherwise spend a quarter of its time on NVRTC's headers.
+    arch, start = ARCHITECTURES[hunter.seed % len(ARCHITECTURES)], time.process_time()
+    index, failures = 0, []
+    with Sandbox() as sandbox:
+        while True:
+            family, case = hunter.draw(index)
+            case = case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
+            tried = tasks.try_case(sandbox, source, index, family, case)
+            record, _, outcome, _ = tried.given(source.proven)
+            spent = time.process_time() - start + sandbox.cpu_s + hunter.extra_cpu_s
+            if spent > cpu_s:
+                return index, failures
+            source = source._replace(proven=source.proven.union(record.proved))
+            hunter.learn(record)
+            if record.verdict == "harness-error":
+                print(f"harness error in {family}: {outcome.traceback or outcome.message}")
+            if outcome.symptom and outcome.symptom.kind != "hang":
+                failures.append((round(spent, 1), Failure(case=case, outcome=outcome, setup=STOCK)))
+            index += 1
+
+
+def signatures_of(failures, corpus_folder):
+    """A message is its own signature. New bugs get their entries."""
+    found = []
+    with Sandbox() as sandbox:
+        corpus = Corpus(corpus_folder)
+        for spent, failure in failures:
+            symptom = failure.outcome.symptom
+            if not symptom.silent and corpus.matching(str(symptom)):
+                found.append((spent, str(symptom)))
+                continue
+            known = Known(list(corpus.entries.values()), set(corpus.entries))
+            triaged = tasks.triage(sandbox, failure, known)
+            print(triaged.error, end="")
+            for each in triaged.found:
+                each.store(corpus)
+            # The other bugs that a reduction meets are not the hunter's.
+            found += [(spent, each.finding.signature) for each in triaged.found[:1]]
+    return found
+
+
+def stored_hunt(kind, seed, cpu_s, folder):
+    """Its file. One that `folder` has is not made again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (path := folder / f"{kind.__name__}-{seed}-{cpu_s:g}.json").exists():
+        path.write_bytes(_HUNT.dump_json(hunt(kind(seed, folder), cpu_s)))
+    return path
+
+
+def result(kind, seed, cpu_s, folder):
+    """The number of cases, and when each bug was first met."""
+    path = stored_hunt(kind, seed, cpu_s, folder)
+    cases, failures = _HUNT.validate_json(path.read_bytes())
+    if not (signed := path.with_suffix(".sorted.json")).exists():
+        signed.write_text(json.dumps(signatures_of(failures, folder / "corpus")))
+    corpus, bugs = Corpus(folder / "corpus"), {}
+    for spent, signature in json.loads(signed.read_text()):
+        entry = corpus.matching(signature)
+        if not entry or entry.status not in ("ignored", "duplicate"):
+            bugs.setdefault(entry.id if entry else signature, spent)
+    return cases, bugs
+
+
+def compare(kinds, seeds, cpu_s, folder):
+    """Prints a row for each kind of hunter, and returns each one's bugs for each seed."""
+    found = {kind.__name__: [] for kind in kinds}
+    for seed in seeds:
+        for kind in kinds:
+            cases, bugs = result(kind, seed, cpu_s, folder)
+            found[kind.__name__].append(bugs)
+            print(f"seed {seed}, {kind.__name__}: {len(bugs)} bugs in {cases} cases", flush=True)
+    for name, hunts in found.items():
+        counts = [*map(len, hunts)]
+        mean, together = sum(counts) / len(counts), len(set().union(*hunts))
+        print(f"{name}: {counts}, mean {mean:.1f}, {together} together")
+    return found

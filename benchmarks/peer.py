@@ -1,92 +1,84 @@
-"""Distinct bugs of NNSmith's models under `check`, and of `run`, at equal processor time.
+"""Distinct bugs of NNSmith's models and of our cases, at equal processor time.
 
-    uv run --group peer python -m benchmarks.peer FOLDER [--minutes 15] [--seeds 21 22 23]
+    uv run --group peer python -m benchmarks.peer FOLDER [--minutes 4] [--seeds 21 22 23]
 
-Both are on stock TVM. NNSmith is charged for the models that were checked, not for the spare ones.
+All go through the same harness. NNSmith is charged for the models that were tried, not for the
+spare ones. It writes the plot to FOLDER/peer.svg.
 """
 
 import argparse
-import contextlib
-import json
+import itertools
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
-import psutil
+from benchmarks.equal_time import Hunter, compare
+from benchmarks.steering import Unsteered
+from fuzz.cli.readers import onnx_files
+from generators.build import Build
+from generators.families import draw_case
 
-from benchmarks.equal_time import TVM_FUZZ, bugs, campaign, signatures_within
-from benchmarks.findings import is_cuda_only
-from triage.corpus.store import Corpus
-
-# More than `check` gets through.
-MODELS_PER_SECOND = 1.6
-
-
-def cpu_s_of(process):
-    total = 0
-    for each in (process, *process.children(recursive=True)):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += sum(each.cpu_times()[:4])
-    return total
+# More than a hunt gets through in a second, and for how many seconds.
+MODELS = 6 * 240
 
 
-def generate(models, seed, count):
-    """The processor time for each model."""
-    before = os.times()
-    command = [sys.executable, "-m", "benchmarks.nnsmith_models", models, str(seed), str(count)]
-    subprocess.run(command, check=True)
-    return (sum(os.times()[2:4]) - sum(before[2:4])) / count
+class NNSmith(Hunter):
+    def __init__(self, seed, folder):
+        super().__init__(seed, folder)
+        models, before = folder / f"nnsmith-{seed}", sum(os.times()[2:4])
+        command = [sys.executable, "-m", "benchmarks.nnsmith_models", models, seed, MODELS]
+        subprocess.run([*map(str, command)], check=True)
+        self.paths = sorted(models.glob("*.onnx"))
+        self.each_s = (sum(os.times()[2:4]) - before) / len(self.paths)
+
+    def draw(self, index):
+        self.extra_cpu_s += self.each_s
+        return "nnsmith", onnx_files.read_case(self.paths[index], None)
 
 
-def check_models(models, corpus, seed, cpu_s):
-    """`check`'s lines. Afterwards, and free of charge, each new signature gets its entry."""
-    each_s = generate(models, seed, int(MODELS_PER_SECOND * cpu_s))
-    check = [*TVM_FUZZ, "check", "--stock", "--jobs=1", "--json", f"--corpus={corpus}"]
-    lines = []
-    with psutil.Popen([*check, *sorted(models.glob("*.onnx"))], stdout=subprocess.PIPE) as process:
-        for line in process.stdout:
-            if cpu_s_of(process) + each_s * (len(lines) + 1) > cpu_s:
-                process.send_signal(signal.SIGINT)
-                break
-            lines.append(json.loads(line))
-        else:
-            raise SystemExit("check ended before its time was spent")
-    known = Corpus(corpus).signatures
-    first = {line["signature"]: line["input"] for line in lines[::-1] if "signature" in line}
-    if new := [model for signature, model in first.items() if signature not in known]:
-        subprocess.run([*check, "--save", *new], stdout=subprocess.DEVNULL, check=False)
-    return lines
+class OnnxOnly(Hunter):
+    """Our cases that are ONNX models, built as a user would with no option."""
+
+    def __init__(self, seed, folder):
+        super().__init__(seed, folder)
+        families = "onnx", "graph", "zero-extent", "matvec"
+        drawn = (draw_case(families, seed, index) for index in itertools.count())
+        self.models = (pair for pair in drawn if pair[1].uses_importer)
+
+    def draw(self, index):
+        family, case = next(self.models)
+        return family, case.but(build=Build(opset=case.build.opset))
+
+
+def plot(found, cpu_s, path):
+    from matplotlib import pyplot, rcParams
+
+    rcParams["svg.fonttype"] = "none"
+    figure, axes = pyplot.subplots(figsize=(6, 3.2), layout="constrained")
+    labels = {"Unsteered": "tvm-fuzz, everything", "OnnxOnly": "tvm-fuzz, ONNX only"}
+    for name, hunts in found.items():
+        times = [0, *sorted(spent for bugs in hunts for spent in bugs.values())]
+        means = [n / len(hunts) for n in range(len(times))]
+        minutes = [spent / 60 for spent in (*times, cpu_s)]
+        axes.step(minutes, [*means, means[-1]], where="post", label=labels.get(name, name))
+    axes.set(xlabel="CPU minutes", ylabel="Distinct bugs, mean of the seeds", ylim=0, xlim=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--minutes", type=float, default=4)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 24))
     options = parser.parse_args()
-    folder, cpu_s = options.folder, 60 * options.minutes
-    all_found = {"NNSmith": set(), "tvm-fuzz": set()}
-    for seed in options.seeds:
-        stored, run = folder / f"nnsmith-{seed}.json", folder / f"steered-{seed}"
-        if not stored.exists():
-            lines = check_models(folder / f"nnsmith-{seed}", folder / "corpus", seed, cpu_s)
-            stored.write_text(json.dumps(lines))
-        lines = json.loads(stored.read_text())
-        campaign(run, folder / "corpus", seed, cpu_s)
-        corpus = Corpus(folder / "corpus")
-        results = {
-            "NNSmith": (len(lines), {line["signature"] for line in lines if "signature" in line}),
-            "tvm-fuzz": signatures_within(run, cpu_s),
-        }
-        for name, (cases, signatures) in results.items():
-            found = bugs(signatures, corpus)
-            all_found[name] |= found
-            cuda = sum(is_cuda_only(corpus.entries[id]) for id in found & corpus.entries.keys())
-            print(f"seed {seed}, {name}: {len(found)} bugs, {cuda} CUDA-only, in {cases} cases")
-    print({name: len(found) for name, found in all_found.items()})
-    print("NNSmith alone:", *sorted(all_found["NNSmith"] - all_found["tvm-fuzz"]), sep="\n  ")
+    cpu_s = 60 * options.minutes
+    found = compare((Unsteered, OnnxOnly, NNSmith), options.seeds, cpu_s, options.folder)
+    ours = set().union(*found["Unsteered"], *found["OnnxOnly"])
+    print("NNSmith alone:", *sorted(set().union(*found["NNSmith"]) - ours), sep="\n  ")
+    plot(found, cpu_s, options.folder / "peer.svg")
 
 
 if __name__ == "__main__":

@@ -158,7 +158,6 @@ class Access(Frozen):
 class Ptx(Frozen):
     """What NVRTC made of a case."""
 
-    kernels: tuple[str, ...] = ()
     instructions: tuple[str, ...] = ()
     size: int = 0
 
@@ -191,7 +190,8 @@ class Outcome(Frozen):
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
     route: Unstored[Route] = "ended early"
-    # What its kernels are made of.
+    # The names of its kernels, and what they are made of.
+    kernels: Unstored[tuple[str, ...]] = ()
     forms: Unstored[tuple[str, ...]] = ()
     # With `Setup.reach`: the parts of TVM that its sandbox had not reported.
     reached: Unstored[tuple[str, ...]] = ()

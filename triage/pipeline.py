@@ -130,10 +130,8 @@ class _Investigation:
         if self.symptom.silent and self.case.program != whole:
             # Another bug in the rest of the case may have hidden the cure.
             self._look_for_a_cure()
-        # A baseline or a cure holds for a case of any size. A need for no more than its operators
-        # does too, now that the others are gone.
-        if self.change or self.fix:
-            self._examine("excerpt")
+        # A baseline, a cure or a prediction holds for a case of any size, and so does a need for
+        # no more than its operators. The rest of a trigger may yet be reduced away.
         cause = self.cause
         if (entry := self.matcher.match(cause)) and (
             cause.change or cause.fix or cause.quirk or self._needs_only_operators(entry)
@@ -144,9 +142,13 @@ class _Investigation:
         assert self.reducer is not None
         cut = self.case, self.outcome
         self.reducer.run()
-        self._examine("excerpt")
+        self._examine("part")
         if not (self.change or self.fix):
             self._keep_the_trigger(*cut)
+        if entry := self.matcher.match(self.cause):
+            return entry
+        # Only the least IR tells what the step needs in it.
+        self._examine("excerpt")
         return self.matcher.match(self.cause)
 
     def _recognised(self) -> Entry | None:
@@ -193,7 +195,7 @@ class _Investigation:
             )
             assert self.reducer is not None
             self.reducer.run()
-            self._examine("excerpt")
+            self._examine("part")
 
     def _cut(self) -> None:
         case, outcome, setup = self.case, self.outcome, self.setup

@@ -21,8 +21,8 @@ def combinations(case: Case, outcome: Outcome) -> tuple[str, ...]:
         "dtype": product([*operators, *outcome.rules], dtypes),
         "shape": product([*operators, *outcome.rules], shapes),
         "rule": product(operators, paths),
-        "fused": [(re.sub(r"\d+(?=_|$)", "", name),) for name in outcome.ptx.kernels],
-        "ptx": [(name,) for name in outcome.ptx.instructions],
+        "fused": [(re.sub(r"\d+(?=_|$)", "", name),) for name in outcome.kernels],
+        "form": [(form,) for form in outcome.forms],
     }
     return tuple(sorted({" ".join((kind, *each)) for kind in kinds for each in kinds[kind]}))
 

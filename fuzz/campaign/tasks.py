@@ -64,27 +64,31 @@ class Triaged(NamedTuple):
 def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
     results = []
     for index in indices:
-        results.append(tried := _try_case(sandbox, source, index))
+        results.append(tried := _draw_and_try(sandbox, source, index))
         proved = (tried.sent_on or tried).record.proved
         source = source._replace(proven=source.proven.union(proved))
     return results
 
 
-def _try_case(sandbox: Sandbox, source: Source, index: int) -> Tried:
-    families, seed, scale, setup, emphasis, arch, reach, fast, proven = source
+def _draw_and_try(sandbox: Sandbox, source: Source, index: int) -> Tried:
+    families, seed, scale, setup, emphasis, *_ = source
     drawn = sandbox.call(Request(setup, Service.draw, families, seed, index, scale, emphasis))
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
-    family, case = drawn
-    case = case.built_with(arch=arch) if arch else case
-    setup = setup.but(reach=reach)
-    outcome = sandbox.judge(case, setup.but(fast=fast and index % CASES_PER_FULL_TRIAL > 0))
+    return try_case(sandbox, source, index, *drawn)
+
+
+def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Case) -> Tried:
+    case = case.built_with(arch=source.arch) if source.arch else case
+    setup = source.setup.but(reach=source.reach)
+    is_fast = source.fast and index % CASES_PER_FULL_TRIAL > 0
+    outcome = sandbox.judge(case, setup.but(fast=is_fast))
     # The cards of a box or a cluster may differ.
-    require_arch(arch, outcome.card_arch)
+    require_arch(source.arch, outcome.card_arch)
     tried = _recorded(sandbox, source.setup, index, family, case, outcome)
-    if outcome.route != "interpreted" or proven.issuperset(outcome.forms):
+    if outcome.route != "interpreted" or source.proven.issuperset(outcome.forms):
         return tried
     whole = sandbox.judge(case, setup)
     whole = whole.but(route="new form", reached=outcome.reached + whole.reached)

@@ -158,8 +158,8 @@ def _searched(
     if snapshots[wrong].parts and not (
         case.program.is_code and not wrong and search.is_wrong_unscheduled()
     ):
-        primitive = search.primitive(wrong) if depth != "step" else ""
         is_crash = failure.symptom and failure.symptom.kind == "crash"
+        primitive = "" if depth == "step" or is_crash else search.primitive(wrong)
         needs = [] if primitive or is_crash else ["threads, and memory of their own"]
         step = step.but(part=primitive) if wrong else sources.primitive_step(primitive)
     diagnosis = Diagnosis(step=step, quirk=quirk, needs=tuple(needs))

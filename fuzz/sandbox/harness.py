@@ -30,7 +30,7 @@ from generators.plan import Emphasis
 from generators.programs.graph.basic_operators import kernels_in
 from generators.programs.onnx.parts import Part, part_at, parts_of
 from oracles.outcome import Environment, Outcome, Setup
-from oracles.verdicts import Stage
+from oracles.verdicts import Route, Stage
 from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis
 from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
@@ -47,12 +47,18 @@ class Harness(Service):
         self.probe = Probe(workdir)
         # The step that a diagnosis has come to.
         self.step = ""
+        self._trial: Trial | None = None
         # The worker may be in no state for another case.
         self.is_spent = False
         self.fixes: Sequence[str] = ()
         # Probed before the fork. If they do not fit this TVM, `prepare` says so to whoever asks.
         with contextlib.suppress(Exception):
             fixes.needed()
+
+    @property
+    def route(self) -> Route | None:
+        """Of the case in hand, once the fast tier has sent it on."""
+        return self._trial.route if self._trial else None
 
     def prepare(self, setup: Setup) -> None:
         try:
@@ -89,6 +95,7 @@ class Harness(Service):
     def judge(self, case: Case, setup: Setup) -> Outcome:
         try:
             trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
+            self._trial = trial
             with self.probe.watching() if setup.reach else contextlib.nullcontext():
                 outcome = trial.outcome()
             if setup.reach:
@@ -100,6 +107,7 @@ class Harness(Service):
         except Exception as error:
             raised = Raised.of(error)
             outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
+        self._trial = None
         # A worker that lacks a fix is for one experiment.
         self.is_spent |= bool(setup.without_fixes) or case.program.calling == "script"
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent

@@ -5,6 +5,7 @@ import dataclasses
 import faulthandler
 import fcntl
 import importlib
+import json
 import mmap
 import os
 import resource
@@ -24,7 +25,7 @@ from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Service, Star
 from fuzz.sandbox.startup import start_harness
 from fuzz.tvm.loading import SLOW_IMPORTS
 from oracles.outcome import Patch, Setup
-from oracles.verdicts import Stage
+from oracles.verdicts import Route, Stage
 from triage.errors import BadInput, BrokenEnvironment
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ _PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, harness: "Harness", setup: Setup, log: BinaryIO, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
-        # The stage, and the step or the dlight rules so far, where they outlive the worker.
+        # The stage, the route, and the step or the dlight rules so far. They outlive the worker.
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
-        self._note("reference")
+        self._note("reference", None)
         self.connection, theirs = Pipe()
         self.pid = os.fork()
         if self.pid == 0:
@@ -68,7 +69,7 @@ class Worker:
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
         harness.on_stage = lambda stage: self._note(
-            stage, *harness.step.split() or dict.fromkeys(harness.rules.fired)
+            stage, harness.route, *harness.step.split() or dict.fromkeys(harness.rules.fired)
         )
         prepared = False
         while True:
@@ -88,8 +89,8 @@ class Worker:
         """The reply, or the name of a slow import that it wants made."""
         return cast("Reply[R] | str", self.connection.recv())
 
-    def _note(self, *words: str) -> None:
-        self.progress[:] = " ".join(words).encode().ljust(_PROGRESS_BYTES)
+    def _note(self, stage: Stage, route: Route | None, *words: str) -> None:
+        self.progress[:] = json.dumps([stage, route, words]).encode().ljust(_PROGRESS_BYTES)
 
     def end(self) -> str:
         """Says how it ended."""
@@ -101,8 +102,8 @@ class Worker:
     def death(self, cause: str) -> Death:
         self.log.seek(0)
         log = self.log.read()[-_LOG_TAIL:].decode(errors="replace")
-        stage, *rules = self.progress[:].decode().split()
-        return Death(cause, cast(Stage, stage), tuple(rules), log, was_fresh=not self.served)
+        stage, route, rules = json.loads(self.progress[:])
+        return Death(cause, stage, tuple(rules), log, was_fresh=not self.served, route=route)
 
 
 class _AskForSlowImports(MetaPathFinder):

@@ -71,10 +71,12 @@ class Trial:
             outcome = self._try()
         except _Ended as ended:
             outcome = ended.outcome
+        cuda = self.cuda or "".join(self.nvrtc.sources)
         return outcome.but(
+            kernels=tuple(dict.fromkeys(re.findall(r"\w+_kernel\w*(?=\()", cuda))),
             launches=self.device.launches or outcome.launches,
             route=self.route or ("asked" if self.nvrtc.sources else "ended early"),
-            forms=tuple(sorted(forms_in(self.cuda or "".join(self.nvrtc.sources), arch))),
+            forms=tuple(sorted(forms_in(cuda, arch))),
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
             ptx=_summary(self.nvrtc.ptx.decode()),
@@ -222,7 +224,6 @@ def _check_inferred_types(case: Case, namespace: dict[str, Any]) -> None:
 
 def _summary(ptx: str) -> Ptx:
     return Ptx(
-        kernels=tuple(re.findall(r"\.entry (\w+)", ptx)),
         instructions=tuple(sorted(set(re.findall(r"^\t(?:@\S+ )?([a-z][\w.]+)", ptx, re.M)))),
         # Without the paths in it, or steering would depend on where a run was started.
         size=len(re.sub(r"\t\.file.*\n", "", ptx)),

@@ -21,6 +21,8 @@ from triage.blame.steps import LEGALISATION, Diagnosis, Excerpt
 from triage.reduce.ir import reduced
 
 MOST_CHARACTERS = 12_000
+# For each try. An edit can leave a loop that never ends.
+_STEPS = 30_000
 # What an index can be made of, beyond sums and multiples.
 _INDEX_ARITHMETIC = {
     "FloorDiv": "a quotient in an index",
@@ -142,13 +144,13 @@ class Excerpter:
         # A Relax pass drops a PrimFunc that nothing calls.
         if "main" not in applied or self.before is None:
             return None
-        first = self.search.machine(functions, passed=self.before.passed)
+        first = self.search.machine(functions, passed=self.before.passed, steps_left=_STEPS)
         is_scheduled = (
             ("main",)
             if self.after.scheduled and self.after.scheduled != self.before.scheduled
             else ()
         )
-        second = self.search.machine(applied, is_scheduled, self.after.passed)
+        second = self.search.machine(applied, is_scheduled, self.after.passed, steps_left=_STEPS)
         try:
             wanted = run_main(first, _copied(arguments))
             expected = [within_tolerance(o.array).without(o.undefined) for o in wanted]
