@@ -2,27 +2,29 @@
 
     python -m benchmarks.planted_bugs [--cases-each 5] [NAME...]
 
-A case counts only if it passes without the patch.
+Cases go through both tiers, as in a run. One counts only if it passes without the patch.
 """
 
 import argparse
 from collections import Counter
 
 from benchmarks.bugs import BUGS, patch
+from fuzz.campaign import tasks
 from fuzz.sandbox.client import Sandbox
-from generators.families import draw_case
 from oracles.outcome import Baseline, Setup
 from triage.dedup.matching import Known
 from triage.pipeline import identify
 
-LIMIT = 500
+LIMIT = 2000
 
 
 def failing_cases(sandbox, name, seed, limit=LIMIT):
     planted = Setup(patches=(patch(name),))
+    source = tasks.Source((BUGS[name].family,), seed, 1, planted, fast=True)
     for index in range(limit):
-        _, case = draw_case([BUGS[name].family], seed, index)
-        outcome = sandbox.judge(case, planted)
+        [tried] = tasks.try_cases(sandbox, source, range(index, index + 1))
+        record, case, outcome, _ = tried.given(source.proven)
+        source = source._replace(proven=source.proven.union(record.proved))
         if outcome.symptom and sandbox.judge(case, Setup()).verdict == "pass":
             yield index, case, outcome, planted
 

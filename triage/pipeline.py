@@ -282,13 +282,14 @@ class _Investigation:
         self.examined = self.case, depth
         # A GPU says little, and says it differently: the simulator names whatever it sees too.
         setup, outcome = self.setup, self.outcome
+        if self.symptom.kind == "hang":
+            return
         if self.symptom.silent and not setup.is_simulated:
             simulated = self.tester.judge(self.case, setup.simulated)
             self.simulated = simulated.symptom
             setup, outcome = (setup.simulated, simulated) if self.simulated else (setup, outcome)
-        if self.symptom.kind != "hang":
-            self.diagnosis = self.tester.diagnose(self.case, outcome, setup, depth)
-            self.is_early = self.diagnosis.step.name not in _LATE
+        self.diagnosis = self.tester.diagnose(self.case, outcome, setup, depth)
+        self.is_early = self.diagnosis.step.name not in _LATE
 
     def _finding(self, entry: Entry | None) -> Finding:
         known, message = self.matcher.known, str(self.seen)
