@@ -205,6 +205,23 @@ def test_a_known_bug_by_another_route_joins_its_entry(sandbox, tmp_path, known, 
     assert filed_under(sandbox, case, Setup(), Corpus(tmp_path)).id.endswith(known)
 
 
+ARGMAX = ("argmax", {"axis": 1, "keepdims": False})
+
+
+def test_a_known_bug_is_told_by_its_step_and_its_trigger_without_reducing_it(sandbox, tmp_path):
+    case = chain(tensor([[np.inf] * 2, [1, 2]]), "abs", "negative", ARGMAX)
+    [own] = found(sandbox, case, Setup(), Corpus(tmp_path))
+    assert (own.finding.known_as[-6:], own.finding.nodes) == ("567a4d", 3)
+
+
+def test_a_failure_that_has_a_known_trigger_and_does_not_need_it_is_new(sandbox, tmp_path):
+    entry = Corpus(tmp_path).get("567a4d")
+    other = entry.but(cause=entry.cause.but(trigger=("a symbolic extent",)))
+    case = chain(tensor([[-np.inf] * 2] * 2).but(symbols=("n", None)), ARGMAX)
+    finding = identify(case, sandbox.judge(case, Setup()), Setup(), sandbox, Known([other]))
+    assert not finding.known_as
+
+
 def test_a_patch_that_does_nothing_makes_no_known_bug_new(sandbox, tmp_path):
     corpus = Corpus(tmp_path)
     known = corpus.get("5289fb")

@@ -1,6 +1,7 @@
 """Campaigns as real processes, disturbed in every way that a night can."""
 
 import contextlib
+import json
 import os
 import random
 import subprocess
@@ -158,6 +159,30 @@ def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
     [summary] = json_lines(done.stdout)
     assert any("no_such_type" in row["signature"] for row in summary["findings"] if row["new"])
     assert not list(tmp_path.glob("corpus/.pending/*"))
+
+
+def test_the_end_of_a_night_is_kept_for_what_waits(tmp_path):
+    (tmp_path / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
+    with started(tmp_path, *RUN, "--jobs", "1", "--time", "8h") as process:
+        wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(tmp_path)))
+        process.terminate()
+        [before] = json_lines(process.communicate()[0])
+    records = journal(tmp_path)
+    records[-1]["elapsed_s"] = 8 * 3600 - 590
+    (tmp_path / "run/journal.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in records))
+
+    [after] = json_lines(tvm_fuzz(*RUN, "--resume", "--jobs", 1, cwd=tmp_path).stdout)
+    assert before["pending"] > after["pending"] == 0
+    assert (after["cases"], after["interrupted"]) == (before["cases"], False)
+
+
+def test_full_lets_the_interpreter_pass_nothing(tmp_path):
+    def routes(*options):
+        run = "run", "--family", "sub-byte", "--seed", 1, "--cases", 24, "--jobs", 1, "--json"
+        return json_lines(tvm_fuzz(*run, "--no-reduce", *options, cwd=tmp_path).stdout)[0]["routes"]
+
+    assert routes("--out", "fast").keys() >= {"interpreted", "new form", "asked"}
+    assert routes("--out", "full", "--full").keys() <= {"asked", "ended early"}
 
 
 def test_a_run_does_not_resume_without_the_bugs_that_it_stored(undisturbed, tmp_path):

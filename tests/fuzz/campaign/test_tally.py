@@ -101,3 +101,25 @@ def test_the_summary_counts_what_cupy_judged(tally, device, judged, lacking, dis
         tally.add(CaseRecord(case=index, family="graph", device=device, **fields))
     text = to_markdown(summary_blocks(tally.summary(interrupted=False)))
     assert (f"cupy {judged}" in text, "cupy failed" in text) == (judged > 0, warns)
+
+
+def test_the_likely_new_are_the_least_familiar(tally):
+    def familiarity(*operators, **fields):
+        fields = {"silent": True, "symptom": "wrong-result: wrong values"} | fields
+        record = CaseRecord(
+            case=0, family="graph", verdict="finding", operators=operators, **fields
+        )
+        return tally.familiarity(record)
+
+    is_chosen(tally, "wrong-result: wrong values", silent=True, operators=("exp",))
+    assert familiarity("exp", introduced=True) == familiarity(silent=False, symptom="crash: new")
+    assert familiarity("exp", introduced=True) < familiarity("exp", "sum") < familiarity("exp")
+
+
+def test_the_summary_says_how_far_the_cases_went(tally):
+    for route in ("interpreted", "interpreted", "new form", "asked", "ended early"):
+        tally.add(CaseRecord(case=tally.cases, family="graph", verdict="pass", route=route))
+    assert (
+        "2 passed by the interpreter, 1 ended before they had kernels, "
+        "2 went the whole way (1 with a new form, 1 as a sample)"
+    ) in to_markdown(summary_blocks(tally.summary(interrupted=False)))
