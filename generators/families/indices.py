@@ -16,7 +16,12 @@ _STARTS = (0, 0, 0, 0, 1, 3, -4, -9)
 def index_cases(choices: Choices, plan: Plan) -> Case:
     # One choice seeds the rest: a case makes more than Hypothesis has entropy for.
     choices = choices.forked()
-    writer = Expressions(choices, choices.pick(("int32", "int32", "int64")))
+    dtype = choices.pick(("int32", "int32", "int64"))
+    analyses = tuple(choices.shuffled(ANALYSES)[:_ASKED])
+    # Among so many expressions, one nearly always meets a known bug with each of these.
+    writer = Expressions(choices, dtype, may_be_large=dtype == "int64" or choices.rarely())
+    writer.has_negatives = "iter_map_simplify" not in analyses or choices.rarely()
+    writer.has_truncation = "int_set" not in analyses or choices.rarely()
     starts = {name: choices.pick(_STARTS) for name in "ijk"[: choices.between(1, 3)]}
     ranges = {name: (n, n + choices.pick((1, 2, 3, 4, 6, 8, 12, 16))) for name, n in starts.items()}
     variables = [Term(name, low, stop - 1) for name, (low, stop) in ranges.items()]
@@ -31,7 +36,7 @@ def index_cases(choices: Choices, plan: Plan) -> Case:
         dtype=writer.dtype,
         ranges=ranges,
         expressions=tuple(expression() for _ in range(_EXPRESSIONS)),
-        analyses=tuple(choices.shuffled(ANALYSES)[:_ASKED]),
+        analyses=analyses,
         assuming=writer.condition(variables, 1) if choices.chance(0.3) else "",
     )
     return Case(program=program, inputs=())

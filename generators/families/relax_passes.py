@@ -221,8 +221,8 @@ ROWS = (
     _row(_reshapes, "RemoveRedundantReshape()"),
     _row(_layout_round_trip, "OptimizeLayoutTransform()"),
     _row(_repeated, "EliminateCommonSubexpr()", "CanonicalizeBindings()", "DeadCodeElimination()"),
-    _row(_reused_in_place, "DataflowUseInplaceCalls()"),
-    *[Row(_reused_in_place, ("relax.transform.DataflowUseInplaceCalls()", _ON_ONE_THREAD))] * 2,
+    # dlight cannot schedule what it makes.
+    *[Row(_reused_in_place, ("relax.transform.DataflowUseInplaceCalls()", _ON_ONE_THREAD))] * 3,
     *(_row(_convolution, f"ConvertLayout({{'relax.nn.conv2d': {each}}})") for each in _LAYOUTS * 2),
     _row(_convolution, "ToMixedPrecision()"),
     _row(partial(_convolution, is_normalised=True), "FoldBatchnormToConv2D()"),

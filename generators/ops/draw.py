@@ -29,6 +29,10 @@ class Choices:
     def chance(self, probability: float) -> bool:
         return self.below(256) >= 256 * (1 - probability)
 
+    def rarely(self) -> bool:
+        """Whether to draw what a known bug nearly always stops. It is still tried now and then."""
+        return self.chance(1 / 16)
+
     def flag(self) -> bool:
         return bool(self.below(2))
 

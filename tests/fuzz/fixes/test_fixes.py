@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from generators.build import PIPELINES
+from generators.build import PIPELINES, Build
 from generators.case import Case
 from generators.handling import Handling
 from generators.inputs import Fill, Input
@@ -13,6 +13,7 @@ from generators.programs.graph.nodes import Node
 from generators.programs.kernel.mixed import Function, Mixed
 from generators.programs.kernel.staging import Buffer, Staging
 from generators.programs.module.drawn import DrawnRelax
+from generators.programs.recipes import FromRecipe
 from oracles.outcome import Setup
 from tests.support import ROOT, STOCK, chain, graph, tensor
 
@@ -84,6 +85,15 @@ BROKEN = {
         program=DrawnRelax(text=UNTAKEN_BRANCH, how=Handling(layout=["tensor"])),
         inputs=(tensor((4,)),),
     ),
+    "result-where-the-operands-were": product(
+        tensor((1, 2), "float16"),
+        tensor((2, 2), "float16", "y"),
+        out_dtype="float32",
+        pipeline="meta-schedule-tensorcore",
+    ),
+    "tile-permutation": FromRecipe(
+        recipe="tile permutation", options={"rows": 4, "dtype": "float32"}, seed=0
+    ).case(Build()),
     "no-words": staged("int1", 12),
     "overrun": staged("int4", 12),
     "no-half-rule": chain(tensor((5,), "float16"), "asinh"),
@@ -143,9 +153,11 @@ def test_fixes_stand_down_on_a_repaired_tvm():
         "empty_operators",
         "half_math",
         "repeated_read",
+        "retyped_pointer",
         "scan_scratch",
         "second_root",
         "sub_byte_shared",
+        "tile_thread_index",
         "tiny_dynamic_shared",
         "unit_pipeline",
         "unit_reduction",
