@@ -10,6 +10,7 @@ from fuzz.tvm import sources
 from fuzz.tvm.excerpts import Excerpter, script_of
 from fuzz.tvm.execution import execute, namespace_for
 from fuzz.tvm.history import History
+from fuzz.tvm.last_ir import watching_last_ir
 from fuzz.tvm.meaning import with_values
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
@@ -29,10 +30,25 @@ _CODE_GENERATION = Step(name=steps.CODE_GENERATION, file=sources.CODE_GENERATOR_
 _AS_USHORTS = re.compile(r"\*\(ushort\d\*\)")
 
 
+class _Lowered(Exception):
+    pass
+
+
 def diagnose(
-    case: Case, failure: Outcome, rules: RuleTracer, on_step: Callable[[str], None], depth: Depth
+    case: Case,
+    failure: Outcome,
+    rules: RuleTracer,
+    on_step: Callable[[str], None],
+    depth: Depth,
+    cuda: list[str],
 ) -> Diagnosis:
-    """It runs no kernel, so it outlives a crash at run time."""
+    """It runs no kernel, so it outlives a crash at run time. It adds their source to `cuda`."""
+
+    def stop_if_it_compiles(_: Functions, source: str) -> None:
+        if failure.symptom and failure.symptom.needs_a_device:
+            cuda.append(source)
+            raise _Lowered
+
     history, stages, namespace = History(on_step), emit.stages(case), namespace_for(case)
     first = _first_step(case, namespace)
     if case.program.calling == "analysis":
@@ -46,7 +62,8 @@ def diagnose(
             history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
             if failure.symptom and failure.symptom.stage == "build":
                 return Diagnosis(step=first)
-            execute(stages.compile, f"{CASE_FILE} compile", namespace)
+            with contextlib.suppress(_Lowered), watching_last_ir(stop_if_it_compiles):
+                execute(stages.compile, f"{CASE_FILE} compile", namespace)
     except Exception as error:
         if "too much" in failure.message.partition("\n")[0]:
             return _BEYOND_A_LIMIT

@@ -15,7 +15,7 @@ from oracles.verdicts import Route
 from triage.classify.silent import from_judgements
 
 # About what NVRTC, LLVM and the device would take.
-_STEPS = 4000
+_STEPS = 2500
 _CHECKS = ("shapes", "dtypes")
 
 

@@ -18,6 +18,7 @@ from fuzz.sandbox.trial import Trial
 from fuzz.tvm import nvrtc_hook
 from fuzz.tvm.excerpts import MOST_CHARACTERS
 from fuzz.tvm.execution import execute, namespace_for
+from fuzz.tvm.last_ir import terse_schedule_errors
 from fuzz.tvm.loading import LoadedTvm
 from fuzz.tvm.meaning import with_values
 from fuzz.tvm.options import require_config
@@ -94,12 +95,10 @@ class Harness(Service):
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
         try:
-            trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
-            self._trial = trial
-            with self.probe.watching() if setup.reach else contextlib.nullcontext():
-                outcome = trial.outcome()
-            if setup.reach:
-                outcome = outcome.but(reached=self.probe.news(case, outcome, trial.namespace))
+            with terse_schedule_errors() if setup.fast else contextlib.nullcontext():
+                outcome = self._try(case, setup)
+            if setup.fast and "ScheduleError" in outcome.message:
+                outcome = self._try(case, setup).but(reached=outcome.reached)
         except BrokenEnvironment:
             raise
         except MemoryError:
@@ -114,6 +113,14 @@ class Harness(Service):
         label, arch = self.loaded.label, self.device.card_arch
         return outcome.but(tvm=label, fixes=tuple(self.fixes), card_arch=arch)
 
+    def _try(self, case: Case, setup: Setup) -> Outcome:
+        trial = self._trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
+        if not setup.reach:
+            return trial.outcome()
+        with self.probe.watching():
+            outcome = trial.outcome()
+        return outcome.but(reached=self.probe.news(case, outcome, trial.namespace))
+
     def diagnose(self, case: Case, failure: Outcome, depth: Depth) -> Diagnosis:
         def on_step(name: str) -> None:
             self.step = name
@@ -124,7 +131,7 @@ class Harness(Service):
         # TVM may have left a pass context or a builder open.
         self.is_spent |= case.program.calling == "script"
         self.is_spent |= failure.symptom is not None and failure.symptom.kind == "crash"
-        diagnosis = diagnose(case, failure, self.rules, on_step, depth)
+        diagnosis = diagnose(case, failure, self.rules, on_step, depth, self.nvrtc.sources)
         self.step = ""
         if diagnosis.step.name == CODE_GENERATION and diagnosis.excerpt:
             cuda = kernels_in(self.nvrtc.sources)[:MOST_CHARACTERS]

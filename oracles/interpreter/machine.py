@@ -10,7 +10,7 @@ from oracles.interpreter.values import Type
 from oracles.simulator.faults import Fault, Kind, OutOfSteps, Unmodelled
 
 # In statements run, each counted once more for so many lanes. It comes to about ten seconds.
-_BUDGET, _LANES_PER_STEP = 250_000, 2000
+_BUDGET, _LANES_PER_STEP = 250_000, 1000
 # After the first, threads no longer reduce into one element by themselves. After the second, they
 # no longer wait for each other without a barrier.
 MILESTONES = REDUCTIONS_LOWERED, BARRIERS_PLACED = "LowerCrossThreadReduction", "ThreadSync"

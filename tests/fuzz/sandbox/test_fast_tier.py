@@ -48,6 +48,11 @@ def test_it_hides_no_kind_of_bug_that_lies_before_the_code_generator(sandbox, tm
     assert outcome.shows(entry.symptom)
 
 
+def test_a_schedules_error_is_reported_in_full(sandbox, tmp_path):
+    entry = Corpus(tmp_path).get("b16cad")
+    assert sandbox.judge(entry.case, FAST).symptom == entry.symptom
+
+
 def test_a_long_computation_is_left_to_the_device(sandbox):
     case = chain(tensor((2, 9001)), ("sum", {"axis": [1], "keepdims": False}), pipeline="fallback")
     outcome = sandbox.judge(case, FAST)
@@ -56,7 +61,7 @@ def test_a_long_computation_is_left_to_the_device(sandbox):
 
 def test_a_new_form_goes_the_whole_way_until_it_has_passed_there(sandbox):
     first = tried(sandbox, Setup()).given(frozenset()).record
-    assert (first.route, "- float" in first.proved) == ("new form", True)
+    assert (first.route, "arithmetic float" in first.proved) == ("new form", True)
     again = tried(sandbox, Setup(), proven=frozenset(first.proved))
     assert (again.record.route, again.sent_on) == ("interpreted", None)
 
@@ -78,11 +83,11 @@ def test_a_form_that_an_earlier_case_proves_meanwhile_counts_as_proven(sandbox):
 
 def kernel(line, kind="float", name="a"):
     source = f'extern "C" __global__ void main_kernel({kind}* __restrict__ {name}) {{\n{line}\n}}'
-    return forms_in(source, "sm_80")
+    return forms_in(source, "sm_75")
 
 
 def test_forms_differ_by_types_and_operations_and_not_by_names_or_numbers():
     plain = kernel("a[0] = a[1] + 0x1p+0f/*1.0*/;")
     assert plain == kernel("b[7] = b[12] + 2.5e-01f;", name="b")
-    assert kernel("a[0] = expf(a[1]);") - plain == {"expf", "expf float"}
-    assert {"= half", "sm_80 half"} <= kernel("a[0] = a[1] + 1;", "half") - plain
+    assert kernel("a[0] = expf(a[1]);") - plain == {"expf"}
+    assert {"arithmetic half", "sm_75 half"} <= kernel("a[0] = a[1] + a[2];", "half") - plain
