@@ -158,8 +158,6 @@ class _Investigation:
         entry, known = next(self.matcher.matches(self.cause), (None, None))
         if known is None or known.quirk:
             return entry
-        if self.symptom.silent and self.diagnosis.step.name == UNKNOWN:
-            return None
         # The diagnosis has shown these to matter.
         shown = {self.diagnosis.step.name, self.diagnosis.step.part, *self.diagnosis.needs}
         # Its operators are the whole case's, so no edit would seem to take one out.
@@ -289,7 +287,7 @@ class _Investigation:
             self.simulated = simulated.symptom
             setup, outcome = (setup.simulated, simulated) if self.simulated else (setup, outcome)
         self.diagnosis = self.tester.diagnose(self.case, outcome, setup, depth)
-        self.is_early = self.diagnosis.step.name not in _LATE
+        self.is_early = self.diagnosis.step.name not in _LATE and self.symptom.kind != "launch"
 
     def _finding(self, entry: Entry | None) -> Finding:
         known, message = self.matcher.known, str(self.seen)

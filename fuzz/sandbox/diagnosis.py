@@ -157,6 +157,12 @@ def _was_wrong_already(case: Case, history: History) -> bool:
 def _searched(
     case: Case, failure: Outcome, history: History, namespace: dict[str, Any], depth: Depth
 ) -> Diagnosis:
+    if failure.symptom and failure.symptom.kind == "launch" and failure.access:
+        # The rule that scheduled a kernel has chosen its threads and its shared memory.
+        function = failure.access.kernel.rpartition("_kernel")[0]
+        step = next((each.step for each in history.snapshots if function in each.scheduled), Step())
+        if step.name.startswith("dlight "):
+            return Diagnosis(step=step)
     snapshots, search = history.snapshots, Search(case, history.snapshots, failure.symptom)
     right, wrong = boundary = search.boundary()
     quirk = search.quirk(boundary, failure.mismatch) if failure.mismatch else ""
