@@ -28,9 +28,11 @@ def is_needed() -> bool:
 
 
 def apply() -> None:
-    schedule = s_tir.transform.DefaultGPUSchedule
+    # At the innermost layer, so that other fixes of this pass see the function before it is nested.
+    native = s_tir.transform._ffi_api
+    schedule = native.DefaultGPUSchedule
     nest = tirx.transform.prim_func_pass(_nest, opt_level=0, name="NestSequences")
-    s_tir.transform.DefaultGPUSchedule = lambda: tvm.transform.Sequential([nest, schedule()])
+    native.DefaultGPUSchedule = lambda: tvm.transform.Sequential([nest, schedule()])
 
 
 def _nest(func: Any, *_: object) -> Any:

@@ -68,6 +68,7 @@ BROKEN = {
     "fused-under-default-gpu-schedule": chain(
         tensor((4, 3)), "exp", "negative", pipeline="default-gpu-schedule"
     ),
+    "fused-and-empty": chain(tensor((0,)), "exp", "negative", pipeline="default-gpu-schedule"),
     "declined-product": product(
         tensor((3, 8)).but(symbols=("n", None)), tensor((8, 5), name="y"), pipeline="all-rules"
     ),
