@@ -96,9 +96,14 @@ class Matcher:
         setup, judge = self.setup, self.tester.judge
         if entry.flaky_rate or entry.kind == "hang" or entry.status == "fixed":
             return True
-        shown = (seen.setup for seen in entry.outcomes if entry.symptom.is_like(seen.symptom))
-        if not setup.is_changed and (self._tvm, setup.fixes, (), setup.device) in shown:
-            return True
+        here = self._tvm, setup.fixes, (), setup.device
+        for seen in (
+            each for each in entry.outcomes if each.setup == here and not setup.is_changed
+        ):
+            if entry.symptom.is_like(seen.symptom):
+                return True
+            if seen.verdict == "pass" and setup.fixes and setup.is_simulated:
+                return False
         # Its case may need another card, or a fix to get as far as its bug.
         setups = dict.fromkeys(
             (setup, setup.simulated, setup.but(fixes=entry.found_with.fixes or setup.fixes))
