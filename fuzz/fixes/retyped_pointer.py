@@ -48,10 +48,12 @@ def _retype(func: Any, *_: object) -> Any:
                 return call
             element, data, offset, extent, mask = call.args
             dtype = str(element.ty.dtype)
-            if not _is_call_of(data, "tirx.buffer_data") or str(data.args[0].dtype) == dtype:
+            # It names either a buffer or that buffer's data.
+            base = data.args[0] if _is_call_of(data, "tirx.buffer_data") else data
+            if not isinstance(base.ty, tirx.BufferType) or str(base.dtype) == dtype:
                 return call
-            view = tirx.decl_buffer((extent,), dtype, "view", scope=data.args[0].scope())
-            views.append(tirx.DeclBuffer(view, data=data))
+            view = tirx.decl_buffer((extent,), dtype, "view", scope=base.scope())
+            views.append(tirx.DeclBuffer(view, data=base.data))
             return tirx.tvm_access_ptr(element, view.data, offset, extent, mask)
 
         edited = tvm_ffi.structural_map(node, (tvm.ir.Call, pointer))

@@ -13,7 +13,7 @@ from generators.programs.graph.nodes import Node
 from generators.programs.kernel.mixed import Function, Mixed
 from generators.programs.kernel.staging import Buffer, Staging
 from generators.programs.module.drawn import DrawnRelax
-from generators.programs.recipes import FromRecipe
+from generators.programs.recipes import RECIPES, FromRecipe
 from oracles.outcome import Setup
 from tests.support import ROOT, STOCK, chain, graph, tensor
 
@@ -92,6 +92,12 @@ BROKEN = {
         out_dtype="float32",
         pipeline="meta-schedule-tensorcore",
     ),
+    "result-in-static-shared-memory": FromRecipe(
+        recipe="wmma",
+        options={name: values[0] for name, values in RECIPES["wmma"].options.items()}
+        | {"types": "float16 float32", "load": "shared", "store": "shared", "steps": 2, "turns": 4},
+        seed=0,
+    ).case(Build()),
     "tile-permutation": FromRecipe(
         recipe="tile permutation", options={"rows": 4, "dtype": "float32"}, seed=0
     ).case(Build()),
