@@ -7,7 +7,7 @@ from typing import NamedTuple
 from generators.case import Case
 from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
-from triage.blame.cause import Cause, cause_of, entry_id, title, without_rank
+from triage.blame.cause import VAGUE, Cause, cause_of, entry_id, title, without_rank
 from triage.blame.experiments import Tester, blame, find_change, find_fix
 from triage.blame.steps import CODE_GENERATION, PTXAS, RUNTIME, UNKNOWN, Depth, Diagnosis
 from triage.corpus.entry import Entry, Seen
@@ -137,7 +137,7 @@ class _Investigation:
             cause.change or cause.fix or cause.quirk or self._needs_only_operators(entry)
         ):
             return entry
-        if self.case.program != whole and (entry := self._recognised()):
+        if entry := self._recognised():
             return entry
         assert self.reducer is not None
         cut = self.case, self.outcome
@@ -160,6 +160,8 @@ class _Investigation:
             return entry
         # The diagnosis has shown these to matter.
         shown = {self.diagnosis.step.name, self.diagnosis.step.part, *self.diagnosis.needs}
+        if len(self.case.program.operators()) == 1:
+            shown |= without_rank(self.diagnosis.operators)
         # Its operators are the whole case's, so no edit would seem to take one out.
         diagnosis = self.diagnosis.but(operators=())
         is_needed = needs_all(
@@ -167,6 +169,8 @@ class _Investigation:
             sorted({*known.trigger} - shown),
             lambda each: cause_of(self.symptom, each, diagnosis).trigger,
             lambda each: self._judge(each, self.setup).verdict == "pass",
+            # A vague step of a whole case is too little to go on.
+            must_try_all=self.reducer is None and self.diagnosis.step.name in VAGUE,
         )
         return entry if is_needed else None
 

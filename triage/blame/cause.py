@@ -24,7 +24,7 @@ _TITLE_PROGRAM_LIMIT = 100
 # Each operator has code of its own there.
 BY_OPERATOR = (steps.IMPORTER, steps.TORCH_IMPORTER, steps.LEGALISATION)
 # These say little of the cause, so the operators that reduction has left must say the rest.
-_VAGUE = (
+VAGUE = (
     steps.CODE_GENERATION,
     steps.RUNTIME,
     steps.UNKNOWN,
@@ -68,7 +68,7 @@ class Cause(Frozen):
         if not (self.silent and other.silent):
             return self.symptom == other.symptom
         is_at_same_place = (self.step, self.operator) == (other.step, other.operator)
-        is_vague = self.step in _VAGUE and not {*self.trigger} & {*other.trigger}
+        is_vague = self.step in VAGUE and not {*self.trigger} & {*other.trigger}
         return is_at_same_place and not is_vague
 
     def __str__(self) -> str:
@@ -144,7 +144,7 @@ def cause_of(symptom: Symptom, reduced: Case, diagnosis: Diagnosis, **evidence: 
         trigger |= {step.part}
     elif not reduced.program.is_operator_graph:
         trigger |= reduced.program.traits() or {reduced.program.type}
-    elif step.name in _VAGUE or (step.name in BY_OPERATOR and not step.part):
+    elif step.name in VAGUE or (step.name in BY_OPERATOR and not step.part):
         # `negative` is the plainest operator, so it says nothing.
         operators = diagnosis.operators or reduced.program.operators()
         trigger |= without_rank(operators) - {"negative"}

@@ -16,8 +16,13 @@ def needs_all(
     wanted: Collection[str],
     trigger_of: Callable[[Case], Collection[str]],
     passes: Callable[[Case], bool],
+    *,
+    must_try_all: bool,
 ) -> bool:
-    """Whether the case passes once any of these is taken out, with as little else as can be."""
+    """Whether the case passes once any of these is taken out, with as little else as can be.
+
+    Unless it `must_try_all`, one that no single edit takes out counts as needed.
+    """
     if not wanted:
         return True
     shrinkers = case.program.shrinkers(case, tuple)
@@ -33,7 +38,7 @@ def needs_all(
             for part in wanted
         ]
     distinct = {id(each): each for each in gentlest if each}
-    return all(gentlest) and all(map(passes, distinct.values()))
+    return (all(gentlest) or not must_try_all) and all(map(passes, distinct.values()))
 
 
 def _size(case: Case) -> tuple[int, int]:
