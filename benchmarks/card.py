@@ -29,7 +29,7 @@ def on_both(sandbox, setup, seed, index):
     simulated = sandbox.judge(case.built_with(arch=real.card_arch), setup.simulated)
     step = ""
     if simulated.verdict == "pass" and real.symptom:
-        step = sandbox.diagnose(case.built_with(arch=real.card_arch), real, setup, False).step
+        step = sandbox.diagnose(case.built_with(arch=real.card_arch), real, setup, "step").step
     return case, simulated, real, step
 
 

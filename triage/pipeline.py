@@ -52,15 +52,14 @@ def investigate(
 
     `afresh` makes an entry of it even if it is known. A failure that never repeats has no finding.
     """
-    # The interpreter and the device have both seen a suspect fail.
-    if not (afresh or outcome.route == "suspect" or repeats(case, outcome, setup, tester.judge)):
+    if not (afresh or _has_two_witnesses(outcome) or repeats(case, outcome, setup, tester.judge)):
         return []
     own = _Investigation(case, outcome, setup, tester, Known() if afresh else known)
     findings = [own.stored()]
     others *= not case.program.may_be_invalid
-    if others and own.reducer and findings[0].known_as not in known.at_start:
+    if others and findings[0].known_as not in known.at_start:
         # Even if another case has just made its entry: what this one meets must not hang on that.
-        own.reducer.run()
+        own.reduce_to_the_end()
     met = list(own.reducer.others.values()) if own.reducer else []
     for other_case, other in met[:others]:
         assert other.symptom is not None
@@ -73,6 +72,11 @@ def investigate(
 
 def _is_silent(outcome: Outcome) -> bool:
     return bool(outcome.symptom and outcome.symptom.silent)
+
+
+def _has_two_witnesses(outcome: Outcome) -> bool:
+    """The interpreter found fault with it, and then the device."""
+    return outcome.route == "suspect" and _is_silent(outcome)
 
 
 class _Investigation:
@@ -92,7 +96,7 @@ class _Investigation:
         self.simulated: Symptom | None = None
         self.diagnosis, self.fix = Diagnosis(), ""
         # It shows before NVRTC, so a case that the interpreter passes does not have it.
-        self.is_early = outcome.route == "suspect"
+        self.is_early = _has_two_witnesses(outcome)
         self.examined: tuple[Case, Depth] | None = None
 
     @property
@@ -115,6 +119,13 @@ class _Investigation:
         """With an entry, unless the bug has one."""
         finding = self._finding(entry := self._match())
         return finding if entry else finding._replace(entry=self._entry(finding))
+
+    def reduce_to_the_end(self) -> None:
+        """Unless its message or a cure has told which bug it is."""
+        if self.examined and not self.reducer:
+            self._cut()
+        if self.reducer:
+            self.reducer.run()
 
     def _match(self) -> Entry | None:
         if not (self.change or self.symptom.silent) and (entry := self.matcher.match(self.cause)):
@@ -291,7 +302,8 @@ class _Investigation:
             self.simulated = simulated.symptom
             setup, outcome = (setup.simulated, simulated) if self.simulated else (setup, outcome)
         self.diagnosis = self.tester.diagnose(self.case, outcome, setup, depth)
-        self.is_early = self.diagnosis.step.name not in _LATE and self.symptom.kind != "launch"
+        is_the_cards = self.symptom.kind == "launch" or "misaligned" in self.symptom.message
+        self.is_early = self.diagnosis.step.name not in _LATE and not is_the_cards
 
     def _finding(self, entry: Entry | None) -> Finding:
         known, message = self.matcher.known, str(self.seen)
@@ -328,7 +340,7 @@ class _Investigation:
             cause=self.cause,
             resembles=self.matcher.resembling(self.cause),
             flaky_rate=rate if rate < 1 else None,
-            blame=blame(case, evidence, self.diagnosis, setup, self._judge) if is_steady else None,
+            blame=blame(case, evidence, self.diagnosis, setup, judge) if is_steady else None,
             evidence=evidence,
             found_with=setup.portable,
             case=case,

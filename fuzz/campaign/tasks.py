@@ -92,6 +92,8 @@ def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Ca
         return tried
     whole = sandbox.judge(case, setup)
     whole = whole.but(route="new form", reached=outcome.reached + whole.reached)
+    # A sandbox reports each part once, so it counts whichever outcome is kept.
+    tried = tried._replace(record=tried.record.but(reached=whole.reached))
     return tried._replace(sent_on=_recorded(sandbox, source.setup, index, family, case, whole))
 
 
@@ -103,6 +105,7 @@ def _recorded(
     if setup.baseline and (symptom or is_sampled):
         before = sandbox.judge(case, setup.baseline.but(fast=outcome.route == "interpreted"))
     is_proof = outcome.verdict == "pass" and outcome.route != "interpreted"
+    is_proof &= bool(outcome.launches and outcome.compared)
     record = CaseRecord(
         case=index,
         family=family,

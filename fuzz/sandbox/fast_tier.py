@@ -10,7 +10,7 @@ from oracles.outcome import Outcome
 from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids
 from oracles.simulator.faults import OutOfSteps, Unmodelled
-from oracles.simulator.gpu import MAX_BLOCK, MAX_GRID, MAX_THREADS
+from oracles.simulator.gpu import MAX_BLOCK, MAX_GRID, MAX_SHARED, MAX_THREADS
 from oracles.verdicts import Route
 from triage.classify.silent import from_judgements
 
@@ -49,4 +49,4 @@ def _is_launchable(extents: dict[str, int]) -> bool:
     pairs = zip(
         (*grid, *block, math.prod(block)), (*MAX_GRID, *MAX_BLOCK, MAX_THREADS), strict=True
     )
-    return all(0 < extent <= most for extent, most in pairs)
+    return extents.get("shared", 0) <= MAX_SHARED and all(0 < n <= most for n, most in pairs)

@@ -98,7 +98,8 @@ class Harness(Service):
             with terse_schedule_errors() if setup.fast else contextlib.nullcontext():
                 outcome = self._try(case, setup)
             if setup.fast and "ScheduleError" in outcome.message:
-                outcome = self._try(case, setup).but(reached=outcome.reached)
+                again = self._try(case, setup)
+                outcome = again.but(reached=outcome.reached + again.reached)
         except BrokenEnvironment:
             raise
         except MemoryError:

@@ -64,7 +64,7 @@ class Machine:
     semantics: Semantics = field(default_factory=Semantics)
     # The first of each class. Interpretation goes on past them.
     faults: dict[str, Fault] = field(default_factory=dict)
-    # The extent of each thread axis, for each kernel that has run.
+    # For each kernel that has run: the extent of each thread axis, and any `shared` bytes.
     launches: list[dict[str, int]] = field(default_factory=list)
     steps_left: int = _BUDGET
 

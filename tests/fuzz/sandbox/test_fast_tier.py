@@ -39,8 +39,8 @@ def test_what_looks_wrong_is_judged_by_its_real_kernels(sandbox):
 
 @pytest.mark.parametrize(
     "known",
-    ["5289fb", "e17ef6", "b64886", "81d1b0", "894c99", "262e3a", "25d9c4", "f37e00"],
-    ids=["overrun", "global", "shared", "unwritten", "empty", "host", "dtype", "error"],
+    ["5289fb", "e17ef6", "b64886", "81d1b0", "894c99", "262e3a", "25d9c4", "f37e00", "c3ed04"],
+    ids=["overrun", "global", "shared", "unwritten", "empty", "host", "dtype", "error", "limit"],
 )
 def test_it_hides_no_kind_of_bug_that_lies_before_the_code_generator(sandbox, tmp_path, known):
     entry = Corpus(tmp_path).get(known)
@@ -67,6 +67,12 @@ def test_a_new_form_goes_the_whole_way_until_it_has_passed_there(sandbox):
 
     failed = tried(sandbox, WRONG_CUDA).given(frozenset()).record
     assert (failed.verdict, failed.proved) == ("finding", ())
+
+
+def test_a_kernel_that_never_ran_proves_nothing(sandbox):
+    case = chain(tensor((0, 4)).but(symbols=("n", None)), "floor")
+    record = tasks.try_case(sandbox, tasks.Source((), 1, 1, Setup()), 0, "graph", case).record
+    assert (record.verdict, record.proved) == ("pass", ())
 
 
 def test_a_share_of_the_proven_forms_goes_the_whole_way_too(sandbox):

@@ -155,7 +155,7 @@ def test_commands_on_a_real_card(card, tvm_fuzz, command):
 
 
 def test_a_run_warns_once_where_cupy_is_failing(pretend, tvm_fuzz):
-    options = "--seed 1 --cases 8 --op exp --dtype float32 --family zero-extent --no-reduce"
+    options = "--seed 1 --cases 8 --op exp --dtype float32 --family zero-extent --no-reduce --full"
     done = tvm_fuzz(pretend | {"PRETEND_BROKEN_CUPY": "1"}, "run", *options.split())
     summary = done.lines[-1]
     assert summary["cupy"] == {"judged": 0, "failed": summary["judged_by"]["numpy"]}
