@@ -32,7 +32,9 @@ def is_needed() -> bool:
 def apply() -> None:
     lower = tirx.transform.LowerIntrin
     retype = tirx.transform.prim_func_pass(_retype, opt_level=0, name="RetypeAccessPointers")
-    tirx.transform.LowerIntrin = lambda: tvm.transform.Sequential([retype, lower()])
+    # Under the pass's own name, so that a bug in it is still blamed on it.
+    name = lower().info.name
+    tirx.transform.LowerIntrin = lambda: tvm.transform.Sequential([retype, lower()], name=name)
 
 
 def _is_call_of(node: Any, name: str) -> bool:

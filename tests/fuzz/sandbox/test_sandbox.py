@@ -132,4 +132,4 @@ def test_a_pass_with_no_values_says_what_was_checked(sandbox):
 def test_a_tensor_core_sample_needs_no_earlier_case_to_register_its_intrinsics(tmp_path):
     entry = Corpus(tmp_path).get("3cea99")
     with Sandbox() as fresh:
-        assert fresh.judge(entry.case, entry.found_with).shows(entry.symptom)
+        assert fresh.judge(entry.case, entry.found_with.stock).shows(entry.symptom)
