@@ -26,6 +26,7 @@ _NO_COMPUTATION = (
     "invoke_closure",
     "invoke_pure_closure",
     "layout_transform",
+    "TVMTensorCreateView",
 )
 # Sees each PrimFunc with its arguments, and each call of an operator with its variables' values.
 Observer = Callable[[Node, Any], None]
@@ -197,6 +198,11 @@ class RelaxFunction(Executor):
         if any(each != () for each in arguments[2:]):
             raise Unmodelled("a view with an offset or another dtype")
         return self.on_reshape(node, arguments, lanes)
+
+    def on_TVMTensorCreateView(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Buffer:
+        source, shape, dtype, offset = arguments
+        pointer = source.pointer.moved(8 * offset.number())
+        return self._fitted(Buffer(pointer, parse_type(str(dtype)), tuple(shape)))
 
     def on_stop_lift_params(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:
         return arguments[0]
