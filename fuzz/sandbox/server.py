@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import faulthandler
 import fcntl
+import gc
 import importlib
 import json
 import mmap
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 # TVM never unloads a compiled module's code, so a worker grows with every case.
 REQUESTS_PER_WORKER = 400
 
+# At Python's own 700, the collector takes a twentieth of a run.
+_OBJECTS_PER_COLLECTION = 20_000
 _PROGRESS_BYTES = 512
 _LOG_TAIL = 20_000
 _PR_SET_PDEATHSIG = 1
@@ -46,6 +49,8 @@ class Worker:
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
         self._note("reference", None)
         self.connection, theirs = Pipe()
+        # The collector would otherwise touch, and so copy, every page in each fork.
+        gc.freeze()
         self.pid = os.fork()
         if self.pid == 0:
             try:
@@ -175,6 +180,7 @@ def main() -> NoReturn:
     owner = Connection(int(sys.argv[1]))
     start: Start = owner.recv()
     workdir = Path(start.workdir)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         try:
@@ -188,11 +194,11 @@ def main() -> NoReturn:
         finally:
             server.end_workers()
     except (EOFError, BrokenPipeError, ConnectionResetError):
-        pass  # The owner has gone, perhaps killed.
+        # The owner has gone, perhaps killed. One that is there would miss the folder.
+        shutil.rmtree(workdir, ignore_errors=True)
     except BaseException:
         traceback.print_exc()
     finally:
-        shutil.rmtree(workdir, ignore_errors=True)
         # TVM's destructors would call the driver stand-in after Python has shut down.
         os._exit(0)
 

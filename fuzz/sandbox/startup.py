@@ -1,7 +1,6 @@
 """Loads the device and then TVM, in the order that they need."""
 
 import contextlib
-import gc
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +26,4 @@ def start_harness(start: Start) -> "Harness":
     with watching("asking TVM which of our fixes it needs"):
         from fuzz.sandbox.harness import Harness
 
-        harness = Harness(device, loaded, workdir)
-    # The collector would otherwise touch, and so copy, every page in each fork.
-    gc.freeze()
-    return harness
+        return Harness(device, loaded, workdir)

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import itertools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +16,8 @@ from oracles.simulator.faults import Unmodelled
 _SOURCE = Path(__file__).with_name("driver.c")
 _SONAME = "-Wl,-soname,libcuda.so.1"
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *[ctypes.c_size_t] * 4)
+# A CUDA build of PyTorch would take the stand-in for a card, and call what it lacks.
+_HIDDEN_FROM_TORCH = {"CUDA_VISIBLE_DEVICES": "", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 # Numbers from CUDA's headers.
 _LAUNCH_FAILED = 719
@@ -65,6 +68,7 @@ class SimDevice:
             b"launch": self._launch,
             b"unmodelled": self._unmodelled,
         }
+        os.environ.update(_HIDDEN_FROM_TORCH)
         # First, so that its symbols come before those of the real libcudart.
         self._driver = ctypes.CDLL(
             str(native.library(_SOURCE, workdir, _SONAME)), ctypes.RTLD_GLOBAL

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
+# Most of what the first export loads. An export itself would start CUDA before the fork.
+import torch.export._trace
+
 from generators.arithmetic import Undefined
 
 torch.set_num_threads(1)
-# The first export loads much of PyTorch.
-torch.export.export(torch.nn.ReLU(), (torch.zeros(1),)).run_decompositions()
 
 
 def run_eagerly(source: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,9 +1,12 @@
 """A sandbox forks its workers, so nothing may start CUDA before that."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from fuzz.sandbox import selftest
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.messages import Request, Service
 from oracles.outcome import Patch, Setup
 from triage.errors import BrokenEnvironment
 
@@ -47,3 +50,37 @@ def test_the_import_that_starts_cuda_is_named(pretend, tmp_path):
     said = "importing tvm.* -> cPickle -> eager started CUDA before the sandbox forked"
     with beside(pretend, tmp_path, files) as sandbox, pytest.raises(BrokenEnvironment, match=said):
         sandbox.environment(GPU)
+
+
+# Makes any build of PyTorch ask the driver for its cards, as a CUDA build does.
+AS_A_CUDA_BUILD = f"""
+import wrapt
+
+@wrapt.when_imported("torch")
+def count_cards(torch):
+    torch.cuda._is_compiled = lambda: True
+    torch._C._cuda_getCurrentRawStream = None
+    torch._C._cuda_getDeviceCount = lambda: int({START} == 0)
+
+raise ImportError
+"""
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="it needs torch")
+@pytest.mark.parametrize("device", ["gpu", "sim"])
+def test_the_torch_family_loads_beside_cuda_pytorch(pretend, tmp_path, device):
+    setup = Setup(device=device)
+    with beside(pretend, tmp_path, {"cPickle.py": AS_A_CUDA_BUILD}) as sandbox:
+        assert sandbox.call(Request(setup, Service.draw, ["torch"], 1, 0, 1, ()))[0] == "torch"
+        source = f"import torch; assert torch.cuda.is_available() == {device == 'gpu'}"
+        sandbox.environment(setup.but(patches=(Patch(name="cards.py", source=source),)))
+
+
+def test_a_slow_import_that_fails_gives_its_own_error(pretend, tmp_path):
+    files = {"torch/__init__.py": "raise OSError('libcudnn is missing')"}
+    request = Request(GPU, Service.draw, ["torch"], 1, 0, 1, ())
+    with (
+        beside(pretend, tmp_path, files) as sandbox,
+        pytest.raises(BrokenEnvironment, match="libcudnn is missing"),
+    ):
+        sandbox.call(request)

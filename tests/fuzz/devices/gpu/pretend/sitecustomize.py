@@ -20,7 +20,10 @@ if IN_SANDBOX or IN_CUDA_REPRO:
 
     class Hardware(sim.SimDevice):
         def __init__(self, workdir):
-            with mock.patch.object(native, "library", return_value="libcuda.so.1"):
+            with (
+                mock.patch.object(native, "library", return_value="libcuda.so.1"),
+                mock.patch.object(sim, "_HIDDEN_FROM_TORCH", {}),
+            ):
                 super().__init__(workdir)
             self._compile = nvrtc.nvrtcCompileProgram
             nvrtc.nvrtcCompileProgram, nvrtc.nvrtcGetCUBIN = self._remember, self._assemble
