@@ -7,9 +7,17 @@ from typing import NamedTuple
 from generators.case import Case
 from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
-from triage.blame.cause import VAGUE, Cause, cause_of, entry_id, title, without_rank
+from triage.blame.cause import COMPUTED_SHAPE, VAGUE, Cause, cause_of, entry_id, title, without_rank
 from triage.blame.experiments import Tester, blame, find_change, find_fix
-from triage.blame.steps import CODE_GENERATION, PTXAS, RUNTIME, UNKNOWN, Depth, Diagnosis
+from triage.blame.steps import (
+    CODE_GENERATION,
+    PTXAS,
+    RUNTIME,
+    TORCH_IMPORTER,
+    UNKNOWN,
+    Depth,
+    Diagnosis,
+)
 from triage.corpus.entry import Entry, Seen
 from triage.dedup.basic_operators import broken_basic_operator, mistyped_part
 from triage.dedup.matching import Known, Matcher
@@ -91,7 +99,9 @@ class _Investigation:
         case = case.built_with(arch=outcome.card_arch or case.build.arch)
         self.setup, self.change = find_change(case, outcome, setup, tester.judge)
         self.case, self.outcome = case.explicit(), outcome
-        self.matcher = Matcher(known, self.setup, tester, case.program.operators(), outcome.tvm)
+        # It may have turned out to be the baseline's failure.
+        label = outcome.tvm if self.setup.tvm == setup.tvm else ""
+        self.matcher = Matcher(known, self.setup, tester, case.program.operators(), label)
         self.reducer: Reducer | None = None
         self.simulated: Symptom | None = None
         self.diagnosis, self.fix = Diagnosis(), ""
@@ -166,7 +176,12 @@ class _Investigation:
         """With no reduction: a known bug at its step, without whose trigger the case passes."""
         if self.setup.is_changed or self.fix or self.symptom.kind == "hang":
             return None
-        entry, known = next(self.matcher.matches(self.cause), (None, None))
+        if self.reducer is None and self._may_mislead_uncut():
+            return None
+        # The entries that this run has made so far depend on timing.
+        old = self.matcher.known.at_start
+        matches = (pair for pair in self.matcher.matches(self.cause) if pair[0].id in old)
+        entry, known = next(matches, (None, None))
         if known is None or known.quirk:
             return entry
         # The diagnosis has shown these to matter.
@@ -180,13 +195,24 @@ class _Investigation:
             sorted({*known.trigger} - shown),
             lambda each: cause_of(self.symptom, each, diagnosis).trigger,
             lambda each: self._judge(each, self.setup).verdict == "pass",
-            # A vague step of a whole case is too little to go on.
-            must_try_all=self.reducer is None and self.diagnosis.step.name in VAGUE,
+            # A whole case has most triggers somewhere, and a vague step says little.
+            must_try_all=self.reducer is None or self.diagnosis.step.name in VAGUE,
         )
         return entry if is_needed else None
 
+    def _may_mislead_uncut(self) -> bool:
+        """Whether its cause may be that of a part which has no hand in the failure."""
+        is_chain = len(self.case.program.operators()) > 1
+        return (
+            self.cause.quirk == COMPUTED_SHAPE
+            or (is_chain and self.diagnosis.step.name == TORCH_IMPORTER)
+            # The simulator has seen another fault than the card has.
+            or self.cause.symptom != self.symptom.fault_class
+        )
+
     def _judge(self, case: Case, setup: Setup) -> Outcome:
-        return self.tester.judge(case, setup.but(fast=self.is_early))
+        # A card may fail for a reason of its own, beside the one that was diagnosed.
+        return self.tester.judge(case, setup.but(fast=self.is_early and setup.is_simulated))
 
     def _look_for_a_cure(self) -> None:
         if not (self.fix or self.change or self.symptom.kind == "hang"):

@@ -103,7 +103,7 @@ def _recorded(
     symptom, before = outcome.symptom, None
     is_sampled = outcome.verdict == "pass" and index % _PASSES_PER_COMPARISON == 0
     if setup.baseline and (symptom or is_sampled):
-        before = sandbox.judge(case, setup.baseline.but(fast=outcome.route == "interpreted"))
+        before = sandbox.judge(case, setup.baseline)
     is_proof = outcome.verdict == "pass" and outcome.route != "interpreted"
     is_proof &= bool(outcome.launches and outcome.compared)
     record = CaseRecord(

@@ -257,7 +257,8 @@ def _new_settings(
         reduce=choices.reduce,
         steer=choices.steer,
         reach=choices.reach,
-        fast=choices.fast,
+        # A change may lie in the code generator or the runtime, which the interpreter cannot see.
+        fast=choices.fast and not (setup.is_changed or setup.baseline),
         aim=choices.aim,
         setup=setup,
         environment=environment,

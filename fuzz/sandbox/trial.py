@@ -76,7 +76,10 @@ class Trial:
             kernels=tuple(dict.fromkeys(re.findall(r"\w+_kernel\w*(?=\()", cuda))),
             launches=self.device.launches or outcome.launches,
             route=self.route or ("asked" if self.nvrtc.sources else "ended early"),
-            forms=tuple(sorted(forms_in(cuda, arch))),
+            # What has passed on the simulator, or on another card, proves nothing of this one.
+            forms=tuple(
+                sorted(f"{self.device.card_arch} {f}".strip() for f in forms_in(cuda, arch))
+            ),
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
             ptx=_summary(self.nvrtc.ptx.decode()),

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import onnx
@@ -218,8 +219,26 @@ def test_a_failure_that_has_a_known_trigger_and_does_not_need_it_is_new(sandbox,
     entry = Corpus(tmp_path).get("567a4d")
     other = entry.but(cause=entry.cause.but(trigger=("a symbolic extent",)))
     case = chain(tensor([[-np.inf] * 2] * 2).but(symbols=("n", None)), ARGMAX)
-    finding = identify(case, sandbox.judge(case, Setup()), Setup(), sandbox, Known([other]))
-    assert not finding.known_as
+    assert not known_as(sandbox, case, Known([other], [other.id]))
+
+
+def known_as(sandbox, case, known):
+    return identify(case, sandbox.judge(case, Setup()), Setup(), sandbox, known).known_as[-6:]
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="it needs torch")
+def test_a_torch_call_is_not_taken_for_the_one_that_follows_it(sandbox, tmp_path):
+    corpus = Corpus(tmp_path)
+    case = corpus.get("5b8b22").case
+    case = case.edited(calls=(*case.program.calls, "torch.add(y, 1)"))
+    assert known_as(sandbox, case, Known([*corpus.entries.values()], corpus.entries)) == "5b8b22"
+
+
+def test_a_trigger_that_lies_elsewhere_in_a_large_case_is_not_taken_on_trust(sandbox, tmp_path):
+    entry = Corpus(tmp_path).get("2ba924")
+    expressions = "j % 4", "(3 - j) // 2", "j % 8", "j % 2"
+    case = entry.case.edited(ranges={"j": (0, 16)}, expressions=expressions)
+    assert not known_as(sandbox, case, Known([entry], [entry.id]))
 
 
 def test_a_patch_that_does_nothing_makes_no_known_bug_new(sandbox, tmp_path):

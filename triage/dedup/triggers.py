@@ -33,8 +33,10 @@ def needs_all(
         ]
         triggers = [({*trigger_of(each)}, each) for each in edits]
         triggers.sort(key=lambda pair: (len(pair[0]), *_size(pair[1])), reverse=True)
+        # An imported program does not name the operators that it becomes.
+        had = {*trigger_of(case)}
         gentlest = [
-            next((e for kept, e in triggers if part not in kept and shrinkers.is_valid(e)), None)
+            next((e for kept, e in triggers if part in had - kept and shrinkers.is_valid(e)), None)
             for part in wanted
         ]
     distinct = {id(each): each for each in gentlest if each}

@@ -183,6 +183,8 @@ def test_full_lets_the_interpreter_pass_nothing(tmp_path):
 
     assert routes("--out", "fast").keys() >= {"interpreted", "new form", "asked"}
     assert routes("--out", "full", "--full").keys() <= {"asked", "ended early"}
+    (tmp_path / "change.py").touch()
+    assert routes("--out", "changed", "--patch", "change.py").keys() <= {"asked", "ended early"}
 
 
 def test_a_run_does_not_resume_without_the_bugs_that_it_stored(undisturbed, tmp_path):
