@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.equal_time import Hunter, compare
-from benchmarks.steering import Unsteered
+from benchmarks.steering import Combinations
 from fuzz.cli.readers import onnx_files
 from generators.build import Build
 from generators.families import draw_case
@@ -56,7 +56,7 @@ def plot(found, cpu_s, path):
 
     rcParams["svg.fonttype"] = "none"
     figure, axes = pyplot.subplots(figsize=(6, 3.2), layout="constrained")
-    labels = {"Unsteered": "tvm-fuzz, everything", "OnnxOnly": "tvm-fuzz, ONNX only"}
+    labels = {"Combinations": "tvm-fuzz, everything", "OnnxOnly": "tvm-fuzz, ONNX only"}
     for name, hunts in found.items():
         times = [0, *sorted(spent for bugs in hunts for spent in bugs.values())]
         means = [n / len(hunts) for n in range(len(times))]
@@ -75,8 +75,8 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=range(21, 24))
     options = parser.parse_args()
     cpu_s = 60 * options.minutes
-    found = compare((Unsteered, OnnxOnly, NNSmith), options.seeds, cpu_s, options.folder)
-    ours = set().union(*found["Unsteered"], *found["OnnxOnly"])
+    found = compare((Combinations, OnnxOnly, NNSmith), options.seeds, cpu_s, options.folder)
+    ours = set().union(*found["Combinations"], *found["OnnxOnly"])
     print("NNSmith alone:", *sorted(set().union(*found["NNSmith"]) - ours), sep="\n  ")
     plot(found, cpu_s, options.folder / "peer.svg")
 

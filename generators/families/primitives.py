@@ -92,7 +92,11 @@ _STEPS: tuple[Callable[[_Site], str], ...] = (
     lambda s: f"sch.fuse_reduction_epilogue({s.block}, {s.next})",
     lambda s: f"sch.decompose_reduction({s.block}, {s.loop()})",
     lambda s: f"sch.rfactor({s.loop(-1)}, {s.pick(0, 1, 2)})",
-    lambda s: f"sch.reindex({s.block}, {s.pick(('read', 0), ('read', 1), ('write', 0))})",
+    # The copy has its source's scope, and a kernel cannot allocate global memory.
+    lambda s: s.pick(
+        *(f"sch.set_scope(sch.reindex({s.block}, ('read', {n})), 0, 'local')" for n in (0, 1)),
+        f"sch.reindex({s.block}, ('write', 0))",
+    ),
     lambda s: f"sch.cache_read({s.block}, {s.pick(0, 1)}, 'local')",
     lambda s: f"sch.compute_at(sch.cache_read({s.block}, 0, 'local'), {s.loop()})",
     lambda s: f"sch.reverse_compute_at(sch.cache_write({s.block}, 0, 'local'), {s.loop()})",
