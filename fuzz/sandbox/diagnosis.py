@@ -197,15 +197,16 @@ def _after_the_last(failure: Outcome, search: Search, history: History) -> Diagn
     assert failure.symptom is not None
     if failure.symptom.kind == "launch":
         return _BEYOND_A_LIMIT
+    before = script_of(history.mirror, _kernels(history.snapshots[-1].functions))
+    # The statement that faults says more than the operators that led to it.
+    is_of_bools = failure.access and _AS_USHORTS.search(failure.access.cuda_line)
+    if is_of_bools and '"bool' in before and "uint16" not in before:
+        return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before), quirk=BOOL_VECTORS)
     if search.has_empty_launch and failure.launches:
         return Diagnosis(step=Step(name=steps.RUNTIME, file=sources.RUNTIME_FILE))
     if failure.symptom.kind == "crash":
         return Diagnosis(step=Step(name=steps.RUNTIME))
-    before = script_of(history.mirror, _kernels(history.snapshots[-1].functions))
-    # The statement that faults says more than the operators that led to it.
-    is_of_bools = failure.access and _AS_USHORTS.search(failure.access.cuda_line)
-    quirk = BOOL_VECTORS if is_of_bools and '"bool' in before and "uint16" not in before else ""
-    return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before), quirk=quirk)
+    return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before))
 
 
 def _kernels(functions: Functions) -> Functions:

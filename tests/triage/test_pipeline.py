@@ -198,6 +198,18 @@ def uint8s(*lists):
                 Node(op="atan2", operands=("p", "y"), results=("q",)),
             ),
         ),
+        # An empty launch beside it is not to blame.
+        (
+            "fb9d7c",
+            graph(
+                (
+                    *(tensor((2, 0), name=n).but(symbols=(None, "n")) for n in "xw"),
+                    tensor((), name="y"),
+                ),
+                Node(op="linear", operands=("x", "w"), results=("p",), attrs={"out_dtype": None}),
+                Node(op="less", operands=("p", "y"), results=("q",)),
+            ),
+        ),
         # A later store hides the undefined one, until a pass changes their order.
         ("3fbb94", Case(program=WRITE_BACK, inputs=(tensor((4,), name="a0"),))),
     ],
