@@ -1,6 +1,7 @@
 """Judges an ONNX model by onnxruntime and onnx.reference."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import onnx
@@ -95,7 +96,8 @@ def _forgiving_rounding(
 ) -> Sequence[Expected]:
     """One operator's rounding can tip the next over a boundary."""
     has_several = len(list(every_node(model.graph))) > 1
-    variants = ((model, each) for each in _perturbed(feed))
+    fed = ((model, each) for each in _perturbed(feed))
+    variants = chain(fed, stand_ins.for_rounded_means(model, feed))
     return _steady_under(runner, expected, variants) if has_several else expected
 
 

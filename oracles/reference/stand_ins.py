@@ -4,10 +4,12 @@ An element of an output that differs between the variants depends on such a valu
 """
 
 import copy
+import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 import onnx
+from onnx.helper import make_node
 
 from generators import dtypes
 from generators.case import Feed
@@ -20,6 +22,9 @@ _Marker = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _ORDERING = {"ArgMax", "ArgMin", "Clip", "GlobalMaxPool", "Hardmax", "Max", "MaxPool", "Min"}
 _ORDERING |= {"ReduceMax", "ReduceMin", "Relu", "TopK"}
+# Their weights are not exact, so a mean of equal values may be a little more or less than they are.
+_AVERAGING = {"AveragePool", "GlobalAveragePool", "GridSample", "Mean", "ReduceMean", "Resize"}
+_AVERAGING |= {"RoiAlign", "Upsample"}
 _FOR_NAN = (np.inf, -np.inf, 0)
 # Every integer type holds them.
 _FOR_A_CAST = (0, 1, 100)
@@ -36,6 +41,25 @@ def for_ordered_nans(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
 
 def for_undefined_casts(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
     return _variants(model, feed, ("Cast", "CastLike"), _is_out_of_range, _FOR_A_CAST)
+
+
+def for_rounded_means(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
+    """Each mean in turn is a little more, and a little less."""
+    positions = [n for n, node in enumerate(model.graph.node) if node.op_type in _AVERAGING]
+    if not (positions and (values := every_value(model, feed))):
+        return
+    for position, sign in itertools.product(positions, (1, -1)):
+        name = model.graph.node[position].output[0]
+        if not dtypes.is_float((dtype := values[name].dtype).name):
+            continue
+        # Weights may be float32 whatever the data is.
+        error = 8 * max(map(dtypes.unit_roundoff, (dtype.name, "float32")))
+        factor = onnx.numpy_helper.from_array(np.asarray(1 + sign * error, dtype), "a factor")
+        scaled = copy.deepcopy(model)
+        scaled.graph.node[position].output[0] = "a mean"
+        scaled.graph.node.insert(position + 1, make_node("Mul", ["a mean", factor.name], [name]))
+        scaled.graph.node.insert(0, make_node("Constant", [], [factor.name], value=factor))
+        yield scaled, feed
 
 
 def _is_out_of_range(operand: np.ndarray, result: np.ndarray) -> np.ndarray:

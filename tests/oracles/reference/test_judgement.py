@@ -170,3 +170,21 @@ def test_an_imported_model_with_no_one_answer_is_in_doubt(text, x, doubt):
     judgement = judge_by_onnx(onnx_model(text), {"x": np.float32(x)}, [np.float32([7, 7])])
     assert doubt in judgement.doubt
     assert not judgement.mismatch
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        'n = Constant <value_ints = [2, 3]> () m = Resize <mode = "linear"> (x, "", "", n)',
+        "a = Constant <value_ints = [1]> () m = ReduceMean(wide, a)",
+    ],
+)
+def test_rounding_decides_a_tie_with_a_mean_of_equal_values_but_no_other_comparison(mean):
+    model = onnx_model(
+        "(double[2, 1] x, double[2, 3] z) => (bool[2, 3] y) {"
+        f"s = Shape(z) wide = Expand(x, s) {mean} y = Less(z, m) }}"
+    )
+    feed = {"x": np.float64([[1], [5]]), "z": np.float64([[1, 0, 2], [5, 4, 6]])}
+    for tie in False, True:
+        assert not judge_by_onnx(model, feed, [np.array([[tie, True, False]] * 2)]).mismatch
+    assert judge_by_onnx(model, feed, [np.array([[False, False, False]] * 2)]).mismatch
