@@ -34,6 +34,8 @@ _NORMALISE = [
         ),
         (r"(?<=^In PrimFunc )\w+(?= variables)", "main"),
         (r"(?<=^PrimExpr ).+(?= has )", "_"),
+        # Most models leave their nodes unnamed.
+        (r"(?<=^Node ).+(?= cannot handle)", ""),
         # Whichever kind of expression was not a constant.
         (r"'[A-Z]\w+' object(?= has no attribute 'value')", "an expression"),
         # A printed operator, apart from other IR so that the words between the two stay.

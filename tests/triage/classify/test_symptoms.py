@@ -35,6 +35,8 @@ from triage.classify.tracebacks import Frame, Raised, scrub
             "of tensors. However, the given input is R.Shape([1])",
         ),
         ("the padding factor _", "The padding factor (T.int64(12) - n) * T.int64(3)"),
+        ("node cannot handle ShapeExpr inputs", "Node  cannot handle ShapeExpr inputs."),
+        ("node cannot handle ShapeExpr inputs", "Node /a.0/Max cannot handle ShapeExpr inputs."),
         ("var _ is not defined", "Var gv is not defined"),
         ("the padding factor _", "The padding factor (n + T.int64(2)) * T.int64(2)"),
         ("the padding factor _", "The padding factor (m * n // T.int64(3) + T.int64(4))"),
