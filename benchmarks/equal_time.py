@@ -27,7 +27,6 @@ _HUNT = TypeAdapter(tuple[int, list[tuple[float, Failure]]])
 class Hunter:
     """Draws from all the families, with their usual weights."""
 
-    setup, reach = STOCK, False
     # Spent in other processes than this one and the sandbox.
     extra_cpu_s = 0.0
 
@@ -43,8 +42,8 @@ class Hunter:
 
 def hunt(hunter, cpu_s):
     # To confirm one hang would take most of a hunt, so hangs are not counted.
-    setup = hunter.setup.but(impatient=True)
-    source = tasks.Source((), hunter.seed, 1, setup, reach=hunter.reach, fast=True)
+    setup = STOCK.but(impatient=True)
+    source = tasks.Source((), hunter.seed, 1, setup, fast=True)
     # A short hunt would otherwise spend a quarter of its time on NVRTC's headers.
     arch, start = ARCHITECTURES[hunter.seed % len(ARCHITECTURES)], time.process_time()
     index, failures = 0, []
