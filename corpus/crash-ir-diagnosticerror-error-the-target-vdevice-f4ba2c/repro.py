@@ -63,7 +63,7 @@ try:
     mod = Module.clone()
 
     with target, tvm.transform.PassContext(opt_level=3):
-        mod = relax.transform.UpdateVDevice(relax.VDevice(target), 0)(mod)
+        mod = relax.transform.UpdateVDevice(I.vdevice(target), 0)(mod)
         mod = tvm.transform.module_pass(lambda mod, _: tvm.script.from_source(mod.script(show_meta=True)), opt_level=0, name='PrintAndParse')(mod)
         executable = tvm.compile(mod, target)
 except Exception:

@@ -251,7 +251,7 @@ ROWS = (
     ),
     _row(control_flow.kernel, "SpecializePrimFuncBasedOnCallSite()"),
     _row(_on_two_devices, "RealizeVDevice()"),
-    _row(_on_two_devices, "RealizeVDevice()", "UpdateVDevice(relax.VDevice(target), 0)"),
+    _row(_on_two_devices, "RealizeVDevice()", "UpdateVDevice(I.vdevice(target), 0)"),
     _with_weights(plain, "BindParams('main', {'x0': np.array(FIRST, 'float32')})", "rest"),
     _with_weights(_prepared_weights, "BundleModelParams()", "[x, relax.Tuple(rest)]"),
     _with_weights(_prepared_weights, "LiftTransformParams()", _LIFTED),
