@@ -8,6 +8,9 @@ from generators.dtypes import Array, ArrayModule
 # Samples do not find the worst combination of errors, and a pole does harm from a distance. So a
 # break counts if it is within this many widths of their range.
 _REACH = 1
+# Which of the program's results it is for, and which of that one's breaks. They are counted for
+# each result, since a break that is held makes an exact result inexact, and so gives it one more.
+Site = tuple[int, int]
 
 
 class _Interval(NamedTuple):
@@ -17,15 +20,15 @@ class _Interval(NamedTuple):
 
 
 class Breaks:
-    """Shared by the samples of one program. A site is the nth break that an evaluation meets."""
+    """Shared by the samples of one program."""
 
     def __init__(self, xp: ArrayModule) -> None:
         self.xp = xp
-        self._intervals: dict[int, _Interval] = {}
+        self._intervals: dict[Site, _Interval] = {}
         # For each site that has any, the elements whose interval holds a break.
-        self.held: dict[int, Array] = {}
+        self.held: dict[Site, Array] = {}
 
-    def note(self, site: int, at: Array, pieces: Pieces) -> None:
+    def note(self, site: Site, at: Array, pieces: Pieces) -> None:
         low, high, _ = self._intervals.get(site, (at, at, pieces))
         self._intervals[site] = _Interval(self.xp.fmin(low, at), self.xp.fmax(high, at), pieces)
 

@@ -38,7 +38,7 @@ class Nudged(Arithmetic):
 
     def __init__(self, breaks: Breaks, sample: int, *, interior: bool, forgive_nan: bool) -> None:
         super().__init__(breaks.xp)
-        self.breaks, self.sites = breaks, itertools.count()
+        self.breaks, self.results, self.sites = breaks, 0, itertools.count()
         self.sample, self.interior, self.forgive_nan = sample, interior, forgive_nan
         self.random = np.random.RandomState(sample)
 
@@ -73,13 +73,14 @@ class Nudged(Arithmetic):
 
     def computed(self, value: Value) -> Value:
         """The sign of a zero hangs on a sum's first term, on fusion, and on which of a tie wins."""
+        self.results, self.sites = self.results + 1, itertools.count()
         if not dtypes.is_float(value.dtype) or self.sample % 4 > 1:
             return value
         zero = (0.0, -0.0)[self.sample % 2]
         return Value(self.xp.where(value.array == 0, zero, value.array), value.dtype)
 
     def straddles(self, at: Array, pieces: Pieces) -> Array | None:
-        self.breaks.note(site := next(self.sites), at, pieces)
+        self.breaks.note(site := (self.results, next(self.sites)), at, pieces)
         return self.breaks.held.get(site)
 
     def compared(self, operand: Array) -> Array:

@@ -10,6 +10,7 @@ from generators.ops import OPS, elementwise
 from generators.programs.graph.nodes import Node
 from oracles.reference.tolerance import QUICK, THOROUGH, expect
 from tests.generators.ops.test_ops import lone_cases
+from tests.support import chain, tensor
 
 RADIUS = 0.02
 
@@ -68,3 +69,10 @@ def test_the_exact_result_is_within_its_bound_or_left_out(name):
                 continue
             checked += 1
     assert checked
+
+
+def test_a_break_that_is_held_does_not_disturb_those_after_it():
+    case = chain(tensor([0.0, 0.5, 1.3]), "exp", "floor", ("tile", {"repeats": [2]}), "floor")
+    [expected] = expect(case.program, case.feeds()[0], THOROUGH)
+    assert not expected.wrong(np.float32([0, 1, 3] * 2)).any()
+    assert expected.wrong(np.float32([1, 0, 2] * 2)).tolist() == [False, True, True] * 2
