@@ -9,8 +9,8 @@ from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.ops import OPS, elementwise
 from generators.programs.graph.nodes import Node
 from oracles.reference.tolerance import QUICK, THOROUGH, expect
+from tests import support
 from tests.generators.ops.test_ops import lone_cases
-from tests.support import chain, tensor
 
 RADIUS = 0.02
 
@@ -72,7 +72,8 @@ def test_the_exact_result_is_within_its_bound_or_left_out(name):
 
 
 def test_a_break_that_is_held_does_not_disturb_those_after_it():
-    case = chain(tensor([0.0, 0.5, 1.3]), "exp", "floor", ("tile", {"repeats": [2]}), "floor")
+    x = support.tensor([0.0, 0.5, 1.3])
+    case = support.chain(x, "exp", "floor", ("tile", {"repeats": [2]}), "floor")
     [expected] = expect(case.program, case.feeds()[0], THOROUGH)
     assert not expected.wrong(np.float32([0, 1, 3] * 2)).any()
     assert expected.wrong(np.float32([1, 0, 2] * 2)).tolist() == [False, True, True] * 2
