@@ -5,6 +5,7 @@ python -m benchmarks.nnsmith_models FOLDER SEED COUNT
 
 import functools
 import random
+import resource
 import sys
 from pathlib import Path
 
@@ -18,11 +19,14 @@ from nnsmith.util import set_seed
 
 # Its default of 65,536 would spend its time in the simulator. This is our usual bound.
 MOST_ELEMENTS = 4096
+# Now and then, the making of one model would take all of the machine's memory.
+MOST_BYTES = 2 * 2**30
 
 
 def main():
     folder, seed, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
     folder.mkdir(parents=True, exist_ok=True)
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     torch.set_num_threads(1)
     # NNSmith's networks predate torch's default exporter.
     torch.onnx.export = functools.partial(torch.onnx.export, dynamo=False)
