@@ -38,7 +38,8 @@ def on_release(entry, release):
 
 def row(entry):
     program = entry.title.rpartition(", on ")[2]
-    cause = entry.note or Code(entry.symptom)
+    # Later paragraphs tell of merged entries. A note is text, so its backticks would show.
+    cause = entry.note.partition("\n\n")[0].replace("`", "") or Code(entry.symptom)
     upstream = link(entry.upstream) if entry.upstream else ""
     culprit = entry.blame.culprit if entry.blame else ""
     releases = [on_release(entry, release) for release in RELEASES]
