@@ -58,10 +58,18 @@ def _retype(func: Any, *_: object) -> Any:
             views.append(tirx.DeclBuffer(view, data=base.data))
             return tirx.tvm_access_ptr(element, view.data, offset, extent, mask)
 
-        edited = tvm_ffi.structural_map(node, (tvm.ir.Call, pointer))
+        edited = _map(node, tvm.ir.Call, pointer)
         return tirx.SeqStmt([*views, edited]) if views else node
 
     # The host's functions are large, and have no shared memory.
     if func.attrs["target"].kind.name != "cuda":
         return func
-    return func.with_body(tvm_ffi.structural_map(func.body, (tirx.Evaluate, statement)))
+    return func.with_body(_map(func.body, tirx.Evaluate, statement))
+
+
+def _map(node: Any, kind: type, replace: Any) -> Any:
+    if hasattr(tirx, "stmt_functor"):
+        return tirx.stmt_functor.ir_transform(
+            node, None, lambda each: replace(each) if isinstance(each, kind) else each
+        )
+    return tvm_ffi.structural_map(node, (kind, replace))
