@@ -83,7 +83,8 @@ def _tolerated(
     # Resize's scales are float32 whatever its data is, so its weights may be too.
     resizes = any(node.op_type == "Resize" for node in every_node(model.graph))
     expected = [within_tolerance(array, TOLERANCE["float32"] * resizes) for array in arrays]
-    return _steady_under(runner, expected, stand_ins.for_undefined_casts(model, feed))
+    undefined = stand_ins.for_undefined_casts, stand_ins.for_integer_logarithms
+    return _steady_under(runner, expected, chain(*(each(model, feed) for each in undefined)))
 
 
 def _opinions(model: onnx.ModelProto, feed: Feed) -> list[tuple[str, list[np.ndarray]]]:

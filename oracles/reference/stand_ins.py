@@ -25,6 +25,8 @@ _ORDERING |= {"ReduceMax", "ReduceMin", "Relu", "TopK"}
 # Their weights are not exact, so a mean of equal values may be a little more or less than they are.
 _AVERAGING = {"AveragePool", "GlobalAveragePool", "GridSample", "Mean", "ReduceMean", "Resize"}
 _AVERAGING |= {"RoiAlign", "Upsample"}
+# ONNX defines them by Log, which takes no integers.
+_LOGARITHMIC = {"ReduceLogSum", "ReduceLogSumExp"}
 _FOR_NAN = (np.inf, -np.inf, 0)
 # Every integer type holds them.
 _FOR_A_CAST = (0, 1, 100)
@@ -43,23 +45,40 @@ def for_undefined_casts(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]
     return _variants(model, feed, ("Cast", "CastLike"), _is_out_of_range, _FOR_A_CAST)
 
 
+def for_integer_logarithms(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
+    for position, dtype in _results(model, feed, _LOGARITHMIC):
+        if dtype.name in dtypes.INTEGERS:
+            yield _followed_by(model, position, "Add", np.asarray(1, dtype)), feed
+
+
 def for_rounded_means(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
     """Each mean in turn is a little more, and a little less."""
-    positions = [n for n, node in enumerate(model.graph.node) if node.op_type in _AVERAGING]
-    if not (positions and (values := every_value(model, feed))):
-        return
-    for position, sign in itertools.product(positions, (1, -1)):
-        name = model.graph.node[position].output[0]
-        if not dtypes.is_float((dtype := values[name].dtype).name):
-            continue
-        # Weights may be float32 whatever the data is.
-        error = 8 * max(map(dtypes.unit_roundoff, (dtype.name, "float32")))
-        factor = onnx.numpy_helper.from_array(np.asarray(1 + sign * error, dtype), "a factor")
-        scaled = copy.deepcopy(model)
-        scaled.graph.node[position].output[0] = "a mean"
-        scaled.graph.node.insert(position + 1, make_node("Mul", ["a mean", factor.name], [name]))
-        scaled.graph.node.insert(0, make_node("Constant", [], [factor.name], value=factor))
-        yield scaled, feed
+    for (position, dtype), sign in itertools.product(_results(model, feed, _AVERAGING), (1, -1)):
+        if dtypes.is_float(dtype.name):
+            # Weights may be float32 whatever the data is.
+            error = 8 * max(map(dtypes.unit_roundoff, (dtype.name, "float32")))
+            yield _followed_by(model, position, "Mul", np.asarray(1 + sign * error, dtype)), feed
+
+
+def _results(
+    model: onnx.ModelProto, feed: Feed, operators: Collection[str]
+) -> list[tuple[int, np.dtype]]:
+    """The position of each node of these operators, and the dtype of its result."""
+    nodes = {n: node for n, node in enumerate(model.graph.node) if node.op_type in operators}
+    if not (nodes and (values := every_value(model, feed))):
+        return []
+    return [(position, values[node.output[0]].dtype) for position, node in nodes.items()]
+
+
+def _followed_by(
+    model: onnx.ModelProto, position: int, operator: str, operand: np.ndarray
+) -> onnx.ModelProto:
+    changed, name = copy.deepcopy(model), model.graph.node[position].output[0]
+    constant, nodes = onnx.numpy_helper.from_array(operand, "a change"), changed.graph.node
+    nodes[position].output[0] = "unchanged"
+    nodes.insert(position + 1, make_node(operator, ["unchanged", constant.name], [name]))
+    nodes.insert(0, make_node("Constant", [], [constant.name], value=constant))
+    return changed
 
 
 def _is_out_of_range(operand: np.ndarray, result: np.ndarray) -> np.ndarray:

@@ -188,3 +188,22 @@ def test_rounding_decides_a_tie_with_a_mean_of_equal_values_but_no_other_compari
     for tie in False, True:
         assert not judge_by_onnx(model, feed, [np.array([[tie, True, False]] * 2)]).mismatch
     assert judge_by_onnx(model, feed, [np.array([[False, False, False]] * 2)]).mismatch
+
+
+@pytest.mark.parametrize(
+    ("declared", "dtype"), [("uint64", "uint64"), ("int32", "int32"), ("float", "float32")]
+)
+def test_a_logarithm_of_integers_is_left_open(declared, dtype):
+    model = onnx_model(
+        f"({declared}[2] x) => ({declared}[4] y) {{"
+        "r = ReduceLogSumExp <noop_with_empty_axes = 1> (x) y = Concat <axis = 0> (r, x) }"
+    )
+
+    def is_wrong(y):
+        return bool(
+            judge_by_onnx(model, {"x": np.array([1, 2], dtype)}, [np.array(y, dtype)]).mismatch
+        )
+
+    assert not is_wrong([1, 2, 1, 2])
+    assert is_wrong([2, 3, 1, 2]) == (dtype == "float32")
+    assert is_wrong([1, 2, 2, 3])
