@@ -56,6 +56,11 @@ ROWS = {"axis": [1], "keepdims": False}
 TRAINING = {"axis": 1, "epsilon": 0.001, "momentum": 0.5} | dict.fromkeys(
     ("training", "center", "scale"), True
 )
+NORMS = {
+    "layer_norm": {"axes": [2]},
+    "group_norm": {"num_groups": 1, "channel_axis": 1, "axes": [2]},
+    "instance_norm": {"channel_axis": 1, "axes": [2]},
+}
 BROKEN = {
     "division": chain(tensor((4, 0)), "negative"),
     "launch": chain(tensor((0, 4)), "negative"),
@@ -111,6 +116,19 @@ BROKEN = {
         inputs=(tensor((1,)), tensor((2,), "float16", "y")),
     ),
 }
+BROKEN |= {
+    f"{op}-without-{flag}": graph(
+        (tensor((1, 2, 2)), *(tensor([2.0, 3.0], name=name) for name in "gb")),
+        Node(
+            op=op,
+            operands=tuple("xgb"),
+            results=("z",),
+            attrs=attrs | {"epsilon": 0.001, "center": True, "scale": True, flag: False},
+        ),
+    )
+    for op, attrs in NORMS.items()
+    for flag in ("center", "scale")
+}
 # An empty input does not mean an empty output.
 FILLED = {
     "empty-sum": chain(tensor((3, 0)), ("sum", ROWS), "exp"),
@@ -159,6 +177,7 @@ def test_fixes_stand_down_on_a_repaired_tvm():
         "empty_loops",
         "empty_operators",
         "half_math",
+        "norm_flags",
         "repeated_read",
         "retyped_pointer",
         "scan_scratch",
