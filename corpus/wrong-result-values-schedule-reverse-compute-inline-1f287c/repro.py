@@ -85,6 +85,12 @@ try:
         return loops[n % len(loops)]
 
 
+    def parameters(func):
+        if hasattr(func, "buffer_map"):  # Before TVM 0.27.
+            return [f"{each.shape} {each.dtype}" for each in func.buffer_map.values()]
+        return [str(each.ty) for each in func.params]
+
+
     def attempt(step):
         """A step that TVM refuses, or that would change how the kernel is called, is passed over."""
         global sch
@@ -94,11 +100,12 @@ try:
             # A kernel cannot allocate global memory, as some primitives do.
             for stage in sch.get_child_blocks(block("all")):
                 for n, region in enumerate(sch.get(stage).writes):
-                    if region.source.scope() == "global" and region.source.name != "Y":
+                    buffer = region.source if hasattr(region, "source") else region.buffer
+                    if buffer.scope() == "global" and buffer.name != "Y":
                         sch.set_scope(stage, n, "local")
-            assert [str(p.ty) for p in sch.mod["main"].params] == [
-                str(p.ty) for p in Module["main"].params
-            ]
+            assert parameters(sch.mod["main"]) == parameters(Module["main"])
+        except AttributeError:
+            raise  # This TVM lacks a name, which is no refusal.
         except Exception:
             sch = before
 

@@ -79,3 +79,7 @@ def test_a_program_that_is_not_valid_is_never_blamed_for_killing_the_process(san
     overrun = scheduled().edited(text=KERNEL.replace("X[vi]", "X[vi + 1]"))
     assert sandbox.judge(scheduled(), setup).symptom.kind == "crash"
     assert sandbox.judge(overrun, setup).verdict == "inconclusive"
+
+
+def test_a_step_that_this_tvm_does_not_have_is_no_pass(sandbox):
+    assert sandbox.judge(scheduled("sch.no_such_primitive()"), STOCK).verdict == "inconclusive"
