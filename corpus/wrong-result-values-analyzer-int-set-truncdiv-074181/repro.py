@@ -51,7 +51,7 @@ try:
     print(f"Building for {ARCH}.", flush=True)
 
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
-    from tvm import sym
+    sym = getattr(tvm, "sym", None) or tvm.arith  # Its name before TVM 0.27.
 
     STOPS = {'j': (-9, -1)}
     j, = variables = [tirx.Var(name, 'int64') for name in STOPS]

@@ -51,7 +51,7 @@ try:
     print(f"Building for {ARCH}.", flush=True)
 
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
-    from tvm import sym
+    sym = getattr(tvm, "sym", None) or tvm.arith  # Its name before TVM 0.27.
 
     STOPS = {'i': (-9, 7)}
     i, = variables = [tirx.Var(name, 'int32') for name in STOPS]

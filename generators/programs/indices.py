@@ -34,7 +34,7 @@ return np.clip(value(expression), value(found.min_value), value(found.max_value)
     "iter_map_simplify": "return value(sym.iter_map_simplify([expression], ranges)[0])",
 }
 _SOURCE = '''\
-from tvm import sym
+sym = getattr(tvm, "sym", None) or tvm.arith  # Its name before TVM 0.27.
 
 STOPS = {ranges}
 {names}, = variables = [tirx.Var(name, {dtype!r}) for name in STOPS]
