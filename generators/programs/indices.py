@@ -50,6 +50,11 @@ OPERATIONS = dict(
     GE=np.greater_equal, And=np.logical_and, Or=np.logical_or, BitwiseAnd=np.bitwise_and,
     RShift=np.right_shift, LShift=np.left_shift,
 )
+# Before TVM 0.27, the operations on bits are calls too.
+CALLS = dict(
+    if_then_else=np.where, bitwise_and=np.bitwise_and, shift_right=np.right_shift,
+    shift_left=np.left_shift,
+)
 
 
 def value(node):
@@ -60,7 +65,7 @@ def value(node):
     if kind == "Select":
         return np.where(*map(value, (node.condition, node.true_value, node.false_value)))
     if kind == "Call":
-        return np.where(*map(value, node.args))
+        return CALLS[node.op.name.rpartition(".")[2]](*map(value, node.args))
     if kind == "Not":
         return np.logical_not(value(node.a))
     if kind == "Cast":
