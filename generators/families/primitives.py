@@ -5,6 +5,7 @@ the meaning.
 """
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from generators.case import Case
 from generators.families.graph_case import family
@@ -13,6 +14,8 @@ from generators.inputs import Fill, Input
 from generators.ops.draw import Choices
 from generators.plan import Plan
 from generators.programs.module.drawn import DrawnKernel
+
+T = TypeVar("T")
 
 _EXTENTS = (1, 3, 4, 5, 6, 8, 9)
 _KERNEL = """\
@@ -55,7 +58,7 @@ class _Site:
         self.name, self.next_name = f"s{n}", f"s{min(n + choices.pick((1, 1, 2)), stages - 1)}"
         self.block, self.next = f'block("{self.name}")', f'block("{self.next_name}")'
 
-    def pick(self, *options: object) -> object:
+    def pick(self, *options: T) -> T:
         return self.choices.pick(options)
 
     def loop(self, n: int | None = None, *, of_next: bool = False) -> str:
