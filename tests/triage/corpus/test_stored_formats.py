@@ -20,7 +20,9 @@ def test_a_stored_corpus_opens_whole(stored):
     assert sorted(corpus.entries) == sorted(path.name for path in (stored / "corpus").iterdir())
     for name, entry in corpus.entries.items():
         written = json.loads((corpus.folders[name] / "entry.json").read_text())
-        assert [corpus.matching(signature) for signature in written["signatures"]] == [entry]
+        assert (entry.status, entry.note) == (written["status"], written["note"])
+        counted_under = {corpus.matching(signature).id for signature in written["signatures"]}
+        assert counted_under == {written.get("merged_into") or name}
         assert written["title"] in issue_markdown(entry, corpus.folders[name])
 
 
