@@ -150,18 +150,18 @@ class Executor(Intrinsics):
         if self._grid:
             return {tag: max(n, 0) for tag, n in self._grid.items()}
         lets = {each.var: each for each in kernel.walk() if each.tag == "Bind"}
-
-        def define(expression: Node) -> None:
-            """The extent of an inner binding may use what the kernel has yet to define."""
-            for variable in lets.keys() & expression.walk():
-                define(lets[variable].value)
-                self.Bind(lets[variable], host)
-
         extents: dict[str, int] = {}
         for _, tag, size in map(_binding, filter(_is_binding, kernel.walk())):
-            define(size)
+            self._define(size, lets, host)
             extents[tag] = max(extents.get(tag, 0), *self.numbers([size], host))
         return extents
+
+    # No closure: its cycle would keep every buffer alive until the garbage collector runs.
+    def _define(self, extent: Node, lets: dict[Node, Node], host: Lanes) -> None:
+        """The extent of an inner binding may use what the kernel has yet to define."""
+        for variable in lets.keys() & extent.walk():
+            self._define(lets[variable].value, lets, host)
+            self.Bind(lets[variable], host)
 
     def SBlockRealize(self, node: Node, lanes: Lanes) -> None:
         lanes = lanes.where(self.decided(node.predicate, lanes).astype(bool))
