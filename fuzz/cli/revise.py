@@ -154,9 +154,13 @@ def _blamed(
 
 
 def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:
-    """The first of these that shows the bug, as it is or with the entry's fixes and patches."""
+    """The first of these that shows the bug, as it is or with the entry's fixes and patches.
+
+    Stock TVM comes last, since a fix that is newer than the entry may repair its bug.
+    """
     found = entry.found_with
-    candidates = [*setups, *(s.but(fixes=found.fixes, patches=found.patches) for s in setups)]
+    as_found = [s.but(fixes=f, patches=found.patches) for f in (found.fixes, False) for s in setups]
+    candidates = [*setups, *as_found]
     for setup in dict.fromkeys(candidates):
         for _ in range(10 if entry.flaky_rate else 1):
             outcome = sandbox.judge(entry.case, setup.but(trace=True))

@@ -183,7 +183,7 @@ def test_full_lets_the_interpreter_pass_nothing(tmp_path):
 
     assert routes("--out", "fast").keys() >= {"interpreted", "new form", "asked"}
     assert routes("--out", "full", "--full").keys() <= {"asked", "ended early"}
-    (tmp_path / "change.py").touch()
+    (tmp_path / "change.py").write_text("import tvm\n")
     assert routes("--out", "changed", "--patch", "change.py").keys() <= {"asked", "ended early"}
 
 

@@ -44,6 +44,13 @@ def test_an_entry_is_reduced_then_blamed_and_keeps_what_a_person_wrote(entry, tm
     assert (tmp_path / "corpus/mine/repro.py").exists()
 
 
+def test_an_entry_is_blamed_although_a_later_fix_repairs_it(entry, tmp_path):
+    older = {"found_with": entry.found_with.but(fixes=True)}
+    Corpus(tmp_path / "corpus").update("mine", lambda stored: stored.but(**older))
+    done = tvm_fuzz("blame", "mine", "--json", cwd=tmp_path)
+    assert (done.returncode, json_lines(done.stdout)[0]["culprit"]) == (0, "dlight Fallback (fuse)")
+
+
 # The reducer has found a smaller failing case by the time that this stops it.
 STALLS = """
 import pathlib, time, tvm

@@ -25,7 +25,8 @@ from triage.corpus.store import Corpus
 )
 def test_a_known_bug_is_blamed_on_its_step(sandbox, tmp_path, known, step, file):
     entry = Corpus(tmp_path).get(known)
-    diagnosis = sandbox.diagnose(entry.case, entry.evidence, entry.found_with)
+    setup = STOCK if entry.blame.fix else entry.found_with
+    diagnosis = sandbox.diagnose(entry.case, entry.evidence, setup)
     assert (str(diagnosis.step), diagnosis.step.file.endswith(file)) == (step, True)
     assert bool(diagnosis.doubt) == (step == "unknown")
 
