@@ -27,7 +27,7 @@ class LoadedTvm(NamedTuple):
 
 def load_tvm(overlay: str | None) -> LoadedTvm:
     """`overlay` is a folder that holds the TVM to load in place of the pinned one."""
-    _speed_up_inspect()
+    speed_up_inspect()
     # Or else tvm_ffi asks PyTorch, if that is installed, for its cards, which starts CUDA.
     os.environ["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"
     if overlay:
@@ -62,7 +62,7 @@ def _checkout_commit(package: Path) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
 
 
-def _speed_up_inspect() -> None:
+def speed_up_inspect() -> None:
     """TVMScript inspects the whole stack for each function that it parses.
 
     For each frame that has no file, `inspect` searches every loaded module in vain, which is

@@ -22,8 +22,9 @@ def main(arguments: list[str]) -> None:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2 if isinstance(error, ValueError) else 3) from None
         compiler = Nvrtc(workdir, for_simulator=True)
-        from fuzz.tvm import nvrtc_hook
+        from fuzz.tvm import loading, nvrtc_hook
 
+        loading.speed_up_inspect()
         nvrtc_hook.install(compiler.compile)
         compiler.begin(arch, line_info=True)
         sys.argv = arguments
