@@ -83,3 +83,10 @@ def test_a_program_that_is_not_valid_is_never_blamed_for_killing_the_process(san
 
 def test_a_step_that_this_tvm_does_not_have_is_no_pass(sandbox):
     assert sandbox.judge(scheduled("sch.no_such_primitive()"), STOCK).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+def test_a_new_buffer_is_made_local_however_deep_its_block_lies(sandbox, depth):
+    nested = ['sch.blockize(loop("s0", 0))'] * depth
+    outcome = sandbox.judge(scheduled(*nested, "sch.reindex(block('s0'), ('write', 0))"), STOCK)
+    assert (outcome.verdict, outcome.compared) == ("pass", 10)

@@ -48,18 +48,23 @@ def parameters(func):
     return [str(each.ty) for each in func.params]
 
 
+def localise(parent):
+    """A kernel cannot allocate global memory, as some primitives do."""
+    for stage in sch.get_child_blocks(parent):
+        localise(stage)
+        for n, region in enumerate(sch.get(stage).writes):
+            buffer = region.source if hasattr(region, "source") else region.buffer
+            if buffer.scope() == "global" and buffer.name != "Y":
+                sch.set_scope(stage, n, "local")
+
+
 def attempt(step):
     """A step that TVM refuses, or that would change how the kernel is called, is passed over."""
     global sch
     before = sch.copy()
     try:
         step()
-        # A kernel cannot allocate global memory, as some primitives do.
-        for stage in sch.get_child_blocks(block("all")):
-            for n, region in enumerate(sch.get(stage).writes):
-                buffer = region.source if hasattr(region, "source") else region.buffer
-                if buffer.scope() == "global" and buffer.name != "Y":
-                    sch.set_scope(stage, n, "local")
+        localise(block("all"))
         assert parameters(sch.mod["main"]) == parameters(Module["main"])
     except AttributeError:
         raise  # This TVM lacks a name, which is no refusal.
