@@ -41,7 +41,8 @@ class Harm(NamedTuple):
         return cls(
             is_loud=symptom["kind"] not in SILENT_KINDS,
             is_optional=bool(needs(entry)),
-            is_odd=not _ODD.isdisjoint(trigger),
+            # A null pointer's symptom names the empty tensor, even one that TVM has made itself.
+            is_odd=any(odd in trigger or odd in symptom["message"] for odd in _ODD),
             is_of_a_type=symptom["kind"] == "wrong-result" and "values" not in symptom["message"],
             is_on_llvm_too=blame.get("llvm") != "pass",
             conditions=len(trigger),

@@ -71,6 +71,13 @@ def test_list_sorts_and_filters_by_harm_step_and_release(four, tvm_fuzz, options
     assert "".join(json.loads(line)["id"][0] for line in lines) == initials
 
 
+def test_a_bug_is_odd_where_only_its_symptom_names_an_empty_tensor(corpus, tvm_fuzz):
+    null = SYMPTOM | {"message": "null pointer access to an empty tensor"}
+    corpus.add(entry("null", evidence=evidence(symptom=null)), {})
+    corpus.add(entry("overrun"), {})
+    assert json.loads(tvm_fuzz("list", "--json", "--harm", "odd").out)["id"] == "null"
+
+
 @pytest.mark.parametrize("option", ["--sort", "--harm"])
 def test_list_names_the_words_that_it_knows(tvm_fuzz, option):
     status, _, err = tvm_fuzz("list", option, "age")
