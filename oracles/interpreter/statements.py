@@ -152,15 +152,15 @@ class Executor(Intrinsics):
         lets = {each.var: each for each in kernel.walk() if each.tag == "Bind"}
         extents: dict[str, int] = {}
         for _, tag, size in map(_binding, filter(_is_binding, kernel.walk())):
-            self._define(size, lets, host)
+            self._bind_lets(size, lets, host)
             extents[tag] = max(extents.get(tag, 0), *self.numbers([size], host))
         return extents
 
     # No closure: its cycle would keep every buffer alive until the garbage collector runs.
-    def _define(self, extent: Node, lets: dict[Node, Node], host: Lanes) -> None:
+    def _bind_lets(self, extent: Node, lets: dict[Node, Node], host: Lanes) -> None:
         """The extent of an inner binding may use what the kernel has yet to define."""
         for variable in lets.keys() & extent.walk():
-            self._define(lets[variable].value, lets, host)
+            self._bind_lets(lets[variable].value, lets, host)
             self.Bind(lets[variable], host)
 
     def SBlockRealize(self, node: Node, lanes: Lanes) -> None:
