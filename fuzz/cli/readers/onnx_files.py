@@ -4,7 +4,10 @@ import copy
 import functools
 import math
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import onnx
@@ -60,13 +63,26 @@ class _Declared(NamedTuple):
         return tuple(named) if any(named) else ()
 
 
-def read_case(path: Path, feed: FeedFile | None) -> Case:
+def read_case(
+    path: Path, feed: FeedFile | None, dims: Mapping[str, tuple[int, ...]] = MappingProxyType({})
+) -> Case:
+    """`dims` gives the sizes to try. Names that the model lacks are left for other files."""
     model = _read_model(path)
     try:
-        inputs = with_plain_names(model, _read_inputs(model, path, feed))
+        written = _read_inputs(model, path, feed)
+        inputs = with_plain_names(model, written)
     except ValidationError as error:
         raise BadInput(f"{path}: {first_problem(error)}.") from None
-    return Case(program=OnnxModel.of(model), inputs=inputs)
+    plain = dict(zip(dimensions.sizes_of(written), dimensions.sizes_of(inputs), strict=True))
+    reruns = [{plain[name]: size} for name in plain for size in dims.get(name, ())]
+    return Case(program=OnnxModel.of(model), inputs=inputs, reruns=tuple(reruns))
+
+
+def dimension_names(path: Path) -> set[str]:
+    """The names that `dims` may give sizes to, as the model's author wrote them."""
+    graph = _parse(path).graph
+    shapes = (value.type.tensor_type.shape for value in graph.input)
+    return set(dimensions.free({d.dim_param for s in shapes for d in s.dim} - {"", _UNNAMED}))
 
 
 def _read_inputs(model: onnx.ModelProto, path: Path, feed: FeedFile | None) -> tuple[Input, ...]:
@@ -90,12 +106,26 @@ def _read_inputs(model: onnx.ModelProto, path: Path, feed: FeedFile | None) -> t
     return inputs
 
 
-def _read_model(path: Path) -> onnx.ModelProto:
+@contextmanager
+def _as_bad_input(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _INVALID as error:
+        why = " ".join(str(error).split())[:300].rstrip(".")
+        raise BadInput(f"{path} is not a valid ONNX model: {why}.") from None
+
+
+def _parse(path: Path) -> onnx.ModelProto:
     form = FORMATS[path.suffix.lower()]
     data = files.read_bytes(path) if form == "protobuf" else files.read_text(path)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # One form is called experimental.
-            model = onnx.load_from_string(data, form)
+    # One form is called experimental.
+    with _as_bad_input(path), warnings.catch_warnings(action="ignore"):
+        return onnx.load_from_string(data, form)
+
+
+def _read_model(path: Path) -> onnx.ModelProto:
+    model = _parse(path)
+    with _as_bad_input(path):
         sizes = [math.prod(tensor.dims) for tensor in model.graph.initializer]
         if sum(sizes) > files.MAX_FILE_BYTES // 4:
             raise BadInput(
@@ -103,9 +133,6 @@ def _read_model(path: Path) -> onnx.ModelProto:
             )
         _load_external_data(model, path)
         onnx.checker.check_model(model)
-    except _INVALID as error:
-        why = " ".join(str(error).split())[:300].rstrip(".")
-        raise BadInput(f"{path} is not a valid ONNX model: {why}.") from None
     if not model.graph.output:
         raise BadInput(f"{path} has no outputs.")
     return model

@@ -1,7 +1,7 @@
 """A model's symbolic extents, which may be expressions such as `2*n`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import simpleeval
 
@@ -18,6 +18,12 @@ def value_of(dimension: str, sizes: Mapping[str, int]) -> int | None:
         return int(value) if value >= 0 and value == int(value) else None
     except (simpleeval.InvalidExpression, SyntaxError, ArithmeticError, TypeError, ValueError):
         return None
+
+
+def free(dimensions: Collection[str]) -> list[str]:
+    """Those that are not arithmetic on the others, and so can be given any size."""
+    names = set(filter(NAME.fullmatch, dimensions))
+    return [d for d in dimensions if d in names or not {*NAME.findall(d)} <= names]
 
 
 def sizes_of(inputs: Iterable[Input]) -> dict[str, int]:
