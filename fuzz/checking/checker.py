@@ -1,6 +1,6 @@
 """Gives one case its verdict, and says which bug it has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fuzz.campaign import findings
@@ -28,6 +28,8 @@ class Checker(NamedTuple):
     save: bool
     # Makes what hears of a reduction's progress.
     progress: Callable[[], Callable[[Case, Outcome], None]]
+    # The sizes that the user has chosen for named dimensions.
+    dims: Mapping[str, tuple[int, ...]] = {}
 
     def check(self, sandbox: Sandbox, case: Case | Outcome) -> Checked:
         if isinstance(case, Outcome):

@@ -14,6 +14,7 @@ from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.models import LARGE, check_model
 from fuzz.checking.scripts import check_script, mistake
 from fuzz.cli import readers
+from fuzz.cli.dims import Dims, parse_dims
 from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json, SkipCode
 from fuzz.cli.readers.onnx_files import OutOfScope
 from fuzz.cli.sandboxes import (
@@ -57,6 +58,10 @@ def check(
         list[str] | None,
         Option("--config", metavar="KEY=VALUE", help="A PassContext option. Repeatable."),
     ] = None,
+    dimensions: Annotated[
+        list[str] | None,
+        Option("--dim", metavar="NAME=SIZE,...", help="Sizes for a named dimension. Repeatable."),
+    ] = None,
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
     corpus_folder: CorpusFolder = CORPUS,
     skip_code: SkipCode = False,
@@ -68,7 +73,8 @@ def check(
     corpus, config = Corpus(corpus_folder), dict(map(_setting, settings or ()))
     # Every file is read before any is run, so that bad input leaves nothing behind.
     feed = read_feed(feed_path) if feed_path else None
-    read = [_read(name, feed, corpus) for name in names]
+    dims = parse_dims(dimensions or ())
+    read = [_read(name, feed, corpus, dims) for name in names]
     setup = options.resolve(against)
     if save:
         corpus.require_writable()
@@ -83,7 +89,7 @@ def check(
             return case
         return case.built_with(arch=arch or case.build.arch, config=case.build.config | config)
 
-    checker, verdicts = Checker(setup, known, save, ReductionProgress), set()
+    checker, verdicts = Checker(setup, known, save, ReductionProgress, dims), set()
     with local_pool(setup, jobs, sum(map(_size, read))) as pool:
         scripts = {
             n: _run(pool, each._replace(arch=arch), setup)
@@ -126,9 +132,9 @@ def _setting(text: str) -> tuple[str, Any]:
     return key, value
 
 
-def _read(name: str, feed: FeedFile | None, corpus: Corpus) -> _Read:
+def _read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> _Read:
     try:
-        return readers.read_case(name, feed, corpus)
+        return readers.read_case(name, feed, corpus, dims)
     except OutOfScope as error:
         return Outcome(verdict="inconclusive", message=str(error))
 

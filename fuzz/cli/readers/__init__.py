@@ -22,7 +22,9 @@ from triage.errors import BadInput
 _MOST_MEMORY = 32 * MAX_ELEMENTS
 
 
-def read_case(name: str, feed: FeedFile | None, corpus: Corpus) -> Case | ScriptOrder:
+def read_case(
+    name: str, feed: FeedFile | None, corpus: Corpus, dims: dict[str, tuple[int, ...]] | None = None
+) -> Case | ScriptOrder:
     """A Python file is not run: only a sandbox may do that."""
     path = Path(name)
     suffix = path.suffix.lower()
@@ -32,14 +34,14 @@ def read_case(name: str, feed: FeedFile | None, corpus: Corpus) -> Case | Script
         data = files.parse_json(files.read_text(path), path)
         keys = data.keys() if isinstance(data, dict) else set()
         if "graph" in keys:
-            return onnx_files.read_case(path, feed)
+            return onnx_files.read_case(path, feed, dims=dims or {})
         if "case" in keys:
             holder = Entry if "signatures" in keys else Failure
             case = files.validate(holder, data, path).case  # type: ignore[attr-defined]
         else:
             case = files.validate(Case, data, path)
     elif suffix in onnx_files.FORMATS:
-        return onnx_files.read_case(path, feed)
+        return onnx_files.read_case(path, feed, dims=dims or {})
     elif (path / ENTRY_FILE).exists():
         case = read_entry(path).case
     elif path.exists():
