@@ -43,7 +43,7 @@ class Hunter:
 def hunt(hunter, cpu_s):
     # To confirm one hang would take most of a hunt, so hangs are not counted.
     setup = STOCK.but(impatient=True)
-    source = tasks.Source((), hunter.seed, 1, setup, fast=True)
+    source = tasks.Source((), hunter.seed, 1, setup, quick=True)
     # A short hunt would otherwise spend a quarter of its time on NVRTC's headers.
     arch, start = ARCHITECTURES[hunter.seed % len(ARCHITECTURES)], time.process_time()
     index, failures = 0, []
@@ -51,12 +51,10 @@ def hunt(hunter, cpu_s):
         while True:
             family, case = hunter.draw(index)
             case = case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
-            tried = tasks.try_case(sandbox, source, index, family, case)
-            record, _, outcome, _ = tried.given(source.proven)
+            record, _, outcome = tasks.try_case(sandbox, source, index, family, case)
             spent = time.process_time() - start + sandbox.cpu_s + hunter.extra_cpu_s
             if spent > cpu_s:
                 return index, failures
-            source = source._replace(proven=source.proven.union(record.proved))
             hunter.learn(record)
             if record.verdict == "harness-error":
                 print(f"harness error in {family}: {outcome.traceback or outcome.message}")

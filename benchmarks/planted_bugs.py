@@ -2,7 +2,7 @@
 
     python -m benchmarks.planted_bugs [--cases-each 5] [NAME...]
 
-Cases go through both tiers, as in a run. One counts only if it passes without the patch.
+Cases take the routes that they would in a run. One counts only if it passes without the patch.
 """
 
 import argparse
@@ -20,11 +20,9 @@ LIMIT = 2000
 
 def failing_cases(sandbox, name, seed, limit=LIMIT):
     planted = Setup(patches=(patch(name),))
-    source = tasks.Source((BUGS[name].family,), seed, 1, planted, fast=True)
+    source = tasks.Source((BUGS[name].family,), seed, 1, planted, quick=True)
     for index in range(limit):
-        [tried] = tasks.try_cases(sandbox, source, range(index, index + 1))
-        record, case, outcome, _ = tried.given(source.proven)
-        source = source._replace(proven=source.proven.union(record.proved))
+        [(_, case, outcome)] = tasks.try_cases(sandbox, source, range(index, index + 1))
         if outcome.symptom and sandbox.judge(case, Setup()).verdict == "pass":
             yield index, case, outcome, planted
 

@@ -24,7 +24,7 @@ class Frozen(BaseModel):
 
 
 def retired(*names: str) -> Any:
-    """A validator that passes over fields which only format 1 has."""
+    """A validator that passes over fields which only earlier releases stored."""
 
     def drop(data: Any) -> Any:
         return {k: v for k, v in data.items() if k not in names} if isinstance(data, dict) else data

@@ -59,8 +59,8 @@ class Setup(Frozen):
     impatient: Unstored[bool] = False
     # Watch which parts of TVM the case reaches.
     reach: Unstored[bool] = False
-    # Let the interpreter pass the case, with no NVRTC, LLVM or device.
-    fast: Unstored[bool] = False
+    # Take the quick route: light headers for NVRTC, and host code that is not optimised.
+    quick: Unstored[bool] = False
 
     _drops_retired = retired("without_passes", "without_rules")
 
@@ -108,10 +108,13 @@ class Environment(Frozen):
     device: str
     card_arch: str = ""
     fixes: tuple[str, ...]
+    # TVM's own environment variables for compiling CUDA, each as NAME=VALUE.
+    switches: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
-        return f"TVM {self.version} ({self.commit}, {self.path}); {self.device}; {fixes}"
+        tvm = f"TVM {self.version} ({self.commit}, {self.path})"
+        return "; ".join((tvm, self.device, fixes, *self.switches))
 
 
 class Symptom(Frozen):
@@ -189,7 +192,7 @@ class Outcome(Frozen):
     node: Unstored[str] = ""
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
-    route: Unstored[Route] = "ended early"
+    route: Unstored[Route] = "own"
     # The names of its kernels, and what they are made of.
     kernels: Unstored[tuple[str, ...]] = ()
     forms: Unstored[tuple[str, ...]] = ()

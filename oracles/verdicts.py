@@ -6,9 +6,9 @@ from typing import Literal, get_args
 Kind = Literal["crash", "invalid-cuda", "launch", "memory", "race", "wrong-result", "hang"]
 Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
 Stage = Literal["reference", "build", "compile", "run", "compare"]
-# How far a case went. It "ended early" if it failed before it had kernels, or never had any. The
-# last four went the whole way, for that reason.
-Route = Literal["ended early", "interpreted", "new form", "suspect", "not modelled", "asked"]
+# A run's cases take the quick route through the compilers. TVM's own has its real headers and JIT.
+# A failure is "confirmed" once both have shown it.
+Route = Literal["quick", "own", "confirmed"]
 
 VERDICTS: tuple[Verdict, ...] = tuple(v for v in get_args(Verdict) if v != "harness-error")
 

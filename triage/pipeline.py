@@ -9,15 +9,7 @@ from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
 from triage.blame.cause import COMPUTED_SHAPE, VAGUE, Cause, cause_of, entry_id, title, without_rank
 from triage.blame.experiments import Tester, blame, find_change, find_fix
-from triage.blame.steps import (
-    CODE_GENERATION,
-    PTXAS,
-    RUNTIME,
-    TORCH_IMPORTER,
-    UNKNOWN,
-    Depth,
-    Diagnosis,
-)
+from triage.blame.steps import TORCH_IMPORTER, UNKNOWN, Depth, Diagnosis
 from triage.corpus.entry import Entry, Seen
 from triage.dedup.basic_operators import broken_basic_operator, mistyped_part
 from triage.dedup.matching import Known, Matcher
@@ -27,7 +19,6 @@ from triage.reduce.unsteady import cut_hang, failure_rate, repeats
 
 # Each costs a reduction of its own.
 OTHERS_KEPT = 3
-_LATE = (CODE_GENERATION, RUNTIME, PTXAS, UNKNOWN)
 
 
 class Finding(NamedTuple):
@@ -60,7 +51,7 @@ def investigate(
 
     `afresh` makes an entry of it even if it is known. A failure that never repeats has no finding.
     """
-    if not (afresh or _has_two_witnesses(outcome) or repeats(case, outcome, setup, tester.judge)):
+    if not (afresh or repeats(case, outcome, setup, tester.judge)):
         return []
     own = _Investigation(case, outcome, setup, tester, Known() if afresh else known)
     findings = [own.stored()]
@@ -82,11 +73,6 @@ def _is_silent(outcome: Outcome) -> bool:
     return bool(outcome.symptom and outcome.symptom.silent)
 
 
-def _has_two_witnesses(outcome: Outcome) -> bool:
-    """The interpreter found fault with it, and then the device."""
-    return outcome.route == "suspect" and _is_silent(outcome)
-
-
 class _Investigation:
     """Gathers evidence, the cheapest first, until the failure is matched or reduced to the end."""
 
@@ -105,8 +91,8 @@ class _Investigation:
         self.reducer: Reducer | None = None
         self.simulated: Symptom | None = None
         self.diagnosis, self.fix = Diagnosis(), ""
-        # It shows before NVRTC, so a case that the interpreter passes does not have it.
-        self.is_early = _has_two_witnesses(outcome)
+        # The quick route has shown it too, and so serves to reduce it.
+        self.is_quick = outcome.route == "confirmed"
         self.examined: tuple[Case, Depth] | None = None
 
     @property
@@ -211,8 +197,7 @@ class _Investigation:
         )
 
     def _judge(self, case: Case, setup: Setup) -> Outcome:
-        # A card may fail for a reason of its own, beside the one that was diagnosed.
-        return self.tester.judge(case, setup.but(fast=self.is_early and setup.is_simulated))
+        return self.tester.judge(case, setup.but(quick=self.is_quick))
 
     def _look_for_a_cure(self) -> None:
         if not (self.fix or self.change or self.symptom.kind == "hang"):
@@ -260,7 +245,7 @@ class _Investigation:
         if self.diagnosis.is_consequence and not self.change and (root := next(silent, None)):
             # The crash needs a part that is wrong by itself, and that is the bug.
             self.case, self.outcome = root
-            self.reducer, self.is_early = None, False
+            self.reducer = None
             self.fix = find_fix(*root, setup, self.tester.judge)
             self._examine("part")
             self._cut()
@@ -328,8 +313,6 @@ class _Investigation:
             self.simulated = simulated.symptom
             setup, outcome = (setup.simulated, simulated) if self.simulated else (setup, outcome)
         self.diagnosis = self.tester.diagnose(self.case, outcome, setup, depth)
-        is_the_cards = self.symptom.kind == "launch" or "misaligned" in self.symptom.message
-        self.is_early = self.diagnosis.step.name not in _LATE and not is_the_cards
 
     def _finding(self, entry: Entry | None) -> Finding:
         known, message = self.matcher.known, str(self.seen)

@@ -52,8 +52,6 @@ class Coordinator:
         self.stop = threading.Event()
         self._skip_code, self._skipped = skip_code, skipped_ids(corpus, skip=skip_code)
         self.tally, self._steering = Tally(settings, corpus), Steering()
-        # The forms of kernel that have passed the whole way.
-        self._proven: frozenset[str] = frozenset()
         for record in folder.records():
             self._count(record)
         self._epoch, self._earlier_cpu_s = started - self.tally.elapsed_s, self.tally.cpu_s
@@ -64,7 +62,7 @@ class Coordinator:
             settings.setup,
             arch=settings.arch,
             reach=settings.reach,
-            fast=settings.fast,
+            quick=settings.quick,
         )
         self._backlog = Backlog(corpus.folder)
         self._next = self.tally.cases
@@ -144,7 +142,7 @@ class Coordinator:
             return False
         self._next = indices.stop
         emphasis += as_emphasis(self.settings.aim)
-        source = self._source._replace(emphasis=emphasis, proven=self._proven)
+        source = self._source._replace(emphasis=emphasis)
         self._submit(self._commit_cases, tasks.try_cases, source, indices)
         return True
 
@@ -165,12 +163,11 @@ class Coordinator:
     def _commit_cases(self, results: list[tasks.Tried]) -> None:
         self._waiting |= {tried.record.case: tried for tried in results}
         while tried := self._waiting.pop(self.tally.cases, None):
-            record, case, outcome, _ = tried.given(self._proven)
+            record, case, outcome = tried
             record = record.but(silent=record.silent or self.tally.needs_evidence(record, case))
             record = record.but(
                 chosen=self.tally.should_reduce(record),
                 novel=self._steering.novel(record.novel),
-                proved=tuple(form for form in record.proved if form not in self._proven),
                 plan=() if record.case % EPOCH else self._emphasis(record.case),
             )
             is_error = record.verdict == "harness-error"
@@ -232,7 +229,6 @@ class Coordinator:
         self.tally.add(record)
         if isinstance(record, CaseRecord):
             self._steering.add(record)
-            self._proven = self._proven.union(record.proved) if record.proved else self._proven
 
 
 def _failure_file(index: int) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from generators.case import Case
 from oracles.outcome import SIMULATOR
-from oracles.verdicts import VERDICTS, Route
+from oracles.verdicts import VERDICTS
 from triage.blame.cause import EMPTY, Cause, own_steps
 from triage.corpus.runs import (
     CaseRecord,
@@ -48,7 +48,7 @@ class Tally:
             for signature in entry.signatures
         )
         self._judged_by: Counter[str] = Counter()
-        self._routes: Counter[Route] = Counter()
+        self._quick = 0
         self._cupy_failures = 0
         self.mended: Counter[str] = Counter()
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -110,9 +110,8 @@ class Tally:
             return
         self.verdicts[record.verdict] += 1
         self._judged_by.update(record.judged_by)
-        self._routes[record.route] += 1
-        was_on_a_card = record.device != SIMULATOR and record.route != "interpreted"
-        if was_on_a_card and "cupy" not in record.judged_by:
+        self._quick += record.quick
+        if record.device != SIMULATOR and "cupy" not in record.judged_by:
             self._cupy_failures += "numpy" in record.judged_by or "cupy" in record.reason
         reached = {
             *(("operator", name) for name in record.operators),
@@ -192,7 +191,7 @@ class Tally:
             verdicts=self.verdicts,
             harness_errors=self.harness_errors,
             judged_by=dict(self._judged_by.most_common()),
-            routes=dict(self._routes.most_common()),
+            quick=self._quick,
             cupy=self.cupy,
             elapsed_s=self.elapsed_s,
             cpu_s=self.cpu_s,

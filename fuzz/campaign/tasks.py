@@ -21,7 +21,7 @@ from triage.errors import BadInput, BrokenEnvironment, last_line
 _REASON_LIMIT = 200
 # To learn what a change has mended, without running every case twice.
 _PASSES_PER_COMPARISON = 4
-# One case in so many goes the whole way whatever its forms, to test all that follows the last IR.
+# One case in so many takes TVM's own route, to test its real headers and its JIT.
 CASES_PER_FULL_TRIAL = 16
 
 
@@ -36,9 +36,7 @@ class Source(NamedTuple):
     # Takes the place of each case's own.
     arch: str = ""
     reach: bool = False
-    fast: bool = False
-    # The forms of kernel that the run has seen pass the whole way, so far.
-    proven: frozenset[str] = frozenset()
+    quick: bool = False
 
 
 class Tried(NamedTuple):
@@ -46,13 +44,6 @@ class Tried(NamedTuple):
     # Only where it did not pass, and could be drawn.
     case: Case | None
     outcome: Outcome
-    # The same case the whole way, if the interpreter passed it with a form that was not proven.
-    sent_on: "Tried | None" = None
-
-    def given(self, proven: frozenset[str]) -> "Tried":
-        """A case beside it may have proved that form since. A run must not hang on timing."""
-        is_needed = not proven.issuperset(self.outcome.forms)
-        return self.sent_on if self.sent_on and is_needed else self
 
 
 class Triaged(NamedTuple):
@@ -62,12 +53,7 @@ class Triaged(NamedTuple):
 
 
 def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
-    results = []
-    for index in indices:
-        results.append(tried := _draw_and_try(sandbox, source, index))
-        proved = (tried.sent_on or tried).record.proved
-        source = source._replace(proven=source.proven.union(proved))
-    return results
+    return [_draw_and_try(sandbox, source, index) for index in indices]
 
 
 def _draw_and_try(sandbox: Sandbox, source: Source, index: int) -> Tried:
@@ -82,19 +68,24 @@ def _draw_and_try(sandbox: Sandbox, source: Source, index: int) -> Tried:
 
 def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Case) -> Tried:
     case = case.built_with(arch=source.arch) if source.arch else case
-    setup = source.setup.but(reach=source.reach)
-    is_fast = source.fast and index % CASES_PER_FULL_TRIAL > 0
-    outcome = sandbox.judge(case, setup.but(fast=is_fast))
+    setup = source.setup.but(quick=source.quick and index % CASES_PER_FULL_TRIAL > 0)
+    outcome = _judged(sandbox, case, setup.but(reach=source.reach))
     # The cards of a box or a cluster may differ.
     require_arch(source.arch, outcome.card_arch)
-    tried = _recorded(sandbox, source.setup, index, family, case, outcome)
-    if outcome.route != "interpreted" or source.proven.issuperset(outcome.forms):
-        return tried
-    whole = sandbox.judge(case, setup)
-    whole = whole.but(route="new form", reached=outcome.reached + whole.reached)
-    # A sandbox reports each part once, so it counts whichever outcome is kept.
-    tried = tried._replace(record=tried.record.but(reached=whole.reached))
-    return tried._replace(sent_on=_recorded(sandbox, source.setup, index, family, case, whole))
+    return _recorded(sandbox, setup, index, family, case, outcome)
+
+
+def _judged(sandbox: Sandbox, case: Case, setup: Setup) -> Outcome:
+    """Only TVM's own route can make a finding."""
+    if not setup.quick:
+        return sandbox.judge(case, setup)
+    quick = sandbox.judge(case, setup.but(impatient=True))
+    if quick.verdict not in ("finding", "harness-error"):
+        return quick.but(route="quick")
+    own = sandbox.judge(case, setup.but(quick=False))
+    route = "confirmed" if own.shows(quick.symptom) else "own"
+    # A sandbox reports each part that is reached only once.
+    return own.but(route=route, reached=quick.reached + own.reached)
 
 
 def _recorded(
@@ -103,9 +94,7 @@ def _recorded(
     symptom, before = outcome.symptom, None
     is_sampled = outcome.verdict == "pass" and index % _PASSES_PER_COMPARISON == 0
     if setup.baseline and (symptom or is_sampled):
-        before = sandbox.judge(case, setup.baseline)
-    is_proof = outcome.verdict == "pass" and outcome.route != "interpreted"
-    is_proof &= bool(outcome.launches and outcome.compared)
+        before = _judged(sandbox, case, setup.baseline.but(quick=outcome.route == "quick"))
     record = CaseRecord(
         case=index,
         family=family,
@@ -121,10 +110,9 @@ def _recorded(
         rules=outcome.rules,
         launches=outcome.launches,
         judged_by=outcome.judged_by,
-        route=outcome.route,
+        quick=outcome.route == "quick",
         ptx_bytes=outcome.ptx.size,
         # The coordinator strikes out those that the run has had.
-        proved=outcome.forms * is_proof,
         novel=combinations(case, outcome),
         reached=outcome.reached,
         device=setup.device,

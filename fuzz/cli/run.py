@@ -47,7 +47,7 @@ class _Choices(NamedTuple):
     aim: dict[str, tuple[str, ...]]
     arch: str
     reach: bool
-    fast: bool
+    quick: bool
 
 
 @with_setup_options
@@ -85,7 +85,7 @@ def run(
         bool, Option("--no-steer", help="Keep the usual weights, whatever the run has met.")
     ] = False,
     full: Annotated[
-        bool, Option("--full", help="Compile and run every case. Let the interpreter pass none.")
+        bool, Option("--full", help="Give every case TVM's real headers and its own JIT.")
     ] = False,
     reach: Annotated[
         bool, Option("--reach", help="Record which parts of TVM the cases reach. It is slower.")
@@ -220,7 +220,7 @@ def _require_same_run(
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,
         "--no-reduce": stored.reduce and not choices.reduce,
         "--no-steer": stored.steer and not choices.steer,
-        "--full": stored.fast and not choices.fast,
+        "--full": stored.quick and not choices.quick,
         "--reach": choices.reach and not stored.reach,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
@@ -258,7 +258,7 @@ def _new_settings(
         steer=choices.steer,
         reach=choices.reach,
         # A change may lie in the code generator or the runtime, which the interpreter cannot see.
-        fast=choices.fast and not (setup.is_changed or setup.baseline),
+        quick=choices.quick,
         aim=choices.aim,
         setup=setup,
         environment=environment,

@@ -10,12 +10,17 @@ from typing import NamedTuple
 
 from cuda.bindings import nvrtc
 
-# A precompiled header takes 60 MB of disk, and an architecture commonly needs four or five.
-MAX_HEADERS = 24
+from triage.errors import BadInput
+
+# A precompiled header takes up to 60 MB of disk. An architecture commonly needs four or five for
+# each route.
+MAX_HEADERS = 48
 # Reduction often changes only the inputs, which leaves the source as it was.
 MAX_REMEMBERED = 32
 
 _UNOPTIMISED = ("--ptxas-options=-O0",)
+# libcu++ takes most of the time of a compile, and of making a precompiled header.
+_LIGHT = ("--minimal", f"-I{Path(__file__).with_name('light_headers')}")
 _FILE = "tvm_kernels.cu"
 _FIRST_LINE = f'#line 1 "{_FILE}"\n'
 # TVM deletes this line, which would shift the numbers of those below it.
@@ -89,19 +94,23 @@ class Nvrtc:
 
     def __init__(self, workdir: Path, *, for_simulator: bool) -> None:
         self._headers = workdir.resolve() / "headers"
-        self._for_simulator = for_simulator
+        self.for_simulator = for_simulator
         self._compile = functools.lru_cache(MAX_REMEMBERED)(self._compile_afresh)
         self.begin("sm_80")
 
-    def begin(self, arch: str, line_info: bool = False, unoptimised: bool = False) -> None:
-        self.arch, self._unoptimised = arch, unoptimised
+    def begin(
+        self, arch: str, line_info: bool = False, unoptimised: bool = False, quick: bool = False
+    ) -> None:
+        self.arch, self._unoptimised, self._quick = arch, unoptimised, quick
         # The last text that NVRTC was given, and TVM's options for it.
         self.request: tuple[str, tuple[str, ...]] = "", ()
         self.sources: list[str] = []
         self.ptx = b""
         self.error: str | None = None
+        # TVM's switches ask for what cannot be done here.
+        self.refusal: BadInput | None = None
         # It costs the simulator next to nothing, and each choice would need its own headers.
-        self._line_info = line_info or self._for_simulator
+        self._line_info = line_info or self.for_simulator
 
     def compile(
         self, code: str, arch: str, ask_tvm: Callable[[str, str], tuple[str, list[str]]]
@@ -112,22 +121,27 @@ class Nvrtc:
         options += _UNOPTIMISED * self._unoptimised
         # Warnings name paths, and come only from the compile that builds the header.
         options.append("--disable-warnings")
-        output = self._compile(text, *options, *["-lineinfo"] * self._line_info)
+        options += ["-lineinfo"] * self._line_info
+        output = self._compile(text, *_LIGHT * self._quick, *options)
+        if self._quick and output.failure is not None:
+            output = self._compile(text, *options)
+        return self.taken(output)
+
+    def taken(self, output: Output) -> bytes:
+        """What the device loads."""
         if output.failure is not None:
             self.error = self.error or output.failure
             raise RuntimeError(f"NVRTC compilation failed:\n{output.failure}")
         self.ptx += output.ptx
-        return output.ptx if self._for_simulator else output.cubin
+        return output.ptx if self.for_simulator else output.cubin
 
     def _compile_afresh(self, text: str, *options: str) -> Output:
         try:
             # The simulator needs ptxas only to accept the PTX. A refusal is confirmed below.
-            output = self._compile_with_header(
-                text, [*options, *_UNOPTIMISED * self._for_simulator]
-            )
+            output = self._compile_with_header(text, [*options, *_UNOPTIMISED * self.for_simulator])
         except OSError:
             output = None
-        if output is None or (self._for_simulator and "ptxas" in (output.failure or "")):
+        if output is None or (self.for_simulator and "ptxas" in (output.failure or "")):
             output = compile_source(text, options)
         if output.failure is not None and not output.refused:
             raise RuntimeError(f"NVRTC could not run:\n{output.failure}")

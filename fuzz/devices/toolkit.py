@@ -37,7 +37,7 @@ def prepare(workdir: Path) -> None:
     # Without this file TVM asks nvcc for the version.
     version.write_text(f"CUDA Version {nvrtc_version()}\n")
     os.environ["CUDA_PATH"] = str(version.parent)
-    os.environ["TVM_CUDA_COMPILE_MODE"] = "nvrtc"
+    os.environ.setdefault("TVM_CUDA_COMPILE_MODE", "nvrtc")
     ctypes.CDLL(str(_wheel_file("nvidia-cuda-runtime", "libcudart.so.13")), ctypes.RTLD_GLOBAL)
     # cuda-bindings takes a library that is already loaded before it searches for one.
     for library in ("libnvrtc-builtins.so.13.0", "libnvrtc.so.13"):

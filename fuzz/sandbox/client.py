@@ -204,10 +204,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         if isinstance(result, Death):
             loaded = self.environment(setup)
             outcome = _post_mortem(result, setup)
-            route = result.route or ("asked" if result.stage == "run" else "ended early")
-            result = outcome.but(
-                tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch, route=route
-            )
+            result = outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
         if result.verdict in ("finding", "harness-error"):
             _require_sound_machine(result.message)
         return result

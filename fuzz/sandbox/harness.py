@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from fuzz import fixes
-from fuzz.devices import recorder, toolkit
+from fuzz.devices import compilers, recorder, toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.diagnosis import audit, diagnose
 from fuzz.sandbox.messages import ScriptOrder, ScriptResult, Service
 from fuzz.sandbox.script_run import ScriptRun
 from fuzz.sandbox.trial import Trial
-from fuzz.tvm import nvrtc_hook
 from fuzz.tvm.excerpts import MOST_CHARACTERS
 from fuzz.tvm.execution import execute, namespace_for
-from fuzz.tvm.last_ir import terse_schedule_errors
 from fuzz.tvm.loading import LoadedTvm
 from fuzz.tvm.meaning import with_values
 from fuzz.tvm.options import require_config
+from fuzz.tvm.quick import terse_schedule_errors
 from fuzz.tvm.reach import Probe
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
@@ -31,7 +30,7 @@ from generators.plan import Emphasis
 from generators.programs.graph.basic_operators import kernels_in
 from generators.programs.onnx.parts import Part, part_at, parts_of
 from oracles.outcome import Environment, Outcome, Setup
-from oracles.verdicts import Route, Stage
+from oracles.verdicts import Stage
 from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis
 from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX, Raised
 from triage.errors import BadInput, BrokenEnvironment
@@ -42,24 +41,18 @@ class Harness(Service):
     def __init__(self, device: Device, loaded: LoadedTvm, workdir: Path) -> None:
         self.device, self.loaded = device, loaded
         self.nvrtc = Nvrtc(workdir, for_simulator=device.runs_ptx)
-        nvrtc_hook.install(self.nvrtc.compile)
+        compilers.install(self.nvrtc)
         self.on_stage: Callable[[Stage], None] = lambda stage: None
         self.rules = RuleTracer(on_change=lambda: self.on_stage("compile"))
         self.probe = Probe(workdir)
         # The step that a diagnosis has come to.
         self.step = ""
-        self._trial: Trial | None = None
         # The worker may be in no state for another case.
         self.is_spent = False
         self.fixes: Sequence[str] = ()
         # Probed before the fork. If they do not fit this TVM, `prepare` says so to whoever asks.
         with contextlib.suppress(Exception):
             fixes.needed()
-
-    @property
-    def route(self) -> Route | None:
-        """Of the case in hand, once the fast tier has sent it on."""
-        return self._trial.route if self._trial else None
 
     def prepare(self, setup: Setup) -> None:
         try:
@@ -75,6 +68,7 @@ class Harness(Service):
                 raise BadInput(f"the patch {patch.name} failed: {error!r}") from None
         # Last, so that it sees each rule as the fixes and patches have left it.
         self.rules.install()
+        compilers.require_usable_switches()
 
     def environment(self) -> Environment:
         return Environment(
@@ -83,6 +77,7 @@ class Harness(Service):
             device=self.device.name,
             card_arch=self.device.card_arch,
             fixes=tuple(self.fixes),
+            switches=compilers.switches(),
         )
 
     def draw(
@@ -95,19 +90,18 @@ class Harness(Service):
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
         try:
-            with terse_schedule_errors() if setup.fast else contextlib.nullcontext():
+            with terse_schedule_errors() if setup.quick else contextlib.nullcontext():
                 outcome = self._try(case, setup)
-            if setup.fast and "ScheduleError" in outcome.message:
+            if setup.quick and "ScheduleError" in outcome.message:
                 again = self._try(case, setup)
                 outcome = again.but(reached=outcome.reached + again.reached)
-        except BrokenEnvironment:
+        except (BadInput, BrokenEnvironment):
             raise
         except MemoryError:
             outcome = Outcome(verdict="inconclusive", message="out of memory")
         except Exception as error:
             raised = Raised.of(error)
             outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
-        self._trial = None
         # A worker that lacks a fix is for one experiment.
         self.is_spent |= bool(setup.without_fixes) or case.program.calling == "script"
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent
@@ -115,7 +109,7 @@ class Harness(Service):
         return outcome.but(tvm=label, fixes=tuple(self.fixes), card_arch=arch)
 
     def _try(self, case: Case, setup: Setup) -> Outcome:
-        trial = self._trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
+        trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
         if not setup.reach:
             return trial.outcome()
         with self.probe.watching():

@@ -18,7 +18,7 @@ from typing import (
 from generators.case import Case
 from generators.plan import Emphasis
 from oracles.outcome import DeviceName, Environment, Outcome, Setup
-from oracles.verdicts import Route, Stage
+from oracles.verdicts import Stage
 from triage.blame.steps import Depth, Diagnosis
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.recording import Recording
@@ -121,7 +121,6 @@ class Death:
     rules: tuple[str, ...]
     log: str
     was_fresh: bool
-    route: Route | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ import resource
 import shutil
 import signal
 import sys
-import time
 import traceback
 from importlib.abc import MetaPathFinder
 from multiprocessing import Pipe
@@ -26,7 +25,7 @@ from fuzz.sandbox.messages import Death, Order, R, Reply, Request, Service, Star
 from fuzz.sandbox.startup import start_harness
 from fuzz.tvm.loading import SLOW_IMPORTS
 from oracles.outcome import Patch, Setup
-from oracles.verdicts import Route, Stage
+from oracles.verdicts import Stage
 from triage.errors import BadInput, BrokenEnvironment
 
 if TYPE_CHECKING:
@@ -45,9 +44,9 @@ _PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, harness: "Harness", setup: Setup, log: BinaryIO, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
-        # The stage, the route, and the step or the dlight rules so far. They outlive the worker.
+        # The stage, and the step or the dlight rules so far. They outlive the worker.
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
-        self._note("reference", None)
+        self._note("reference")
         self.connection, theirs = Pipe()
         # The collector would otherwise touch, and so copy, every page in each fork.
         gc.freeze()
@@ -74,7 +73,7 @@ class Worker:
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
         harness.on_stage = lambda stage: self._note(
-            stage, harness.route, *harness.step.split() or dict.fromkeys(harness.rules.fired)
+            stage, *harness.step.split() or dict.fromkeys(harness.rules.fired)
         )
         prepared = False
         while True:
@@ -88,14 +87,15 @@ class Worker:
                 result = request.answer(harness)
             except (BadInput, BrokenEnvironment) as error:
                 result = error
-            connection.send(Reply(result, time.process_time(), harness.is_spent or not prepared))
+            cpu_s = sum(os.times()[:4])
+            connection.send(Reply(result, cpu_s, harness.is_spent or not prepared))
 
     def receive(self, order: Order[R]) -> Reply[R] | str:
         """The reply, or the name of a slow import that it wants made."""
         return cast("Reply[R] | str", self.connection.recv())
 
-    def _note(self, stage: Stage, route: Route | None, *words: str) -> None:
-        self.progress[:] = json.dumps([stage, route, words]).encode().ljust(_PROGRESS_BYTES)
+    def _note(self, stage: Stage, *words: str) -> None:
+        self.progress[:] = json.dumps([stage, words]).encode().ljust(_PROGRESS_BYTES)
 
     def end(self) -> str:
         """Says how it ended."""
@@ -107,8 +107,8 @@ class Worker:
     def death(self, cause: str) -> Death:
         self.log.seek(0)
         log = self.log.read()[-_LOG_TAIL:].decode(errors="replace")
-        stage, route, rules = json.loads(self.progress[:])
-        return Death(cause, stage, tuple(rules), log, was_fresh=not self.served, route=route)
+        stage, rules = json.loads(self.progress[:])
+        return Death(cause, stage, tuple(rules), log, was_fresh=not self.served)
 
 
 class _AskForSlowImports(MetaPathFinder):

@@ -9,7 +9,6 @@ import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
-from fuzz.sandbox.fast_tier import by_interpreter
 from fuzz.sandbox.forms import forms_in
 from fuzz.tvm.execution import (
     case_namespace,
@@ -18,20 +17,19 @@ from fuzz.tvm.execution import (
     namespace_for,
     unlowered_operator,
 )
-from fuzz.tvm.last_ir import watching_last_ir
 from fuzz.tvm.meaning import interpreted
+from fuzz.tvm.quick import unoptimised_host_code
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.programs.graph.basic_operators import basic_operators_in
 from oracles.interpreter import Output
-from oracles.interpreter.ir import Functions
 from oracles.outcome import Outcome, Ptx, Setup, Symptom
 from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
-from oracles.verdicts import Route, Stage
+from oracles.verdicts import Stage
 from triage.classify import symptoms
 from triage.classify.silent import from_fault, from_judgements
 from triage.classify.tracebacks import CASE_FILE, Raised
@@ -59,27 +57,21 @@ class Trial:
         self.rules = rules
         self.outputs: list[list[np.ndarray]] = []
         self.namespace: dict[str, Any] = {}
-        self.route: Route | None = None
-        self.cuda = ""
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
         self.device.begin(arch)
-        self.nvrtc.begin(arch, self.setup.trace, self.setup.unoptimised)
+        self.nvrtc.begin(arch, self.setup.trace, self.setup.unoptimised, self.setup.quick)
         self.rules.fired = []
         try:
             outcome = self._try()
         except _Ended as ended:
             outcome = ended.outcome
-        cuda = self.cuda or "".join(self.nvrtc.sources)
+        cuda = "".join(self.nvrtc.sources)
         return outcome.but(
             kernels=tuple(dict.fromkeys(re.findall(r"\w+_kernel\w*(?=\()", cuda))),
-            launches=self.device.launches or outcome.launches,
-            route=self.route or ("asked" if self.nvrtc.sources else "ended early"),
-            # What has passed on the simulator, or on another card, proves nothing of this one.
-            forms=tuple(
-                sorted(f"{self.device.card_arch} {f}".strip() for f in forms_in(cuda, arch))
-            ),
+            launches=self.device.launches,
+            forms=tuple(sorted(forms_in(cuda, arch))),
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
             ptx=_summary(self.nvrtc.ptx.decode()),
@@ -109,7 +101,8 @@ class Trial:
         # Asked first, since a program that is not valid may kill the process.
         if case.program.may_be_invalid and not self._is_accepted():
             return Outcome(verdict="inconclusive", message="its reference does not accept it")
-        with self._stage("compile"), self._in_any_fast_tier():
+        host_code = unoptimised_host_code if self.setup.quick else contextlib.nullcontext
+        with self._stage("compile"), host_code():
             execute(stages.compile, f"{CASE_FILE} compile", namespace)
         if obstacle := case.program.handling.obstacle:
             return Outcome(verdict="inconclusive", message=f"it compiles, but {obstacle}")
@@ -127,21 +120,6 @@ class Trial:
                 break
         checks = ("shapes", "dtypes", *self.device.checks * bool(self.device.launches))
         return from_judgements(judgements, () if has_values else checks)
-
-    def _in_any_fast_tier(self) -> contextlib.AbstractContextManager[None]:
-        is_open = self.setup.fast and not self.case.program.handling.obstacle
-        return watching_last_ir(self._look) if is_open else contextlib.nullcontext()
-
-    def _look(self, functions: Functions, cuda: str) -> None:
-        self.cuda = cuda
-        self.on_stage("compare")
-        aids = Aids(self._run_on_llvm, None, self._interpret, wants_second_opinion=False)
-        found = by_interpreter(self.case, functions, aids)
-        if isinstance(found, Outcome):
-            self.route = found.route
-            raise _Ended(found)
-        self.route = found
-        self.on_stage("compile")
 
     def _is_accepted(self) -> bool:
         self.on_stage("reference")
@@ -178,8 +156,6 @@ class Trial:
         raised, node = None, ""
         try:
             yield
-        except _Ended:
-            raise
         except Exception as error:
             raised, node = Raised.of(error), importers_node(error)
         # A fault can outlive the call that caused it, so the device is asked either way.
@@ -204,6 +180,8 @@ class Trial:
 def failure_of(device: Device, nvrtc: Nvrtc, raised: Raised | None, stage: Stage) -> Outcome | None:
     """TVM's own error says less than what NVRTC or the device said first."""
     error = device.error
+    if nvrtc.refusal is not None:
+        raise nvrtc.refusal
     if nvrtc.error is not None:
         return symptoms.from_compiler_log(nvrtc.error)
     if isinstance(error, Unmodelled | OutOfSteps):

@@ -1,13 +1,10 @@
 """Looks at a compile's last IR, before NVRTC or LLVM has been given anything."""
 
 import contextlib
-import functools
 import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
-
-from tvm import s_tir
 
 from fuzz.tvm import nvrtc_hook
 from fuzz.tvm.mirror import Mirror
@@ -15,12 +12,6 @@ from oracles.interpreter.ir import Functions
 
 # `tvm.tirx.build` is also the name of a function.
 _TIR, _RELAX = map(importlib.import_module, ("tvm.tirx.build", "tvm.relax.vm_build"))
-
-
-def terse_schedule_errors() -> contextlib.AbstractContextManager[Any]:
-    """dlight tries many steps that fail. To describe them takes a sixth of a compile."""
-    terse = functools.partialmethod(s_tir.Schedule.__init__, error_render_level="none")
-    return mock.patch.object(s_tir.Schedule, "__init__", terse)
 
 
 @contextlib.contextmanager

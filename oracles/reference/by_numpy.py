@@ -20,7 +20,7 @@ def bounds(case: Case, feed: Feed, forgive_nan: bool) -> Sequence[Expected]:
 def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
     program, cupy = case.program, aids.cupy
     opinions: dict[str, list[np.ndarray]] = {}
-    model = program.onnx_model(case.inputs, case.build.opset) if aids.wants_second_opinion else None
+    model = program.onnx_model(case.inputs, case.build.opset)
     if model is not None and (second := run_onnxruntime(model, feed)) is not None:
         opinions["onnxruntime"] = second
     if cupy is not None and (third := _run_cupy(case, feed, cupy)) is not None:

@@ -33,8 +33,6 @@ class Aids(NamedTuple):
     cupy: ArrayModule | None = None
     # What the interpreter makes of the module before its schedule and passes, or why it cannot say.
     interpret: Callable[[Feed], Sequence[Output] | Exception] = lambda feed: Unmodelled("it")
-    # A second reference settles disputes, so one is enough where only a pass will be believed.
-    wants_second_opinion: bool = True
 
 
 class Oracle(NamedTuple):

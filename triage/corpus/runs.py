@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from generators.frozen import Frozen
+from generators.frozen import Frozen, retired
 from generators.plan import Emphasis
 from oracles.outcome import SIMULATOR, DeviceName, Environment, Setup
-from oracles.verdicts import Kind, Route, Verdict
+from oracles.verdicts import Kind, Verdict
 from triage.corpus.entry import Format
 from triage.corpus.folders import Status
 
@@ -29,8 +29,8 @@ class Settings(Frozen):
     reduce: bool = True
     steer: bool = True
     reach: bool = False
-    # The interpreter may pass a case. Runs of format 1 had no such tier.
-    fast: bool = False
+    # Most cases take the quick route. It is off with --full.
+    quick: bool = Field(default=False, alias="fast")
     # The names given to --op, --rule, --pass and --dtype, by option.
     aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     setup: Setup
@@ -66,9 +66,8 @@ class CaseRecord(Record):
     rules: tuple[str, ...] = ()
     launches: int = 0
     judged_by: tuple[str, ...] = ()
-    route: Route = "asked"
-    # The forms of kernel that it was the first of the run to pass with, the whole way.
-    proved: tuple[str, ...] = ()
+    # Its verdict is that of the quick route.
+    quick: bool = False
     ptx_bytes: int = 0
     # The combinations that no earlier case of the run had.
     novel: tuple[str, ...] = ()
@@ -80,6 +79,8 @@ class CaseRecord(Record):
     device: DeviceName = SIMULATOR
     # Chosen for reduction.
     chosen: bool = False
+
+    _drops_retired = retired("route", "proved")
 
 
 class TriageRecord(Record):
@@ -140,8 +141,8 @@ class Summary(Frozen):
     harness_errors: int
     # How many cases each reference judged.
     judged_by: dict[str, int] = Field(default_factory=dict)
-    # How many cases went how far.
-    routes: dict[Route, int] = Field(default_factory=dict)
+    # How many cases had their verdict from the quick route.
+    quick: int = 0
     cupy: CupyCount = CupyCount()
     elapsed_s: float
     cpu_s: float
@@ -161,6 +162,8 @@ class Summary(Frozen):
     families: dict[str, dict[str, int]] = Field(default_factory=dict)
     # By `operator`, `dtype`, `rule` or `pipeline`, then by name.
     reached: dict[str, dict[str, Reach]] = Field(default_factory=dict)
+
+    _drops_retired = retired("routes")
 
     @property
     def exit_status(self) -> int:

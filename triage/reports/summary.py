@@ -2,18 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from oracles.verdicts import Route
 from triage.corpus.runs import FindingRow, Summary
 from triage.reports.document import Block, Code, Table, counted, fields, paragraph, section
 
 # The rest of a long table is in summary.json and on the page.
 _MOST_ROWS = 15
-_WHY_THE_WHOLE_WAY: dict[Route, str] = {
-    "new form": "with a new form",
-    "asked": "as a sample",
-    "suspect": "that looked wrong",
-    "not modelled": "beyond the interpreter",
-}
 
 
 def headline(summary: Summary) -> str:
@@ -56,7 +49,7 @@ def overview(summary: Summary) -> list[Block]:
                 "Time": f"{duration(summary.elapsed_s)} ({duration(summary.cpu_s)} of CPU, "
                 f"{duration(summary.reducing_s)} reducing)",
                 "Verdicts": ", ".join(f"{n:,} {name}" for name, n in summary.verdicts.items()),
-                "How far": _how_far(summary.routes),
+                "Quick route": counted(summary.quick, "case") if summary.quick else None,
                 "Judged by": ", ".join(f"{name} {n:,}" for name, n in summary.judged_by.items()),
                 "Warning": summary.cupy.warning,
             }
@@ -76,20 +69,6 @@ def overview(summary: Summary) -> list[Block]:
             }
         )
     ]
-
-
-def _how_far(routes: Mapping[Route, int]) -> str:
-    reasons = {
-        words: routes[route] for route, words in _WHY_THE_WHOLE_WAY.items() if route in routes
-    }
-    counts = {
-        "passed by the interpreter": routes.get("interpreted", 0),
-        "ended before they had kernels": routes.get("ended early", 0),
-        "went the whole way": sum(reasons.values()),
-    }
-    text = ", ".join(f"{n:,} {words}" for words, n in counts.items() if n)
-    why = ", ".join(f"{n:,} {words}" for words, n in reasons.items())
-    return f"{text} ({why})" if routes.keys() - {"asked", "ended early"} and why else text
 
 
 def unreduced_table(summary: Summary) -> Table:

@@ -22,10 +22,11 @@ def main(arguments: list[str]) -> None:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2 if isinstance(error, ValueError) else 3) from None
         compiler = Nvrtc(workdir, for_simulator=True)
-        from fuzz.tvm import loading, nvrtc_hook
+        from fuzz.devices import compilers
+        from fuzz.tvm import loading
 
         loading.speed_up_inspect()
-        nvrtc_hook.install(compiler.compile)
+        compilers.install(compiler)
         compiler.begin(arch, line_info=True)
         sys.argv = arguments
         sys.path.insert(0, str(Path(arguments[0]).resolve().parent))

@@ -176,15 +176,14 @@ def test_the_end_of_a_night_is_kept_for_what_waits(tmp_path):
     assert (after["cases"], after["interrupted"]) == (before["cases"], False)
 
 
-def test_full_lets_the_interpreter_pass_nothing(tmp_path):
-    def routes(*options):
-        run = "run", "--family", "sub-byte", "--seed", 1, "--cases", 24, "--jobs", 1, "--json"
-        return json_lines(tvm_fuzz(*run, "--no-reduce", *options, cwd=tmp_path).stdout)[0]["routes"]
+def test_full_gives_every_case_the_route_of_tvm_itself(tmp_path):
+    def summary(*options):
+        run = "run", "--family", "sub-byte", "--seed", 1, "--cases", 8, "--jobs", 1, "--json"
+        return json_lines(tvm_fuzz(*run, "--no-reduce", *options, cwd=tmp_path).stdout)[0]
 
-    assert routes("--out", "fast").keys() >= {"interpreted", "new form", "asked"}
-    assert routes("--out", "full", "--full").keys() <= {"asked", "ended early"}
-    (tmp_path / "change.py").write_text("import tvm\n")
-    assert routes("--out", "changed", "--patch", "change.py").keys() <= {"asked", "ended early"}
+    usual, full = summary("--out", "usual"), summary("--out", "full", "--full")
+    assert usual["quick"] > full["quick"] == 0
+    assert usual["verdicts"] == full["verdicts"]
 
 
 def test_a_run_does_not_resume_without_the_bugs_that_it_stored(undisturbed, tmp_path):

@@ -116,10 +116,8 @@ def test_the_likely_new_are_the_least_familiar(tally):
     assert familiarity("exp", introduced=True) < familiarity("exp", "sum") < familiarity("exp")
 
 
-def test_the_summary_says_how_far_the_cases_went(tally):
-    for route in ("interpreted", "interpreted", "new form", "asked", "ended early"):
-        tally.add(CaseRecord(case=tally.cases, family="graph", verdict="pass", route=route))
-    assert (
-        "2 passed by the interpreter, 1 ended before they had kernels, "
-        "2 went the whole way (1 with a new form, 1 as a sample)"
-    ) in to_markdown(summary_blocks(tally.summary(interrupted=False)))
+def test_the_summary_says_how_many_cases_took_the_quick_route(tally):
+    for quick in (True, True, False):
+        tally.add(CaseRecord(case=tally.cases, family="graph", verdict="pass", quick=quick))
+    text = to_markdown(summary_blocks(tally.summary(interrupted=False)))
+    assert any("Quick route" in line and "2 cases" in line for line in text.splitlines())

@@ -23,9 +23,9 @@ compiler = Nvrtc(WORKDIR, for_simulator=True)
 import tvm  # noqa: E402
 from tvm import relax  # noqa: E402
 
-from fuzz.tvm import nvrtc_hook  # noqa: E402
+from fuzz.devices import compilers  # noqa: E402
 
-nvrtc_hook.install(compiler.compile)
+compilers.install(compiler)
 
 X = np.random.default_rng(0).integers(-4, 5, (6, 40)).astype("float32")
 
