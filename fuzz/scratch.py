@@ -14,8 +14,8 @@ _PREFIX = "tvm-fuzz-scratch-"
 class Scratch(AbstractContextManager[Path]):
     """It is locked while in use, which keeps systemd-tmpfiles out too."""
 
-    def __init__(self) -> None:
-        root = Path(tempfile.gettempdir())
+    def __init__(self, root: Path | None = None) -> None:
+        root = root or Path(tempfile.gettempdir())
         root.mkdir(parents=True, exist_ok=True)
         for abandoned in root.glob(f"{_PREFIX}*"):
             with contextlib.suppress(OSError):
@@ -23,7 +23,7 @@ class Scratch(AbstractContextManager[Path]):
                 shutil.rmtree(abandoned, ignore_errors=True)
                 os.close(lock)
         while True:
-            self.path = Path(tempfile.mkdtemp(prefix=_PREFIX))
+            self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=root))
             # Another process may sweep it before it is locked.
             with contextlib.suppress(BlockingIOError, FileNotFoundError):
                 self._lock: int | None = _locked(self.path)

@@ -20,6 +20,9 @@ SIMULATOR: DeviceName = "sim"
 DEVICE_LABELS: dict[DeviceName, str] = {"sim": "simulator", "gpu": "GPU"}
 DEVICE_WORDS: dict[DeviceName, str] = {"sim": "the tvm-fuzz PTX simulator", "gpu": "a real GPU"}
 
+# In place of a release or a folder: the TVM that Python imports, which is not the pinned one.
+IMPORTED = "imported"
+
 
 def is_folder(tvm: str | None) -> bool:
     return Path(tvm or "").is_absolute()
@@ -41,7 +44,7 @@ class Baseline(Frozen):
 
 
 class Setup(Frozen):
-    # A release number or a folder; None is the pinned wheel.
+    # A release number, a folder or `IMPORTED`; None is the pinned wheel.
     tvm: str | None = None
     fixes: bool = True
     patches: tuple[Patch, ...] = ()
@@ -75,8 +78,8 @@ class Setup(Frozen):
 
     @property
     def is_own_build(self) -> bool:
-        """Our fixes are not made for it, and its folder means nothing on another machine."""
-        return is_folder(self.tvm)
+        """Our fixes are not made for it, and its name means nothing on another machine."""
+        return self.tvm == IMPORTED or is_folder(self.tvm)
 
     @property
     def is_changed(self) -> bool:
@@ -102,7 +105,7 @@ class Environment(Frozen):
     version: str
     commit: str
     path: str
-    # The release number, with the commit for a build that is not a release.
+    # The release number, with "@" and a digest of its files unless they are that release's.
     label: str
     nvrtc: str
     device: str
@@ -111,10 +114,13 @@ class Environment(Frozen):
     # TVM's own environment variables for compiling CUDA, each as NAME=VALUE.
     switches: tuple[str, ...] = ()
 
+    @property
+    def tvm(self) -> str:
+        return f"{self.label} ({self.commit}), {self.path}"
+
     def __str__(self) -> str:
         fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
-        tvm = f"TVM {self.version} ({self.commit}, {self.path})"
-        return "; ".join((tvm, self.device, fixes, *self.switches))
+        return "; ".join((f"TVM {self.tvm}", self.device, fixes, *self.switches))
 
 
 class Symptom(Frozen):

@@ -17,7 +17,7 @@ def doctor(options: SetupOptions, as_json: Json = False) -> int:
         emit(environment.model_dump() | {"seen": {probe.wanted: probe.is_seen for probe in probes}})
     else:
         rows = {
-            "TVM": f"{environment.version} ({environment.commit}), {environment.path}",
+            "TVM": environment.tvm,
             "NVRTC": environment.nvrtc,
             "device": environment.device,
             "fixes": ", ".join(environment.fixes) or "none",

@@ -20,7 +20,7 @@ Against = Annotated[
     str | None,
     Option(
         metavar="VERSION|DIR|none",
-        help="The baseline. Default: the pinned TVM, unpatched, if you give --patch or --tvm.",
+        help="The baseline. Default: the pinned TVM, wherever another or a patch is tested.",
     ),
 ]
 Arch = Annotated[

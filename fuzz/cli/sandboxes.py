@@ -15,7 +15,7 @@ from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.pool import LocalPool
 from fuzz.tvm import releases
 from generators.case import Case
-from oracles.outcome import Baseline, DeviceName, Environment, Outcome, Patch, Setup, is_folder
+from oracles.outcome import Baseline, DeviceName, Environment, Outcome, Patch, Setup
 from triage import files
 from triage.errors import BadInput
 
@@ -32,7 +32,7 @@ class SetupOptions(NamedTuple):
         Option(help="auto is the GPU if there is one, else the simulator."),
     ] = "auto"
     stock: Annotated[bool, Option("--stock", help="Leave out our fixes to TVM.")] = False
-    fixes: Annotated[bool, Option("--fixes", help="Apply our fixes even with --tvm DIR.")] = False
+    fixes: Annotated[bool, Option("--fixes", help="Apply our fixes even to a changed TVM.")] = False
     patches: Annotated[
         list[Path] | None,
         Option("--patch", metavar="FILE", help="Run this after `import tvm`. Repeatable."),
@@ -49,21 +49,19 @@ class SetupOptions(NamedTuple):
         """With no choice of baseline it is the pinned TVM, wherever that is not what is tested."""
         if self.stock and self.fixes:
             raise BadInput("give --stock or --fixes, not both.")
-        tvm = releases.canonical(self.tvm) if self.tvm else None
+        tvm = releases.canonical(self.tvm) if self.tvm else releases.imported()
         patches = tuple(Patch(name=p.name, source=files.read_python(p)) for p in self.patches or ())
-        if tvm and on_this_machine:
-            releases.overlay_for(tvm)
         # Our fixes must not hide a regression in someone's own build.
-        fixes = self.fixes or not (self.stock or is_folder(tvm))
+        fixes = self.fixes or not (self.stock or Setup(tvm=tvm).is_own_build)
         setup = Setup(tvm=tvm, fixes=fixes, patches=patches)
         if against != "none":
             baseline = releases.canonical(against, "--against") if against else None
-            if baseline and on_this_machine:
-                releases.overlay_for(baseline)
-            setup = setup.but(
-                against=Baseline(tvm=baseline) if patches or tvm != baseline else None
-            )
+            if patches or tvm != baseline:
+                setup = setup.but(against=Baseline(tvm=baseline))
         if on_this_machine:
+            # Whatever is wrong with either TVM is said before any work is done.
+            for each in filter(None, (setup if tvm else None, setup.baseline)):
+                releases.overlay_for(each.tvm)
             return setup.but(device=choose_device(self.device))
         # Each worker of a cluster settles `auto` for itself.
         return setup if self.device == "auto" else setup.but(device=self.device)
@@ -81,6 +79,8 @@ def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> Loc
 def announce(pool: LocalPool, setup: Setup) -> Environment:
     environment = pool.submit(Sandbox.environment, setup).result()
     note(str(environment))
+    if setup.baseline:
+        note(f"baseline: TVM {pool.submit(Sandbox.environment, setup.baseline).result().tvm}")
     return environment
 
 

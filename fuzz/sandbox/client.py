@@ -80,17 +80,15 @@ class Stopped(Exception):
 
 class _Process:
     def __init__(self, tvm: str | None, device: DeviceName, variables: dict[str, str]) -> None:
-        overlay = overlay_for(tvm) if tvm else None
+        overlay = overlay_for(tvm)
         self._scratch = Scratch()
         self.workdir = self._scratch.path
         # What it cannot work without. It makes its other files again when they are gone.
         self._needed = [self.workdir]
         self.connection, theirs = Pipe()
         self.started, self.cpu_s = False, 0.0
-        environment = os.environ | variables | VARIABLES
+        environment = os.environ | variables | VARIABLES | overlay.variables
         environment |= dict.fromkeys(("HYPOTHESIS_STORAGE_DIRECTORY", "TMPDIR"), str(self.workdir))
-        if overlay:
-            environment |= overlay.variables
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         # Its own session keeps the terminal's Ctrl-C away: the owner decides when it stops.
         self.process = subprocess.Popen(
@@ -103,7 +101,7 @@ class _Process:
             start_new_session=True,
         )
         theirs.close()
-        self.connection.send(Start(device, str(self.workdir), overlay and str(overlay.folder)))
+        self.connection.send(Start(device, str(self.workdir), overlay.folder))
 
     def ask(self, order: Order[R]) -> Reply[R]:
         if not self.started:

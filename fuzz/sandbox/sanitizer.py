@@ -77,11 +77,9 @@ def with_report(outcome: Outcome, tool: str, log: str) -> Outcome:
 
 
 def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> str:
-    overlay = overlay_for(setup.tvm) if setup.tvm else None
+    overlay = overlay_for(setup.tvm)
     with Scratch() as workdir:
-        start = Start(
-            setup.device, str(workdir), overlay and str(overlay.folder), instrumented=True
-        )
+        start = Start(setup.device, str(workdir), overlay.folder, instrumented=True)
         log = workdir / "sanitizer.log"
         log.touch()
         command = [
@@ -92,7 +90,7 @@ def _log(entry: Entry, tool: str, setup: Setup, variables: dict[str, str]) -> st
         done = subprocess.run(
             command,
             input=pickle.dumps((start, entry.case, setup)),
-            env={**os.environ, **variables, **(overlay.variables if overlay else {})},
+            env=os.environ | variables | overlay.variables | {"TMPDIR": str(workdir)},
             capture_output=True,
             check=False,
         )

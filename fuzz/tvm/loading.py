@@ -4,12 +4,17 @@ import functools
 import importlib
 import inspect
 import os
-import re
 import subprocess
 import sys
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
+from fuzz.tvm.identity import LIBRARY_PATH, Package, identify
+
+_PACKAGES = ("tvm_ffi", "tvm")
 # Loaded before forking, so that no worker pays for them.
 _PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu")
 # Importing these takes many seconds. A worker that needs one asks the server to import it, so that
@@ -21,20 +26,29 @@ class LoadedTvm(NamedTuple):
     version: str
     commit: str
     path: str
-    # The release number, with the commit for a build that is not a release.
+    # The release number alone only if the files are that release's.
     label: str
 
 
+class _OverlayFirst(MetaPathFinder):
+    """An editable install of TVM has a finder that would come before any folder."""
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        is_tvm = fullname.partition(".")[0] in _PACKAGES
+        return PathFinder.find_spec(fullname, path) if is_tvm else None
+
+
 def load_tvm(overlay: str | None) -> LoadedTvm:
-    """`overlay` is a folder that holds the TVM to load in place of the pinned one."""
+    """`overlay` is a folder that holds the TVM to load in place of the one that Python would."""
     speed_up_inspect()
     # Or else tvm_ffi asks PyTorch, if that is installed, for its cards, which starts CUDA.
     os.environ["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"
     if overlay:
         sys.path.insert(0, overlay)
+        sys.meta_path.insert(0, _OverlayFirst())
     # TVM imports PyTorch wherever it finds it. That takes seconds, and only a script needs it.
     sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
-    for name in ("tvm_ffi", "tvm"):
+    for name in _PACKAGES:
         loaded = importlib.import_module(name).__file__ or ""
         if overlay and not loaded.startswith(overlay):
             raise RuntimeError(f"{name} came from {loaded}, not from the TVM that was asked for")
@@ -44,14 +58,19 @@ def load_tvm(overlay: str | None) -> LoadedTvm:
     if sys.modules["torch"] is None:
         del sys.modules["torch"]
     import tvm
+    import tvm_ffi
 
     path = Path(tvm.__file__).resolve().parent
     checkout = _checkout_commit(path)
     built = getattr(getattr(tvm, "_version", None), "commit_id", None) or ""
     commit = checkout or built.removeprefix("g")
-    is_release = not checkout and re.fullmatch(r"[\d.]+(post\d+)?", tvm.__version__)
-    label = tvm.__version__ + ("" if is_release else f"@{commit}")
+    files = identify(_folders(tvm), _folders(tvm_ffi), os.environ.get(LIBRARY_PATH, ""))
+    label = files.release or f"{tvm.__version__}@{checkout}{'+' * bool(checkout)}{files.digest[:8]}"
     return LoadedTvm(tvm.__version__, commit or "commit unknown", str(path), label)
+
+
+def _folders(package: ModuleType) -> Package:
+    return [*dict.fromkeys([Path(package.__file__ or "").parent, *map(Path, package.__path__)])]
 
 
 def _checkout_commit(package: Path) -> str:
