@@ -43,6 +43,10 @@ class Build(Frozen):
     def capability(self) -> int:
         return int(self.arch.removeprefix("sm_").rstrip(ascii_lowercase))
 
+    def arch_on(self, card_arch: str) -> str:
+        """A card runs only what is built for it, which includes its own variant, such as sm_90a."""
+        return self.arch if card_arch in ("", self.arch.rstrip(ascii_lowercase)) else card_arch
+
     @property
     def target(self) -> dict[str, JsonValue]:
         return {

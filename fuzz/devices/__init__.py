@@ -1,11 +1,12 @@
 """What a case runs on. A device is chosen here, and known elsewhere only as a `Device`."""
 
 import os
+from collections.abc import Sequence
 
 from fuzz.devices.device import Device
 from fuzz.devices.gpu import GpuDevice, cards
 from fuzz.devices.sim import SimDevice
-from generators.build import ARCHITECTURES
+from generators.build import ARCHITECTURES, Build
 from oracles.outcome import DeviceName
 from triage.errors import BadInput, BrokenEnvironment
 
@@ -30,7 +31,15 @@ def choose_device(choice: str) -> DeviceName:
 
 def require_arch(arch: str, card_arch: str) -> None:
     """That a device can run what --arch asks for. `card_arch` is empty for the simulator."""
-    if arch and card_arch and arch != card_arch:
+    if not arch or arch in (
+        possible := _with_variants([card_arch] if card_arch else ARCHITECTURES)
+    ):
+        return
+    if card_arch:
         raise BadInput(f"--arch {arch}: the card is {card_arch}. Use --device sim.")
-    if arch and not card_arch and arch not in ARCHITECTURES:
-        raise BadInput(f"--arch {arch}: the simulator can be {', '.join(ARCHITECTURES)}.")
+    raise BadInput(f"--arch {arch}: the simulator can be {', '.join(possible)}.")
+
+
+def _with_variants(names: Sequence[str]) -> list[str]:
+    """From Hopper on, the suffix `a` adds the instructions that later cards need not have."""
+    return [*names, *(f"{name}a" for name in names if Build(arch=name).capability >= 90)]

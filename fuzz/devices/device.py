@@ -17,7 +17,7 @@ class Device(Protocol):
     memory_limit: ClassVar[int | None]
 
     name: str
-    # The only architecture that it runs, or empty if it can be any.
+    # The only architecture that it runs, with its variants, or empty if it can be any.
     card_arch: str
 
     def __init__(self, workdir: Path, *, instrumented: bool = False) -> None:
