@@ -33,8 +33,10 @@ Arch = Annotated[
 ]
 SkipCode = Annotated[
     bool,
-    Option("--skip-code", help="Run no script or patch from the corpus, unless tvm-fuzz ships it."),
+    Option("--skip-code", help="Run no script from the corpus, unless tvm-fuzz ships it."),
 ]
+# For the commands that run no code from a corpus anyway.
+NoCodeToSkip = Annotated[bool, Option("--skip-code", hidden=True)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
 EntryId = Annotated[
     str, Argument(metavar="ID", help="An entry's id, or a part that fits only one.")
