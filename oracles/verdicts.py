@@ -3,7 +3,9 @@
 import re
 from typing import Literal, get_args
 
-Kind = Literal["crash", "invalid-cuda", "launch", "memory", "race", "wrong-result", "hang"]
+Kind = Literal[
+    "crash", "invalid-cuda", "launch", "memory", "race", "wrong-result", "hang", "refusal"
+]
 Verdict = Literal["pass", "finding", "unsupported", "inconclusive", "harness-error"]
 Stage = Literal["reference", "build", "compile", "run", "compare"]
 # A run's cases take the quick route through the compilers. TVM's own has its real headers and JIT.

@@ -15,7 +15,7 @@ from fuzz.checking.models import LARGE, check_model
 from fuzz.checking.scripts import check_script, mistake
 from fuzz.cli import readers
 from fuzz.cli.dims import Dims, parse_dims
-from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json, SkipCode
+from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json, NoCodeToSkip
 from fuzz.cli.readers.onnx_files import OutOfScope
 from fuzz.cli.sandboxes import (
     ReductionProgress,
@@ -30,7 +30,6 @@ from fuzz.output import emit, say
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Checkable, Request, ScriptOrder, ScriptResult, Service
 from fuzz.sandbox.pool import Pool
-from fuzz.stored_code import skipped_ids
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
@@ -64,7 +63,7 @@ def check(
     ] = None,
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
     corpus_folder: CorpusFolder = CORPUS,
-    skip_code: SkipCode = False,
+    skip_code: NoCodeToSkip = False,
     against: Against = None,
     arch: Arch = "",
     jobs: Jobs = None,
@@ -78,11 +77,10 @@ def check(
     setup = options.resolve(against)
     if save:
         corpus.require_writable()
-    skipped = skipped_ids(corpus, skip=skip_code)
     at_start = [*corpus.entries]
 
     def known() -> Known:
-        return Known([e for e in [*corpus.entries.values()] if e.id not in skipped], at_start)
+        return Known([*corpus.entries.values()], at_start)
 
     def as_asked(case: Case | Outcome) -> Case | Outcome:
         if isinstance(case, Outcome):

@@ -52,7 +52,7 @@ class Trial:
     ) -> None:
         self.setup, self.device, self.nvrtc, self.on_stage = setup, device, nvrtc, on_stage
         # A real card runs only what was compiled for it.
-        self.case = case.built_with(arch=device.card_arch or case.build.arch)
+        self.case = case.built_with(arch=case.build.arch_on(device.card_arch))
         self.oracle = ORACLES[case.program.oracle]
         self.rules = rules
         self.outputs: list[list[np.ndarray]] = []
