@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from oracles.simulator.faults import Fault, Unmodelled
+from oracles.simulator.faults import Fault, NeedsSkippedBlocks, Unmodelled
 from oracles.simulator.lanes import Lanes, Step
 from oracles.simulator.memory import HEAP_START, VARIABLE_SLOT, Region, slot_of
 from oracles.simulator.operands import Operands, elements
@@ -14,12 +14,14 @@ from oracles.simulator.ptx import Instruction
 from oracles.simulator.values import (
     S64,
     TYPES,
+    UNKNOWN,
     DType,
     Partial,
     Value,
     cast,
     choose,
     concrete,
+    is_unknown,
     put,
     raw,
     spoil,
@@ -108,7 +110,7 @@ class Site:
             if region.in_flight is not None:
                 self._check_landed(lanes, region, byte, index)
             value = region.read(byte, index, self.dtype)
-            if logged:
+            if logged and not lanes.batch.are_skipped:
                 history.log(region, self.at, False, lanes.numbers, byte, index, concrete(value))
             if type(value) is Partial and np.any((value.origin == 0) & (raw(value.bits) != 0)):
                 detail = "read before it was written"
@@ -133,6 +135,9 @@ class Site:
         if self.releases:
             history.ordering.release(lanes.numbers)
         for byte, value in zip(range(start, start + self.width, item), values, strict=True):
+            if lanes.batch.are_skipped:
+                region.write(byte, index, spoil(value, np.True_, UNKNOWN))
+                continue
             if lanes.batch.doubt is not None:
                 doubt = lanes.batch.doubt[lanes.threads]
                 value = spoil(value, doubt != 0, doubt)
@@ -186,6 +191,8 @@ class Site:
             and not region.freed
         ):
             return region, low - region.base
+        if is_unknown(pointer.source).any():
+            raise NeedsSkippedBlocks(f"`{self.at.text}`")
         if slot_of(low) != slot_of(high):
             return None, 0
         raise self._fault(lanes, lanes.spread(pointer.address + self.offset), region, verb)

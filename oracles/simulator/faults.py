@@ -1,10 +1,11 @@
-"""The three ways in which a simulated run stops early."""
+"""The ways in which a simulated run stops early."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 Dim3 = tuple[int, int, int]
 Kind = Literal["launch", "memory", "race"]
+LEFT_OUT = "blocks that were left out of the sample"
 
 
 @dataclass(eq=False)
@@ -36,6 +37,13 @@ class Fault(Exception):
 
 class Unmodelled(Exception):
     """The program uses an instruction or a feature that the simulator does not have."""
+
+
+class NeedsSkippedBlocks(Unmodelled):
+    """What happens next depends on a value that only a block outside the sample would give."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} depends on {LEFT_OUT}")
 
 
 class OutOfSteps(Exception):

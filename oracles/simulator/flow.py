@@ -1,6 +1,6 @@
 """A kernel's control flow: basic blocks in the order that makes divergent lanes meet again."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,6 +19,14 @@ class Block:
     rank: int = 0
     live: set[str] = field(default_factory=set)  # registers that matter on entry
     writes: set[str] = field(default_factory=set)
+
+
+def registers(at: Instruction) -> tuple[list[str], list[str]]:
+    """The names that it writes, and those that it reads."""
+    operands = at.operands
+    has_result = bool(operands and operands[0][0] != "[" and not at.opcode.startswith(_NO_RESULT))
+    written, read = operands[:has_result], operands[has_result:]
+    return NAME.findall(" ".join(written)), NAME.findall(" ".join(read))
 
 
 def _reach(
@@ -54,6 +62,17 @@ class Flow:
         self.entry = self._cut(body)
         self.blocks = self._order()
         self._find_live_registers()
+
+    def cut_down(self, kept: Container[Instruction], joins: Mapping[Block, Block]) -> None:
+        """Leaves only these instructions and no barrier. Each branch goes straight to its join."""
+        for block in self.blocks:
+            block.instructions = [at for at in block.instructions if at in kept]
+            block.barrier, block.live, block.writes = None, set(), set()
+            if block in joins:
+                block.predicate, block.successors = None, [joins[block]]
+        self.blocks = self._order()
+        self._find_live_registers()
+        vars(self).pop("_postdominators", None)
 
     def _cut(self, body: list[Statement]) -> Block:
         labelled = {label: Block() for label in body if isinstance(label, str)}
@@ -109,13 +128,10 @@ class Flow:
         for block in self.blocks:
             live, writes = block.live, block.writes
             live.update([block.predicate] if block.predicate else [])
-            for opcode, operands, _, _ in reversed(block.instructions):
-                if operands and operands[0][0] != "[" and not opcode.startswith(_NO_RESULT):
-                    written = NAME.findall(operands[0])
-                    writes.update(written)
-                    live.difference_update(written)
-                    operands = operands[1:]
-                live.update(NAME.findall(" ".join(operands)))
+            for written, read in map(registers, reversed(block.instructions)):
+                writes.update(written)
+                live.difference_update(written)
+                live.update(read)
         changed = True
         while changed:
             changed = False
@@ -141,10 +157,15 @@ class Flow:
                 sets[block.rank] = common
         return sets
 
-    def rejoin(self, branch: Block) -> tuple[Block, set[str]]:
-        """Where the two sides of a branch meet, and the registers that differ by side there."""
+    def between(self, branch: Block) -> tuple[Block, set[Block]]:
+        """Where the two sides of a branch meet, and what they may run until then."""
         sets = self._postdominators
         after = sets[branch.rank] & ~(1 << branch.rank)
         join = next((block for block in self.blocks if sets[block.rank] == after), self.exit)
-        between = _reach(branch.successors, lambda block: block.successors, join) - {join}
-        return join, {name for block in between for name in block.writes & join.live}
+        return join, _reach(branch.successors, lambda block: block.successors, join) - {join}
+
+    def rejoin(self, branch: Block) -> tuple[Block, set[str], bool]:
+        """The join of a branch, the registers that differ by side there, and if a side stores."""
+        join, sides = self.between(branch)
+        stores = any(at.stores for block in sides for at in block.instructions)
+        return join, {name for block in sides for name in block.writes & join.live}, stores

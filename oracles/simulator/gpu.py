@@ -2,20 +2,24 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from oracles.simulator.faults import Dim3, Fault, Unmodelled
+from oracles.simulator.faults import Dim3, Fault, NeedsSkippedBlocks, Unmodelled
 from oracles.simulator.geometry import Geometry
 from oracles.simulator.history import History
-from oracles.simulator.lanes import STEP_BUDGET, Batch, Machine
+from oracles.simulator.lanes import PASS_OVERHEAD, STEP_BUDGET, Batch, Machine
 from oracles.simulator.memory import VARIABLE_SLOT, Region
+from oracles.simulator.outline import outline_of
 from oracles.simulator.ptx import Source, Variable
 from oracles.simulator.rounding import arithmetic_mode
+from oracles.simulator.sampling import MOST_STRETCHES, stretches
 from oracles.simulator.scheduler import Program, Scheduler
-from oracles.simulator.values import U8, UNSIGNED, literal
+from oracles.simulator.values import U8, UNKNOWN, UNSIGNED, literal
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
@@ -40,6 +44,10 @@ _OPT_IN_KIB = {
 # Batches are as large as stays in the processor's cache, and within a bound on memory.
 _BATCH_LANES = 1 << 14
 _BATCH_BYTES = 1 << 27
+# Little would be saved by leaving out some of so few lanes.
+_FEWEST_LANES_SAMPLED = 1 << 12
+# Of the steps that are left: a launch that needs more is sampled, and its sample gets so many.
+_WHOLE_SHARE, _SAMPLE_SHARE = 1 / 2, 1 / 8
 
 
 class Architecture(NamedTuple):
@@ -74,6 +82,10 @@ class Function:
         self.variables = {k: v for k, v in self.kernel.variables.items() if k in used}
         self.max_dynamic_shared = MAX_SHARED - self.bytes_in("shared")
 
+    @cached_property
+    def outline(self) -> Program | None:
+        return outline_of(self.kernel)
+
     def bytes_in(self, space: str) -> int:
         return sum(v.size or 0 for v in self.variables.values() if v.space == space)
 
@@ -98,8 +110,19 @@ class Gpu:
         """Starts a case, with a fresh budget. Allocations stay."""
         self.architecture = Architecture.named(arch)
         self.launches = 0
-        self.machine.steps_left = STEP_BUDGET
         self.machine.origins.clear()
+        self.renew(may_sample=False)
+
+    def renew(self, *, may_sample: bool) -> None:
+        """Gives a fresh budget, and says whether a launch that would use it up is sampled."""
+        self.may_sample = may_sample
+        self.machine.steps_left = STEP_BUDGET
+        # Outlines have a budget of their own, which covers as much memory as the device has.
+        self._outliner = replace(self.machine, steps_left=2 * STEP_BUDGET)
+        # Of the launches that were sampled.
+        self.blocks_run = self.blocks_skipped = 0
+        # The byte that `read` gives for an unknown one. With none, it gives up.
+        self.filler: int | None = None
 
     def allocate(self, size: int) -> int:
         return self.machine.heap.allocate(size)
@@ -120,14 +143,18 @@ class Gpu:
         if not size:
             return b""
         region, span = self.machine.heap.span(address, size, "read")
-        if region.undefined is not None and region.undefined[span].any():
+        if region.undefined is None or not (undefined := region.undefined[span] != 0).any():
+            return region.data[span].tobytes()
+        if (wrong := undefined & (region.origin is None or region.origin[span] != UNKNOWN)).any():
             what = "uninitialised data reaches an output"
-            byte = span.start + int((region.undefined[span] != 0).argmax())
+            byte = span.start + int(wrong.argmax())
             origin = 0 if region.origin is None else int(region.origin[byte])
             raise self.machine.origins.fault(what, origin) or Fault(
                 "memory", what, address=region.describe(byte), detail="which was never written"
             )
-        return region.data[span].tobytes()
+        if self.filler is None:
+            raise NeedsSkippedBlocks("a value that the host reads")
+        return np.where(undefined, U8.type(self.filler), region.data[span]).tobytes()
 
     def copy(self, to: int, source: int, size: int) -> None:
         if not size:
@@ -153,7 +180,7 @@ class Gpu:
         self, function: Function, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[bytes]
     ) -> None:
         self.launches += 1
-        _check_limits(function, grid, block, shared)
+        check_limits(function, grid, block, shared)
         kernel, program = function.kernel, function.program
         named = dict(zip(kernel.parameters, arguments, strict=True))
         addresses = program.operands.addresses
@@ -178,16 +205,43 @@ class Gpu:
         per_block = geometry.padded * per_thread + 10 * (function.bytes_in("shared") + shared)
         step = max(1, min(_BATCH_LANES // geometry.padded, _BATCH_BYTES // per_block))
         history = History(geometry, self.machine.heap.aliased(arguments))
+
+        def run(blocks: range, outline: Program | None = None) -> None:
+            machine = self._outliner if outline else self.machine
+            most = max(1, _BATCH_LANES // geometry.padded) if outline else step
+            for first in blocks[::most]:
+                place, count = geometry._replace(first_block=first), min(most, blocks.stop - first)
+                batch = Batch(machine, place, count, named, variable, history, bool(outline))
+                Scheduler(outline or program, batch).run()
+
+        total = math.prod(grid)
         with arithmetic_mode():
-            for first in range(0, math.prod(grid), step):
-                count = min(step, math.prod(grid) - first)
-                geometry = geometry._replace(first_block=first)
-                batch = Batch(self.machine, geometry, count, named, variable, history)
-                Scheduler(program, batch).run()
+            if self.may_sample and total * geometry.padded > _FEWEST_LANES_SAMPLED:
+                self._run_enough(function, total, step, run)
+            else:
+                run(range(total))
         history.end()
 
+    def _run_enough(
+        self, function: Function, total: int, step: int, run: Callable[..., None]
+    ) -> None:
+        """The first block tells what each costs, in batches of `step`."""
+        machine = self.machine
+        steps, passes = machine.steps_left, machine.passes
+        run(range(1))
+        overhead = (machine.passes - passes) * PASS_OVERHEAD
+        each = steps - machine.steps_left - overhead + overhead / step
+        if each * total <= _WHOLE_SHARE * steps or function.outline is None:
+            run(range(1, total))
+            return
+        affordable = int((_SAMPLE_SHARE * steps - MOST_STRETCHES * overhead) / each)
+        for blocks, is_run in stretches(total, affordable):
+            self.blocks_run += len(blocks) * is_run
+            self.blocks_skipped += len(blocks) * (not is_run)
+            run(range(blocks.start or 1, blocks.stop), None if is_run else function.outline)
 
-def _check_limits(function: Function, grid: Dim3, block: Dim3, shared: int) -> None:
+
+def check_limits(function: Function, grid: Dim3, block: Dim3, shared: int) -> None:
     threads, bound = math.prod(block), function.kernel.max_threads or MAX_THREADS
     local, allowed = function.bytes_in("local"), function.max_dynamic_shared
     checks = [

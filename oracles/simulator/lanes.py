@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oracles.simulator.faults import Fault, Kind, OutOfSteps, Unmodelled
+from oracles.simulator.faults import Fault, Kind, NeedsSkippedBlocks, OutOfSteps, Unmodelled
 from oracles.simulator.geometry import Geometry, coordinates
 from oracles.simulator.history import History
 from oracles.simulator.memory import Heap, Origins, Region, describe
 from oracles.simulator.ordering import WARP
 from oracles.simulator.ptx import Instruction
-from oracles.simulator.values import S32, Partial, Value, raw, take
+from oracles.simulator.values import S32, Partial, Value, is_unknown, raw, take
 
 # A step is one pass of numpy over one lane, and each pass costs as much again as this many lanes.
 PASS_OVERHEAD = 1200
@@ -37,8 +37,10 @@ class Machine:
     heap: Heap = field(default_factory=Heap)
     origins: Origins = field(default_factory=Origins)
     steps_left: int = STEP_BUDGET
+    passes: int = 0
 
     def spend(self, passes: int, lanes: int) -> None:
+        self.passes += passes
         self.steps_left -= passes * (PASS_OVERHEAD + lanes)
         if self.steps_left < 0:
             raise OutOfSteps("the simulator's budget of steps for one case is used up")
@@ -75,6 +77,8 @@ class Batch:
     arguments: dict[str, bytes]
     variable: Callable[["Batch", int], Region | None]
     history: History
+    # They are outside the sample, and run only the kernel's outline.
+    are_skipped: bool = False
 
     def __post_init__(self) -> None:
         geometry, blocks = self.geometry, self.blocks
@@ -200,7 +204,8 @@ class Lanes(dict[str, Value]):
     def require_defined(self, value: Value, what: str, at: Instruction) -> Value:
         if type(value) is not Partial:
             return value
-        where = raw(value.bits) != 0
+        if not (where := (raw(value.bits) != 0) & ~is_unknown(value)).any():
+            raise NeedsSkippedBlocks(f"`{at.text}`")
         origin = int(take(value.origin, np.argmax(where)))
         fault = self.batch.machine.origins.fault(what, origin)
         if fault is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracles.simulator.values import DType, Value, all_bits, choose, partial, parts, raw
+from oracles.simulator.values import UNKNOWN, DType, Value, all_bits, choose, partial, parts, raw
 
 # (function, operands, their undefined bits, one result) -> that result's undefined bits
 Rule = Callable[[Callable[..., Value], Sequence[Value], Sequence[Value], Value], Value]
@@ -75,7 +75,7 @@ class Op(NamedTuple):
         values, bits, origins = zip(*map(parts, operands), strict=True)
         origin = np.int64(0)
         for b, source in zip(bits, origins, strict=True):
-            origin = choose(raw(b) != 0, source, origin)
+            origin = choose((raw(b) != 0) & (origin != UNKNOWN), source, origin)
         result = self.fn(*values)
         if self.results == 1:
             return partial(result, self.rule(self.fn, values, bits, result), origin)

@@ -13,6 +13,7 @@ CARRY = "%carry"
 _SCRATCH = "%scratch"
 # Opcodes of our own, for the parts of a barrier: see `_Flattener.barrier`.
 BLOCK_BARRIER, POLL, TALLY = "barrier.block", "poll", "tally"
+_STORES = ("st.", "stmatrix.", "atom.", "red.", "wmma.store.", "cp.")
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
 # CUDA's half functions add an ulp at the few inputs where a card's approximations round wrongly.
@@ -40,6 +41,10 @@ class Instruction(NamedTuple):
     operands: tuple[str, ...]
     text: str
     line: int | None
+
+    @property
+    def stores(self) -> bool:
+        return self.opcode.startswith(_STORES)
 
 
 class Jump(NamedTuple):

@@ -7,13 +7,23 @@ from functools import cache
 import numpy as np
 
 from oracles.simulator.decode import decode
-from oracles.simulator.faults import Unmodelled
+from oracles.simulator.faults import Fault, NeedsSkippedBlocks, Unmodelled
 from oracles.simulator.flow import Block, Flow
 from oracles.simulator.lanes import Batch, Lanes, Step
 from oracles.simulator.operands import Operands
 from oracles.simulator.ordering import WARP
 from oracles.simulator.ptx import Kernel
-from oracles.simulator.values import PRED, S64, SIGNED, Partial, Value, put, spoil
+from oracles.simulator.values import (
+    PRED,
+    S64,
+    SIGNED,
+    UNKNOWN,
+    Partial,
+    Value,
+    is_unknown,
+    put,
+    spoil,
+)
 
 # In passes over the lanes.
 _SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
@@ -22,9 +32,9 @@ _SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
 class Program:
     """A kernel, decoded a basic block at a time as lanes first reach it."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, flow: Flow | None = None) -> None:
         self.kernel = kernel
-        self.flow = Flow(kernel.body)
+        self.flow = flow or Flow(kernel.body)
         self.operands = Operands(kernel)
         self.code, self.rejoin = cache(self._decode), cache(self.flow.rejoin)
 
@@ -48,6 +58,15 @@ class Scheduler:
         self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
 
     def run(self) -> None:
+        try:
+            self._run()
+        except Fault:
+            # Some lanes may be on a path that they would not really take.
+            if self.batch.doubt is not None and UNKNOWN in self.batch.doubt:
+                raise NeedsSkippedBlocks("a branch") from None
+            raise
+
+    def _run(self) -> None:
         self._leave_unwritten_registers_undefined()
         while self.ready:
             block = min(self.ready, key=lambda block: block.rank)
@@ -69,7 +88,7 @@ class Scheduler:
         self.batch.history.barrier()
 
     def _leave_unwritten_registers_undefined(self) -> None:
-        origin = None
+        origin = UNKNOWN if self.batch.are_skipped else None
         for name in self.program.flow.entry.live:
             if bits := self.program.kernel.register_bits(name):
                 if origin is None:
@@ -186,12 +205,14 @@ class Scheduler:
         So it is no fault in itself: what its lanes store before the two sides meet is undefined,
         and so are the registers that either side sets.
         """
-        batch = self.batch
+        batch, (join, names, stores) = self.batch, self.program.rejoin(branch)
+        # A store on the side that is not taken would be missed.
+        if (stores or batch.are_skipped) and is_unknown(predicate).any():
+            raise NeedsSkippedBlocks("a branch")
         if batch.doubt is None:
             batch.doubt = np.zeros(len(batch.exited), S64)
         fresh = predicate.bits & (batch.doubt[lanes.threads] == 0)
         if fresh.any():
-            join, names = self.program.rejoin(branch)
             batch.doubt[lanes.threads[fresh]] = lanes.spread(predicate.origin)[fresh]
             self.doubts.setdefault(join, []).append((lanes.threads[fresh], names))
 

@@ -36,6 +36,10 @@ TYPES: dict[str, DType] = {
     "e5m2x2": U16,
 }
 
+# The origin of what a block outside the sample would have written. It is right for all we know, so
+# it is never a fault, and it prevails wherever origins meet.
+UNKNOWN = np.int64(2**63 - 1)
+
 
 @dataclass(eq=False, slots=True)
 class Partial:
@@ -67,6 +71,12 @@ def parts(value: Value) -> tuple[Value, Value, Value]:
 
 def concrete(value: Value) -> Value:
     return value.value if type(value) is Partial else value
+
+
+def is_unknown(value: Value) -> Value:
+    """For each lane."""
+    _, bits, origin = parts(value)
+    return (raw(bits) != 0) & (origin == UNKNOWN)
 
 
 def all_bits(where: Value, dtype: DType) -> Value:

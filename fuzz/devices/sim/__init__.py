@@ -1,16 +1,18 @@
 """The simulated device: TVM's own CUDA runtime on a stand-in for the driver."""
 
 import atexit
+import contextlib
 import ctypes
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import ClassVar
 
 from fuzz import native
 from fuzz.devices import toolkit
 from oracles.simulator import gpu
+from oracles.simulator.dry import DryGpu
 from oracles.simulator.faults import Unmodelled
 
 _SOURCE = Path(__file__).with_name("driver.c")
@@ -50,13 +52,13 @@ class SimDevice:
 
     def __init__(self, workdir: Path, *, instrumented: bool = False) -> None:
         self.error: Exception | None = None
-        self._gpu = gpu.Gpu()
+        self.gpu = gpu.Gpu()
         self._handles = itertools.count(1)
         self._modules: dict[int, gpu.Module] = {}
         self._functions: dict[int, gpu.Function] = {}
         self._workspaces: set[int] = set()
         self._calls: dict[bytes, Callable[..., None]] = {
-            b"allocate": lambda out, size, *_: _give(out, self._gpu.allocate(size)),
+            b"allocate": lambda out, size, *_: _give(out, self.gpu.allocate(size)),
             b"workspace": self._workspace,
             b"free": self._free,
             b"copy": self._copy,
@@ -89,14 +91,24 @@ class SimDevice:
     def begin(self, arch: str) -> None:
         """Starts a case on a device of this architecture."""
         self.error = None
-        self._gpu.begin(arch)
+        self.gpu.begin(arch)
         # A function that fails does not free its workspaces.
         while self._workspaces:
-            self._gpu.free(self._workspaces.pop())
+            self.gpu.free(self._workspaces.pop())
 
     @property
     def launches(self) -> int:
-        return self._gpu.launches
+        return self.gpu.launches
+
+    @contextlib.contextmanager
+    def dry(self) -> Iterator[DryGpu]:
+        """Meanwhile it only checks launch limits. What is allocated then is of no use later."""
+        real, error, self.error = self.gpu, self.error, None
+        self.gpu = dry = DryGpu(real)
+        try:
+            yield dry
+        finally:
+            self.gpu, self.error = real, error
 
     def _detach(self) -> None:
         self._driver.standin_attach(None)
@@ -114,26 +126,26 @@ class SimDevice:
 
     def _workspace(self, out: int, size: int, *_: int) -> None:
         # TVM takes a null workspace for a failure, even if it is empty.
-        address = self._gpu.allocate(size or 1)
+        address = self.gpu.allocate(size or 1)
         self._workspaces.add(address)
         _give(out, address)
 
     def _free(self, address: int, *_: int) -> None:
         self._workspaces.discard(address)
-        self._gpu.free(address)
+        self.gpu.free(address)
 
     def _copy(self, to: int, source: int, size: int, kind: int) -> None:
         if kind == _HOST_TO_DEVICE:
-            self._gpu.write(to, ctypes.string_at(source, size))
+            self.gpu.write(to, ctypes.string_at(source, size))
         elif kind == _DEVICE_TO_HOST:
-            ctypes.memmove(to, self._gpu.read(source, size), size)
+            ctypes.memmove(to, self.gpu.read(source, size), size)
         elif kind == _DEVICE_TO_DEVICE:
-            self._gpu.copy(to, source, size)
+            self.gpu.copy(to, source, size)
         else:
             raise Unmodelled(f"a copy of kind {kind}")
 
     def _attribute(self, out: int, which: int, *_: int) -> None:
-        architecture = self._gpu.architecture
+        architecture = self.gpu.architecture
         attributes = {
             1: gpu.MAX_THREADS,
             **dict(enumerate(gpu.MAX_BLOCK + gpu.MAX_GRID, start=2)),
@@ -174,7 +186,7 @@ class SimDevice:
     def _configure(self, function: int, which: int, value: int, *_: int) -> None:
         if which != _MAX_DYNAMIC_SHARED:
             raise Unmodelled(f"function attribute {which}")
-        self._gpu.allow_dynamic_shared(self._functions[function], value)
+        self.gpu.allow_dynamic_shared(self._functions[function], value)
 
     def _launch(self, config_address: int, handle: int, pointers: int, *_: int) -> None:
         config, function = _LaunchConfig.from_address(config_address), self._functions[handle]
@@ -183,7 +195,7 @@ class SimDevice:
         sizes = function.kernel.parameters.values()
         addresses = (ctypes.c_size_t * len(sizes)).from_address(pointers)
         arguments = list(map(ctypes.string_at, addresses, sizes))
-        self._gpu.launch(function, (*config.grid,), (*config.block,), config.shared, arguments)
+        self.gpu.launch(function, (*config.grid,), (*config.block,), config.shared, arguments)
 
     def _unmodelled(self, name: int, *_: int) -> None:
         raise Unmodelled(f"the CUDA call {ctypes.string_at(name).decode()}")

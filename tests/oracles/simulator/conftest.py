@@ -56,6 +56,11 @@ def _run(
 
 
 @pytest.fixture
+def ptx() -> Callable[[str, str], str]:
+    return _ptx
+
+
+@pytest.fixture
 def run() -> Callable[..., Any]:
     return _run
 
