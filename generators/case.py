@@ -1,19 +1,20 @@
 """A case: a program, its inputs, and how to build it."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, SerializeAsAny, model_validator
 from typing_extensions import TypeVar
 
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
 from generators.frozen import Frozen
 from generators.handling import Handling
-from generators.inputs import Input
+from generators.inputs import Input, sizes_of
 
 if TYPE_CHECKING:
     import onnx
@@ -165,6 +166,13 @@ class Case(Frozen, Generic[P]):
     build: Build = Build()
     # Further runs of the one build, each with these sizes for the inputs' symbols.
     reruns: tuple[dict[str, NonNegativeInt], ...] = ()
+    # The rest are stored only where they are given, so that other cases keep their names.
+    # Sizes at which only the limits of its launches are checked, and no kernel runs.
+    dry_runs: tuple[dict[str, NonNegativeInt], ...] = Field(default=(), exclude_if=operator.not_)
+    # A launch that is too long for the simulator runs a sample of its blocks.
+    may_sample: bool = Field(default=False, exclude_if=operator.not_)
+    # What the user calls each symbol, if they were renamed.
+    labels: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
 
     @model_validator(mode="after")
     def _has_distinct_inputs(self) -> Self:
@@ -182,6 +190,20 @@ class Case(Frozen, Generic[P]):
     def edited(self, **changes: object) -> Self:
         """With these fields of its program changed."""
         return self.but(program=self.program.but(**changes))
+
+    def at(self, sizes: Mapping[str, int]) -> Self:
+        """With one run only, at these sizes."""
+        inputs = (
+            Input.of(t.name, t.resized(sizes), constant=t.constant, symbols=t.symbols)
+            for t in self.inputs
+        )
+        return self.but(inputs=tuple(inputs), reruns=(), dry_runs=())
+
+    def say(self, sizes: Mapping[str, int]) -> str:
+        """The symbols of a run in the user's words, such as `batch=1, rows=37`."""
+        sizes = {**sizes_of(self.inputs), **sizes}
+        labels = self.labels or {symbol: symbol for symbol in sizes}
+        return ", ".join(f"{labels[s]}={size}" for s, size in sizes.items() if s in labels)
 
     def feeds(self) -> list[Feed]:
         """For each run, the value of every input, constants included."""

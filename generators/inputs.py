@@ -3,7 +3,7 @@
 import base64
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -17,6 +17,8 @@ MAX_ELEMENTS = 2**28
 MAX_RANK = 32
 # Longer lists of values are no longer read by people, so they are stored as bytes.
 MAX_LISTED = 256
+# In bytes.
+_LONG = 2**20
 # The size given to a symbolic extent when inputs have to be made for a user's program.
 MADE_EXTENT = 3
 
@@ -130,13 +132,15 @@ class Input(Frozen):
     def explicit(self) -> Self:
         return self.but(data=spell_out(self.array())) if isinstance(self.data, Fill) else self
 
-    def resized(self, sizes: dict[str, int]) -> np.ndarray:
-        """The values repeated or cut to fit, with the symbols at other sizes."""
-        shape = [
+    def shape_at(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
+        return tuple(
             sizes.get(declared, extent) if isinstance(declared, str) else extent
             for declared, extent in zip(self.declared_shape, self.shape, strict=True)
-        ]
-        array = self.array()
+        )
+
+    def resized(self, sizes: Mapping[str, int]) -> np.ndarray:
+        """The values repeated or cut to fit, with the symbols at other sizes."""
+        array, shape = self.array(), self.shape_at(sizes)
         return np.resize(array, shape) if array.size else np.ones(shape, array.dtype)
 
     def __str__(self) -> str:
@@ -147,11 +151,21 @@ class Input(Frozen):
         return f"{'const ' * self.constant}{self.dtype}[{', '.join(extents)}]"
 
 
+def sizes_of(inputs: Iterable[Input]) -> dict[str, int]:
+    return {s: n for t in inputs for s, n in zip(t.symbols, t.shape, strict=False) if s}
+
+
 def spell_out(array: np.ndarray) -> Values | Packed:
     if array.size <= MAX_LISTED:
         working = array.astype(dtypes.working_dtype(array.dtype.name))
         return Values(values=tuple(working.ravel().tolist()))
-    return Packed(packed=base64.b64encode(zlib.compress(array.tobytes())).decode())
+    data = array.tobytes()
+    # A real model's tensors take seconds to deflate, and hardly shrink.
+    is_noise = len(data) > _LONG and len(zlib.compress(data[:: len(data) // 4096 | 1])) > 2048
+    deflated = zlib.compress(
+        data, zlib.Z_NO_COMPRESSION if is_noise else zlib.Z_DEFAULT_COMPRESSION
+    )
+    return Packed(packed=base64.b64encode(deflated).decode())
 
 
 Random = np.random.RandomState
