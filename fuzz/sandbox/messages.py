@@ -1,7 +1,7 @@
 """What passes between a sandbox and its owner. A request's type says what it returns."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import (
@@ -14,6 +14,8 @@ from typing import (
     Protocol,
     TypeVar,
 )
+
+import numpy as np
 
 from generators.case import Case
 from generators.plan import Emphasis
@@ -41,18 +43,54 @@ class Start:
     instrumented: bool = False
 
 
+class Call(NamedTuple):
+    """One run of a program in the script's own process, where its changes to TVM are in force."""
+
+    case: Case[Any]
+    # Its outputs, or its outcome.
+    got: list[np.ndarray] | Outcome
+    # Where its inputs are from, and which of the program's calls it is.
+    source: str = ""
+    label: str = ""
+    # What the device has looked for.
+    checks: tuple[str, ...] = ()
+    # Nothing has vouched for the sizes that we chose.
+    is_guess: bool = False
+    # Of a call by the script: the lines that led to it, the number of the first call that left
+    # the same values, and how many elements that wrote.
+    place: tuple[int, ...] = ()
+    result: int = 0
+    written: int = 0
+
+
 class Checkable(NamedTuple):
-    """One of the programs in a file, or why it cannot be checked."""
+    """One of the programs in a script, or why it cannot be checked."""
 
     name: str
     case: Case | Outcome
+    # There are none if the script's process has died.
+    calls: Sequence[Call] = ()
+    # What `--dim` may name.
+    dimensions: Sequence[str] = ()
+    # The script has ended, and it is we who build or call the program.
+    is_in_hand: bool = False
 
 
 class ScriptOrder(NamedTuple):
     path: str
     text: str
     feed: "FeedFile | None" = None
+    # The feed only lies beside the script, so it gives way to the script's own calls.
+    is_beside: bool = False
     arch: str = ""
+    config: dict[str, Any] = {}  # noqa: RUF012
+    dims: Mapping[str, tuple[int, ...]] = {}
+    # After this long, the script is stopped at its next call.
+    seconds: float = math.inf
+    # The programs that an earlier run has dealt with.
+    done: frozenset[str] = frozenset()
+    # To see whether the script notices: a program, one of its results, and a half to make wrong.
+    spoiled: tuple[str, int, int] | None = None
     # A file for each program's pickle, written before TVM gets that program.
     journal: str = ""
 
@@ -62,6 +100,8 @@ class ScriptResult(NamedTuple):
     # How it stopped short, unless that was by its own error.
     ending: Outcome | None = None
     mistake: str = ""
+    # A fault has left the device in no state for the other programs.
+    has_more: bool = False
 
 
 class Service(Protocol):
@@ -77,6 +117,9 @@ class Service(Protocol):
         """On the simulator. None unless the case passes in a way that can be played again."""
 
     def run_script(self, order: ScriptOrder) -> ScriptResult: ...
+    def judge_calls(self, calls: Sequence[Call], setup: Setup) -> list[Call]:
+        """One program's, each with its outcome, or left out if its sizes were a wrong guess."""
+
     def with_values(self, case: Case) -> Case:
         """With what only a sandbox can work out of its reference, for a reproducer."""
 

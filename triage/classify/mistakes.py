@@ -2,7 +2,8 @@
 
 import re
 
-from triage.classify.refusals import is_deliberate
+from triage.classify.authorship import Authorship
+from triage.classify.refusals import is_deliberate, is_refusal
 from triage.classify.tracebacks import Raised
 
 # TVM says that it was asked for what it does not have, or was called in the wrong way.
@@ -22,7 +23,10 @@ def is_authors(raised: Raised, is_in_a_step: bool) -> bool:
         return not is_in_a_step or "Mismatched" not in raised.message
     if is_in_a_step or raised.type in ("InternalError", "ScheduleError"):
         return False
-    return is_deliberate(raised) or any("/script/" in frame.file for frame in raised.frames)
+    in_parser = ["/script/" in frame.file for frame in raised.frames if frame.owner == "tvm"]
+    if is_refusal(raised, "build", Authorship(is_users=True)) and not any(in_parser[-1:]):
+        return False
+    return is_deliberate(raised) or any(in_parser)
 
 
 def with_its_line(raised: Raised) -> str:

@@ -5,7 +5,8 @@ import textwrap
 from pathlib import PurePosixPath
 
 from oracles.outcome import Outcome, Symptom
-from oracles.verdicts import Kind, Stage
+from oracles.verdicts import Stage
+from triage.classify.authorship import TVMS, Authorship
 from triage.classify.refusals import is_refusal
 from triage.classify.tracebacks import Frame, Raised, scrub
 
@@ -81,14 +82,14 @@ def normalise(message: str) -> str:
     return re.sub(r"^[A-Z](?=[a-z]*\b)", lambda first: first[0].lower(), message)
 
 
-def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
+def from_raised(raised: Raised, stage: Stage, authorship: Authorship = TVMS) -> Outcome:
     evidence = {
         "message": _PADDING.sub(r"\1", f"{raised.type}: {raised.message}")[:_EVIDENCE_LIMIT],
         "traceback": _PADDING.sub(r"\1", raised.text())[: 4 * _EVIDENCE_LIMIT],
     }
     if re.search(OUT_OF_MEMORY, evidence["message"]):
         return Outcome(verdict="inconclusive", **evidence)
-    if is_refusal(raised, stage):
+    if is_refusal(raised, stage, authorship):
         return Outcome(verdict="unsupported", **evidence)
     if raised.raised_by == "case" and raised.type == "AssertionError":
         symptom = Symptom(kind="wrong-result", stage=stage, message=normalise(raised.message))
@@ -99,7 +100,7 @@ def from_raised(raised: Raised, stage: Stage, kind: Kind = "crash") -> Outcome:
         # A signal with no backtrace says no more than a wrong result does.
         silent = raised.type.startswith("SIG") and not place and not raised.message
         symptom = Symptom(
-            kind=kind, stage=stage, place=place, message=_message(raised), silent=silent
+            kind="crash", stage=stage, place=place, message=_message(raised), silent=silent
         )
     return Outcome(verdict="finding", symptom=symptom, **evidence)
 
