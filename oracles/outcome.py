@@ -60,6 +60,8 @@ class Setup(Frozen):
     unoptimised: Unstored[bool] = False
     # Call a case a hang at the first time limit, without trying it again alone.
     impatient: Unstored[bool] = False
+    # Make only the case's dry runs.
+    dry: Unstored[bool] = False
     # Watch which parts of TVM the case reaches.
     reach: Unstored[bool] = False
     # Take the quick route: light headers for NVRTC, and host code that is not optimised.
@@ -196,6 +198,8 @@ class Outcome(Frozen):
     basic_operators: tuple[str, ...] = Field(default=(), alias="primitives")
     # The first result of the ONNX node that the importer failed on.
     node: Unstored[str] = ""
+    # Only a sample of some launch's blocks was run.
+    is_sampled: Unstored[bool] = False
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
     route: Unstored[Route] = "own"

@@ -85,7 +85,8 @@ def check(
     def as_asked(case: Case | Outcome) -> Case | Outcome:
         if isinstance(case, Outcome):
             return case
-        return case.built_with(arch=arch or case.build.arch, config=case.build.config | config)
+        built = case.built_with(arch=arch or case.build.arch, config=case.build.config | config)
+        return built.but(may_sample=True)
 
     checker, verdicts = Checker(setup, known, save, ReductionProgress, dims), set()
     with local_pool(setup, jobs, sum(map(_size, read))) as pool:

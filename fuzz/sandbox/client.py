@@ -205,6 +205,12 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             result = outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
         if result.verdict in ("finding", "harness-error"):
             _require_sound_machine(result.message)
+        elif case.dry_runs and not setup.is_simulated:
+            # Only the simulator can launch a kernel without running it.
+            as_built = case.built_with(arch=case.build.arch_on(result.card_arch))
+            dry = self.judge(as_built, setup.simulated.but(dry=True))
+            if dry.symptom and dry.symptom.kind == "launch":
+                return dry.but(card_arch=result.card_arch)
         return result
 
     def diagnose(

@@ -1,22 +1,25 @@
 """Candidates that are built and run in a plainer way."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from generators.build import Build, Pipeline
 from generators.case import Case, Shrinker
-from generators.inputs import Input
+
+# In elements. A dry run with larger inputs stays one.
+_MOST_MADE_REAL = 2**21
 
 
 def run_once(case: Case) -> Iterator[Case]:
-    if case.reruns:
-        yield case.but(reruns=())
-    for sizes in case.reruns:
-        inputs = tuple(
-            Input.of(t.name, t.resized(sizes), constant=t.constant, symbols=t.symbols)
-            for t in case.inputs
-        )
-        yield case.but(inputs=inputs, reruns=())
+    if case.reruns or case.dry_runs:
+        yield case.but(reruns=(), dry_runs=())
+    yield from map(case.at, case.reruns)
+    for sizes in case.dry_runs:
+        if sum(math.prod(tensor.shape_at(sizes)) for tensor in case.inputs) <= _MOST_MADE_REAL:
+            yield case.at(sizes)
+        if case.reruns or case.dry_runs[1:]:
+            yield case.but(reruns=(), dry_runs=(sizes,))
 
 
 def use_default_options(case: Case) -> Iterator[Case]:

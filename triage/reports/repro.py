@@ -67,6 +67,7 @@ class Reproducer:
         self.check = ""
         if entry.symptom.needs_a_device:
             runs = "".join(map(self._run, feeds, case.output_types()))
+            runs += "".join(map(self._large_run, case.dry_runs * (entry.kind == "launch")))
             self.check = f"{stages.run}\n{CHECK * ('check(' in runs)}{runs}"
         # Compiling changes the module.
         kept = ["unscheduled = mod.clone()"] * ("unscheduled" in self.check)
@@ -117,6 +118,13 @@ class Reproducer:
             return "onnx.parser.parse_model(\n" + "".join(f"    {line!r}\n" for line in lines) + ")"
         self.files[MODEL_FILE] = model.SerializeToString()
         return f"onnx.load(HERE / {MODEL_FILE!r})"
+
+    def _large_run(self, sizes: Mapping[str, int]) -> str:
+        passed = [tensor for tensor in self.entry.case.inputs if not tensor.constant]
+        arrays = (
+            f"np.resize({self._literals.array(t.array())}, {t.shape_at(sizes)})" for t in passed
+        )
+        return f"\nrun([{', '.join(arrays)}], [])\n"
 
     def _run(self, feed: Feed, results: object) -> str:
         case = self.entry.case
