@@ -177,7 +177,7 @@ def download(tensor):
     return tensor.numpy()
 """
 
-_SUB_BYTE = """
+SUB_BYTE_TRANSFERS = """
 import ml_dtypes
 
 BITS = {"int1": 1, "int4": 4, "uint4": 4}
@@ -267,7 +267,7 @@ def _run_source(case: Case, llvm: bool) -> str:
         devices="device" if llvm else "[device, tvm.cpu()]", arguments=", ".join(arguments)
     )
     device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"
-    return device + (_SUB_BYTE if packed else _WHOLE_BYTES) + run
+    return device + (SUB_BYTE_TRANSFERS if packed else _WHOLE_BYTES) + run
 
 
 def type_checks(case: Case) -> str:

@@ -20,6 +20,7 @@ from fasteners import ReaderWriterLock
 from fuzz.devices import toolkit
 from fuzz.durations import parse_duration
 from fuzz.sandbox.messages import (
+    Call,
     Checkable,
     Death,
     Order,
@@ -184,6 +185,14 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         else:
             ending = _post_mortem(result, setup)
         return ScriptResult([*programs.values()], ending)
+
+    def judge_calls(self, calls: list[Call], setup: Setup) -> list[Call]:
+        request = Request(setup, Service.judge_calls, calls, setup)
+        result = self._ask(Order(request, HANG_FACTOR * self._time_limit))
+        if not isinstance(result, Death):
+            return result
+        lost = _post_mortem(result, setup)
+        return [c if isinstance(c.got, Outcome) else c._replace(got=lost) for c in calls]
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
         request = Request(setup, Service.judge, case, setup)

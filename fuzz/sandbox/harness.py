@@ -12,7 +12,8 @@ from fuzz.devices import compilers, recorder, toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.diagnosis import audit, diagnose
-from fuzz.sandbox.messages import ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.messages import Call, ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.script_outputs import Afterwards
 from fuzz.sandbox.script_run import ScriptRun
 from fuzz.sandbox.trial import Trial
 from fuzz.tvm.excerpts import MOST_CHARACTERS
@@ -148,6 +149,10 @@ class Harness(Service):
         # The file's code runs here, and may change anything.
         self.is_spent = True
         return ScriptRun(order, self.device, self.nvrtc, self.on_stage).result()
+
+    def judge_calls(self, calls: Sequence[Call], setup: Setup) -> list[Call]:
+        trial = Afterwards(calls[0].case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
+        return trial.judged(calls)
 
     def with_values(self, case: Case) -> Case:
         execute(emit.stages(case).define, f"{CASE_FILE} define", namespace := namespace_for(case))

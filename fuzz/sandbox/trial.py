@@ -31,6 +31,7 @@ from oracles.reference.oracle import Aids
 from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
 from oracles.verdicts import Stage
 from triage.classify import symptoms
+from triage.classify.authorship import TVMS, Authorship
 from triage.classify.silent import from_fault, from_judgements
 from triage.classify.tracebacks import CASE_FILE, Raised
 
@@ -163,7 +164,8 @@ class Trial:
             raise _Ended(failure.but(node=node))
 
     def _failure(self, raised: Raised | None, stage: Stage) -> Outcome | None:
-        failure = failure_of(self.device, self.nvrtc, raised, stage)
+        authorship = Authorship.of(self.case) if raised else TVMS
+        failure = failure_of(self.device, self.nvrtc, raised, stage, authorship)
         is_doubtful = self.case.program.may_be_invalid
         if is_doubtful and raised and raised.raised_by == "case" and stage == "build":
             return Outcome(verdict="inconclusive", message=f"it is not valid: {raised.message}")
@@ -177,7 +179,9 @@ class Trial:
         return failure
 
 
-def failure_of(device: Device, nvrtc: Nvrtc, raised: Raised | None, stage: Stage) -> Outcome | None:
+def failure_of(
+    device: Device, nvrtc: Nvrtc, raised: Raised | None, stage: Stage, authorship: Authorship = TVMS
+) -> Outcome | None:
     """TVM's own error says less than what NVRTC or the device said first."""
     error = device.error
     if nvrtc.refusal is not None:
@@ -190,7 +194,7 @@ def failure_of(device: Device, nvrtc: Nvrtc, raised: Raised | None, stage: Stage
         return from_fault(error, nvrtc.sources)
     if error is not None:
         raise error
-    return raised and symptoms.from_raised(raised, stage)
+    return raised and symptoms.from_raised(raised, stage, authorship)
 
 
 def _check_inferred_types(case: Case, namespace: dict[str, Any]) -> None:
