@@ -18,6 +18,7 @@ from generators.inputs import Input
 from triage import files
 from triage.errors import BadInput
 
+_NUMBERED = re.compile(r"input_(\d+)\.pb", re.IGNORECASE)
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, DecodeError, onnx.checker.ValidationError),
     *(ValueError, TypeError, KeyError, EOFError, MemoryError, RuntimeError),
@@ -57,20 +58,32 @@ class FeedFile(NamedTuple):
 
 def read_feed(path: Path) -> FeedFile:
     if path.is_dir():
-        numbered = (re.fullmatch(r"input_(\d+)\.pb", file.name) for file in sorted(path.iterdir()))
-        arrays = [_read_tensor(path / match[0], int(match[1])) for match in numbered if match]
+        numbered = (_NUMBERED.fullmatch(file.name) for file in sorted(path.iterdir()))
+        places = {int(match[1]): _in_any_case(path / match[0]) for match in numbered if match}
+        arrays = [_read_tensor(file, number) for number, file in places.items() if file]
         return FeedFile(path, {key: array for each in arrays for key, array in each.items()})
-    if number := re.fullmatch(r"input_(\d+)\.pb", path.name):
+    if number := _NUMBERED.fullmatch(path.name):
         # The model's other inputs lie beside it.
-        arrays = [read_feed(path.parent).arrays, _read_tensor(path, int(number[1]))]
-        return FeedFile(path, arrays[0] | arrays[1])
+        own = _read_tensor(path, int(number[1]))
+        return FeedFile(path, read_feed(path.parent).arrays | own)
     is_tensor = path.suffix.lower() == ".pb"
     return FeedFile(path, _read_tensor(path, 0) if is_tensor else _read_numpy(path))
 
 
 def feed_beside(path: Path, *others: Path) -> FeedFile | None:
     places = path.with_suffix(".npz"), path.with_suffix(".npy"), *others
-    return next((read_feed(each) for each in places if each.exists()), None)
+    return next((read_feed(each) for each in map(_in_any_case, places) if each), None)
+
+
+def _in_any_case(path: Path) -> Path | None:
+    siblings = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
+    found = [each for each in siblings if each.name.casefold() == path.name.casefold()]
+    if found[1:]:
+        raise BadInput(
+            f"{found[0]} and {found[1]} differ only in letter case. "
+            "Remove one, or name the inputs with --inputs."
+        )
+    return found[0] if found else None
 
 
 def fed(case: Case, feed: FeedFile) -> Case:
@@ -116,9 +129,9 @@ def _read_numpy(path: Path) -> Feed:
                     f"{path} unpacks to {size} bytes; the limit is {files.MAX_FILE_BYTES}."
                 )
             return {
-                member.removesuffix(".npy"): np.lib.format.read_array(archive.open(member))
+                member[: -len(".npy")]: np.lib.format.read_array(archive.open(member))
                 for member in archive.namelist()
-                if member.endswith(".npy") and not member.startswith("__MACOSX/")
+                if member.lower().endswith(".npy") and not member.startswith("__MACOSX/")
             }
     except _UNREADABLE as error:
         raise BadInput(f"{path} is not a readable .npz or .npy file: {error}.") from None

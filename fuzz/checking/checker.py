@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fuzz.campaign import findings
+from fuzz.checking.cures import mended_by
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
@@ -19,6 +20,10 @@ class Checked(NamedTuple):
     # Where a file has several: the program's name, or the nodes of the model that have the bug.
     program: str = ""
     nodes: Sequence[str] = ()
+    # Those of our fixes that together turn its finding into a pass.
+    mended_by: Sequence[str] = ()
+    # Where they came from, if a file's programs differ in that.
+    inputs: str = ""
 
 
 class Checker(NamedTuple):
@@ -36,7 +41,14 @@ class Checker(NamedTuple):
             return Checked(case)
         return self.explain(sandbox, case, sandbox.judge(case, self.setup))
 
-    def explain(self, sandbox: Sandbox, case: Case, outcome: Outcome) -> Checked:
+    def explain(
+        self,
+        sandbox: Sandbox,
+        case: Case,
+        outcome: Outcome,
+        passes: Callable[[Setup], bool] | None = None,
+    ) -> Checked:
+        """`passes` tries it on another setup, if that takes more than the case."""
         setup, known = self.setup, self.known()
         before = sandbox.judge(case, setup.baseline) if setup.baseline else None
         if outcome.symptom is None:
@@ -53,4 +65,11 @@ class Checker(NamedTuple):
         if not found:
             message = f"it failed once and never again ({outcome})"
             return Checked(Outcome(verdict="inconclusive", message=message), before)
-        return Checked(outcome, before, found)
+
+        def case_passes(other: Setup) -> bool:
+            return sandbox.judge(case, other.but(impatient=True)).verdict == "pass"
+
+        causes = (e.cause for e in known.entries if e.id == found[0].finding.known_as and e.cause)
+        likely = next((each.fix for each in causes), "")
+        cure = mended_by(sandbox, setup, passes or case_passes, likely)
+        return Checked(outcome, before, found, mended_by=cure)

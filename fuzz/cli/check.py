@@ -3,20 +3,20 @@
 import ast
 import contextlib
 import json
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, NamedTuple, cast
 
 from typer import Argument, Option
 
 from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.models import LARGE, check_model
-from fuzz.checking.scripts import check_script, mistake
+from fuzz.checking.scripts import check_script, mistake, run_script
 from fuzz.cli import readers
-from fuzz.cli.dims import Dims, parse_dims
+from fuzz.cli.dims import parse_dims, require_known
 from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json, NoCodeToSkip
-from fuzz.cli.readers.onnx_files import OutOfScope
 from fuzz.cli.sandboxes import (
     ReductionProgress,
     SetupOptions,
@@ -24,22 +24,23 @@ from fuzz.cli.sandboxes import (
     local_pool,
     with_setup_options,
 )
+from fuzz.cli.verdict_lines import line_of, text_of
 from fuzz.devices import require_arch
-from fuzz.feeds import FeedFile, read_feed
-from fuzz.output import emit, say
+from fuzz.feeds import read_feed
+from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
-from fuzz.sandbox.messages import Checkable, Request, ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.messages import Request, ScriptOrder, ScriptResult, Service
 from fuzz.sandbox.pool import Pool
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
-from triage.errors import BadInput
-from triage.reports.document import counted
+from triage.errors import BadInput, BrokenEnvironment
 
 _Read = Case | ScriptOrder | Outcome
 # In files for each sandbox.
 _AHEAD = 4
+_STATUSES = {"finding": 1, "error": 2, "harness-error": 3}
 
 
 @with_setup_options
@@ -70,55 +71,114 @@ def check(
     as_json: Json = False,
 ) -> int:
     corpus, config = Corpus(corpus_folder), dict(map(_setting, settings or ()))
-    # Every file is read before any is run, so that bad input leaves nothing behind.
-    feed = read_feed(feed_path) if feed_path else None
-    dims = parse_dims(dimensions or ())
-    read = [_read(name, feed, corpus, dims) for name in names]
-    setup = options.resolve(against)
+    feed, dims = read_feed(feed_path) if feed_path else None, parse_dims(dimensions or ())
+    # The user's own TVM has none of our fixes.
+    setup = options._replace(stock=options.stock or not options.fixes).resolve(against)
     if save:
         corpus.require_writable()
-    at_start = [*corpus.entries]
+    at_start, report = [*corpus.entries], _Report(corpus, save, as_json)
 
     def known() -> Known:
         return Known([*corpus.entries.values()], at_start)
 
-    def as_asked(case: Case | Outcome) -> Case | Outcome:
-        if isinstance(case, Outcome):
-            return case
-        built = case.built_with(arch=arch or case.build.arch, config=case.build.config | config)
-        return built.but(may_sample=True)
-
-    checker, verdicts = Checker(setup, known, save, ReductionProgress, dims), set()
-    with local_pool(setup, jobs, sum(map(_size, read))) as pool:
-        scripts = {
-            n: _run(pool, each._replace(arch=arch), setup)
-            for n, each in enumerate(read)
-            if isinstance(each, ScriptOrder)
-        }
-        require_arch(arch, announce(pool, setup).card_arch)
+    files: list[_File] = []
+    for name in names:
+        with report.costing_only(name):
+            read = readers.read(name, feed, corpus, dims)
+            files.append(_File(name, read._replace(content=_as_asked(read.content, arch, config))))
+    if not files:
+        return report.status
+    checker = Checker(setup, known, save, ReductionProgress, dims)
+    with local_pool(setup, jobs, sum(_size(each.read.content) for each in files)) as pool:
+        require_arch(arch, pool.submit(Sandbox.environment, setup).result().card_arch)
         pool.submit(Sandbox.call, Request(setup, Service.require_config, config)).result()
-        started: dict[int, Future[Checked]] = {}
-        for n, (name, each) in enumerate(zip(names, read, strict=True)):
-            # Only a few ahead, or a model's parts would wait behind every later file.
-            for ahead, later in enumerate(read[n : n + _AHEAD * pool.slots], n):
-                if not (ahead in started or isinstance(later, ScriptOrder) or _has_parts(later)):
-                    started[ahead] = pool.submit(checker.check, as_asked(later))
+        files = _with_scripts_run(pool, files, setup, report)
+        if len(files) == len(names) and not any(each.may_have_more for each in files):
+            require_known(dims, {name for each in files for name in each.dimensions})
+        if files:
+            announce(pool, setup)
+        _check_each(pool, checker, files, report)
+    return report.status
+
+
+class _File(NamedTuple):
+    name: str
+    read: readers.Read
+    script: ScriptResult = ScriptResult([])
+
+    @property
+    def dimensions(self) -> list[str]:
+        of_script = (name for each in self.script.programs for name in each.dimensions)
+        return [*self.read.dimensions, *of_script]
+
+    @property
+    def may_have_more(self) -> bool:
+        """It stopped short, so it has not shown all of its dimensions."""
+        return bool(self.script.ending or self.script.mistake)
+
+
+class _Report:
+    def __init__(self, corpus: Corpus, save: bool, as_json: bool) -> None:
+        self._corpus, self._save, self._as_json = corpus, save, as_json
+        self.status = 0
+
+    def add(self, name: str, checked: Checked) -> None:
+        for found in checked.found:
+            found.store(self._corpus)
+        line = line_of(name, checked, self._corpus, self._save)
+        emit(line) if self._as_json else say(text_of(line, checked.outcome))
+        self.status = max(self.status, _STATUSES.get(line["verdict"], 0))
+
+    @contextlib.contextmanager
+    def costing_only(self, name: str) -> Iterator[None]:
+        """What goes wrong inside is this file's, and the others go on."""
+        try:
+            yield
+        except BadInput as error:
+            note(f"error: {(message := ' '.join(str(error).split()))}")
+            if self._as_json:
+                emit({"input": name, "verdict": "error", "message": message})
+            self.status = max(self.status, _STATUSES["error"])
+        except (BrokenEnvironment, OSError):
+            raise
+        except Exception as error:
+            text = traceback.format_exc()
+            ours = Outcome(verdict="harness-error", message=repr(error), traceback=text)
+            self.add(name, Checked(ours))
+
+
+def _with_scripts_run(pool: Pool, files: list[_File], setup: Setup, report: _Report) -> list[_File]:
+    orders = {
+        n: f.read.content for n, f in enumerate(files) if isinstance(f.read.content, ScriptOrder)
+    }
+    runs, left = {n: pool.submit(run_script, order, setup) for n, order in orders.items()}, []
+    for n, file in enumerate(files):
+        with report.costing_only(file.name):
+            result = runs[n].result() if n in runs else file.script
+            if result.mistake and not result.programs:
+                raise mistake(orders[n], result)
+            left.append(file._replace(script=result))
+    return left
+
+
+def _check_each(pool: Pool, checker: Checker, files: list[_File], report: _Report) -> None:
+    started: dict[int, Future[Checked]] = {}
+    contents = [each.read.content for each in files]
+    for n, (file, content) in enumerate(zip(files, contents, strict=True)):
+        # Only a few ahead, or a model's parts would wait behind every later file.
+        for ahead, later in enumerate(contents[n : n + _AHEAD * pool.slots], n):
+            if not (ahead in started or isinstance(later, ScriptOrder) or _has_parts(later)):
+                started[ahead] = pool.submit(checker.check, later)
+        with report.costing_only(file.name):
             results: Iterable[Checked]
-            has_several = False
-            if isinstance(each, ScriptOrder):
-                programs = [Checkable(p.name, as_asked(p.case)) for p in scripts[n].programs]
-                results = check_script(pool, checker, each, scripts[n]._replace(programs=programs))
-                has_several = len(programs) + bool(scripts[n].ending) > 1
+            if isinstance(content, ScriptOrder):
+                results = check_script(pool, checker, content, file.script)
             elif n in started:
                 results = [started[n].result()]
             else:
-                results = check_model(pool, checker, cast(Case, as_asked(each)), name)
+                results = check_model(pool, checker, cast(Case, content), file.name)
             for checked in results:
-                line = _line(name, checked, corpus, save)
-                line |= {"program": checked.program} if has_several else {}
-                emit(line) if as_json else say(_text(line, checked.outcome))
-                verdicts.add(checked.outcome.verdict)
-    return 3 if "harness-error" in verdicts else int("finding" in verdicts)
+                report.add(file.name, checked._replace(inputs=checked.inputs or file.read.inputs))
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -131,11 +191,14 @@ def _setting(text: str) -> tuple[str, Any]:
     return key, value
 
 
-def _read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> _Read:
-    try:
-        return readers.read_case(name, feed, corpus, dims)
-    except OutOfScope as error:
-        return Outcome(verdict="inconclusive", message=str(error))
+def _as_asked(content: _Read, arch: str, config: dict[str, Any]) -> _Read:
+    if isinstance(content, ScriptOrder):
+        return content._replace(arch=arch, config=config)
+    if isinstance(content, Case):
+        build = content.build
+        built = content.built_with(arch=arch or build.arch, config=build.config | config)
+        return built.but(may_sample=True)
+    return content
 
 
 def _has_parts(read: _Read) -> bool:
@@ -146,55 +209,3 @@ def _size(read: _Read) -> int:
     """About how many cases it comes to."""
     count = len(read.program.operators()) if isinstance(read, Case) else 1
     return count if count > LARGE else 1
-
-
-def _run(pool: Pool, order: ScriptOrder, setup: Setup) -> ScriptResult:
-    result = pool.submit(Sandbox.run_script, order, setup).result()
-    if result.mistake and not result.programs:
-        raise mistake(order, result)
-    return result
-
-
-def _line(name: str, checked: Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
-    line: dict[str, Any] = {"input": name, "verdict": checked.outcome.verdict}
-    for found in checked.found:
-        found.store(corpus)
-    if checked.found:
-        finding = checked.found[0].finding
-        line |= {"kind": finding.kind, "signature": finding.signature, "title": finding.title}
-        if entry := corpus.matching(finding.signature):
-            line |= {"id": entry.id} | (
-                {"resembles": entry.resembles} if finding.entry and entry.resembles else {}
-            )
-        line |= {"nodes": finding.nodes} if save else {}
-    line |= {"node": checked.nodes[0], "node_count": len(checked.nodes)} if checked.nodes else {}
-    line |= {"baseline": str(checked.on_baseline)} if checked.on_baseline else {}
-    return line | checked.outcome.model_dump(include={"message", "judged_by", "compared", "checks"})
-
-
-def _text(line: dict[str, Any], outcome: Outcome) -> str:
-    detail = [
-        outcome.traceback
-        if outcome.verdict == "harness-error"
-        else outcome.message.partition("\n")[0][:300]
-    ]
-    if "node" in line:
-        others = line["node_count"] - 1
-        detail.insert(0, f"first at {line['node']}" + f", and at {others} more" * bool(others))
-    if outcome.mismatch:
-        detail += [
-            f"at {list(d.index)}: {d.actual}, not {d.expected}" for d in outcome.mismatch.first
-        ]
-    if outcome.judged_by:
-        what = ", ".join(outcome.checks) or counted(outcome.compared, "element")
-        detail.append(f"judged by {' and '.join(outcome.judged_by)}: {what}")
-    if "id" in line:
-        detail.append(f"in the corpus as {line['id']}")
-    if "resembles" in line:
-        detail.append(f"new, resembles {line['resembles']}")
-    if "baseline" in line:
-        detail.append(f"on the baseline: {line['baseline']}")
-    headline = ": ".join(line[key] for key in ("input", "program", "verdict") if key in line) + (
-        f": {line['title']}" if "title" in line else ""
-    )
-    return "\n  ".join([headline, *filter(None, detail)])

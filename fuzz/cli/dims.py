@@ -1,6 +1,6 @@
 """The option `--dim`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from generators.inputs import MAX_ELEMENTS
 from triage.errors import BadInput
@@ -23,3 +23,9 @@ def parse_dims(texts: Iterable[str]) -> Dims:
             raise BadInput(f'--dim "{text}" is too large; the limit is {MAX_ELEMENTS}.')
         dims[name] = tuple(dict.fromkeys([*dims.get(name, ()), *sizes]))
     return dims
+
+
+def require_known(dims: Dims, names: Collection[str]) -> None:
+    if unknown := sorted(dims.keys() - names):
+        there = f"they have: {', '.join(sorted(names))}" if names else "they have none"
+        raise BadInput(f'--dim: no file has a dimension named "{unknown[0]}" ({there}).')

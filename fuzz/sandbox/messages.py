@@ -72,7 +72,10 @@ class Checkable(NamedTuple):
     calls: Sequence[Call] = ()
     # What `--dim` may name.
     dimensions: Sequence[str] = ()
-    # The script has ended, and it is we who build or call the program.
+    # At which large sizes its launch limits hold. On a card, the calls that would show that.
+    remark: str = ""
+    large: Sequence[Call] = ()
+    # The script has ended, and the last call is the one that we are building or making.
     is_in_hand: bool = False
 
 

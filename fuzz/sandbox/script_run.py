@@ -1,13 +1,10 @@
-"""Runs a user's script once, as its author does, and says what there is to check in it."""
+"""Runs a user's script, as its author does, and says what there is to check in it."""
 
+import contextlib
 import itertools
-import pickle
-import re
 import sys
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import tvm_ffi
 from pydantic import ValidationError
@@ -15,28 +12,27 @@ from pydantic import ValidationError
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.messages import Checkable, ScriptOrder, ScriptResult
-from fuzz.sandbox.trial import failure_of
+from fuzz.sandbox.script_programs import Programs
+from fuzz.sandbox.script_witness import Stop, Witness
 from fuzz.tvm.execution import case_namespace, execute
 from fuzz.tvm.scripts.builds import Builds
-from fuzz.tvm.scripts.cases import as_it_stands, cases_of
+from fuzz.tvm.scripts.calls import Calls
+from fuzz.tvm.scripts.libraries import Libraries
 from fuzz.tvm.scripts.lineage import Lineage
 from fuzz.tvm.scripts.references import Reference
+from fuzz.tvm.scripts.signature import CannotFeed
 from fuzz.tvm.scripts.subjects import Subject
 from fuzz.tvm.scripts.top_level import left_behind
 from generators.build import Build
-from generators.case import Case
 from generators.programs.script import LOAD_SCRIPT
 from oracles.outcome import Outcome
 from oracles.verdicts import Stage
+from triage.classify.authorship import Authorship
 from triage.classify.mistakes import is_authors, with_its_line
 from triage.classify.tracebacks import CASE_FILE, Raised
 from triage.errors import BadInput, first_problem
 
-_EXTERNAL = re.compile(r'(?:call_\w*packed|call_py_func|ExternFunc)\((?:R.str\()?"([^"]+)"')
-
-
-class _OurFault(BaseException):
-    """The script's own handlers must not catch it, and nor must it be blamed for it."""
+_NOTHING = "it builds nothing, and leaves no IRModule, function or schedule to check"
 
 
 class ScriptRun:
@@ -44,85 +40,105 @@ class ScriptRun:
         self, order: ScriptOrder, device: Device, nvrtc: Nvrtc, on_stage: Callable[[Stage], None]
     ) -> None:
         self.order, self.device, self.nvrtc, self.on_stage = order, device, nvrtc, on_stage
-        self.lineage = Lineage()
-        self.builds = Builds(self.lineage, self._announce)
+        self.lineage = Lineage(order.config, lambda: on_stage("build"))
+        self.witness = Witness(order, device, nvrtc, on_stage)
+        self.calls = Calls(self.lineage, self.witness, order.spoiled)
+        self.libraries = Libraries(self.lineage, self.calls)
+        self.builds = Builds(self.lineage, self.libraries, self.witness, order.arch)
 
     def result(self) -> ScriptResult:
-        functions = set(tvm_ffi.registry.list_global_func_names())
-        variables, ending, mistake = self._run()
-        self.lineage.is_in_tvm = True
-        self.on_stage("reference")
-        subjects, reference = self.builds.subjects, Reference(variables.get("reference"))
         try:
-            if not (subjects or ending or mistake):
-                subjects = list(left_behind(variables, self.lineage))
-            found = [each for s in subjects for each in self._checkables(s, reference, functions)]
+            ending, mistake = self._run()
+            result = ScriptResult([], ending, mistake)
+            return result if self.order.spoiled else self._with_programs(result)
         except ValidationError as error:
             raise BadInput(f"{self.order.path}: {first_problem(error)}.") from None
-        if reference.error and not reference.has_judged:
-            mistake = mistake or f"in `reference`, {with_its_line(Raised.of(reference.error))}"
-        feed, cases = self.order.feed, [each.case for each in found if isinstance(each.case, Case)]
-        inputs = [pair for case in cases for pair in enumerate(t.name for t in case.inputs)]
-        if feed and inputs and not any(subject.calls for subject in subjects):
-            used = [feed.arrays[key] for key in itertools.starmap(feed.key, inputs) if key]
-            for key, array in feed.arrays.items():
-                if not any(array is each for each in used):
-                    names = ", ".join(dict.fromkeys(name for _, name in inputs))
-                    raise BadInput(f'{feed.path} has "{key}", and the parameters are {names}.')
-        if not (found or ending or mistake):
-            mistake = "it builds nothing, and leaves no IRModule, function or schedule to check"
-        return ScriptResult(found, ending, mistake)
+        except Stop as stop:
+            raise BadInput(f"{self.order.path}: {stop.why}") from None
 
-    def _run(self) -> tuple[dict[str, Any], Outcome | None, str]:
-        """Its variables, how it failed if that may be TVM's fault, and its own error."""
-        path, namespace, raised = Path(self.order.path).resolve(), case_namespace(), None
+    def _run(self) -> tuple[Outcome | None, str]:
+        """How it failed if that may be TVM's fault, and its own error."""
+        path, namespace = Path(self.order.path).resolve(), case_namespace()
         execute(LOAD_SCRIPT, f"{CASE_FILE} define", namespace)
-        self.lineage.install()
-        self.builds.install()
+        for watcher in (self.lineage, self.libraries, self.builds):
+            watcher.install()
         sys.path.insert(0, str(path.parent))
-        self._begin(self.order.arch or Build().arch)
+        self.witness.reset(self.order.arch or Build().arch)
         self.on_stage("build")
         try:
             namespace["load_script"](self.order.text, "__main__", str(path))
-        except _OurFault as error:
-            return {}, Outcome(verdict="harness-error", traceback=str(error)), ""
+        except Stop as stop:
+            if isinstance(stop.why, BadInput):
+                raise
+            return stop.why, ""
         except Exception as error:
-            raised, is_in_tvm = Raised.of(error), error is self.lineage.failure
-            is_check = isinstance(error, AssertionError) and self.builds.has_called
-            is_devices = self.device.error is not None or self.nvrtc.error is not None
-            is_own = error is self.builds.misuse or (not is_check and is_authors(raised, is_in_tvm))
-            if is_own and not is_devices:
-                return vars(sys.modules["__main__"]), None, with_its_line(raised)
-        ending = raised and failure_of(self.device, self.nvrtc, raised, "build")
-        return vars(sys.modules["__main__"]), ending, ""
+            return self._ending(error)
+        return None, ""
 
-    def _begin(self, arch: str) -> None:
-        self.device.begin(arch)
-        self.nvrtc.begin(self.device.card_arch or arch)
+    def _ending(self, error: Exception) -> tuple[Outcome | None, str]:
+        raised, text = Raised.of(error), self.order.text
+        is_check = isinstance(error, AssertionError) and self.calls.has_called
+        is_in_tvm = error is self.lineage.failure
+        is_own = error is self.calls.misuse or (not is_check and is_authors(raised, is_in_tvm))
+        is_devices = any(
+            each is not None for each in (self.device.error, self.nvrtc.error, self.nvrtc.refusal)
+        )
+        # Our hooks pass the script's arguments on to the `real` function, which may refuse them.
+        is_ours = raised.raised_by == "ours" and "real" not in raised.frames[-1].code
+        if is_own and not is_devices and (error is self.calls.misuse or not is_ours):
+            return None, with_its_line(raised)
+        if error is self.witness.last[0]:
+            return self.witness.last[1], ""
+        return self.witness.outcome(
+            error, "build", Authorship.of_text(text, "prim_func" in text)
+        ), ""
 
-    def _announce(self, subject: Subject) -> None:
+    def _with_programs(self, result: ScriptResult) -> ScriptResult:
+        order, variables = self.order, vars(sys.modules["__main__"])
+        self.lineage.is_in_tvm = self.witness.has_ended = True
+        self.on_stage("reference")
+        has_ended_well, subjects = not (result.ending or result.mistake), self.builds.subjects
+        if has_ended_well and not subjects:
+            subjects = list(left_behind(variables, self.lineage, order.arch, order.config))
+        if has_ended_well and not subjects:
+            return result._replace(mistake=_NOTHING)
+        reference, functions = Reference(variables), tvm_ffi.registry.list_global_func_names()
+        programs = Programs(self.witness, self.calls, reference, set(functions))
+        self._require_feed_is_used(subjects)
+        was_spent = self.device.is_spent
+        for subject in (each for each in subjects if each.name not in order.done):
+            if self.device.is_spent and not was_spent:
+                return result._replace(has_more=True)
+            result.programs.append(self._checkable(programs, subject))
+            self.witness.note(result.programs[-1])
+        is_whole = has_ended_well and not order.done
+        if (
+            subjects
+            and not order.done
+            and (why := reference.complaint(has_met_every_program=is_whole))
+        ):
+            raise BadInput(f"{order.path}: {why}.")
+        return result
+
+    def _checkable(self, programs: Programs, subject: Subject) -> Checkable:
         try:
-            with self.lineage.in_tvm(), Path(self.order.journal).open("ab") as journal:
-                if not subject.obstacle:
-                    pickle.dump(Checkable(subject.name, as_it_stands(subject)), journal)
-        except Exception:
-            raise _OurFault(traceback.format_exc()) from None
-        if not subject.handling.llvm:
-            self._begin(subject.build.arch)
+            return programs.checkable(subject)
+        except (BadInput, ValidationError):
+            raise
+        except Exception as error:
+            text = Raised.of(error).text()
+            ours = Outcome(verdict="harness-error", message=repr(error), traceback=text)
+            return Checkable(subject.name, ours)
 
-    def _checkables(
-        self, subject: Subject, reference: Reference, tvms: set[str]
-    ) -> list[Checkable]:
-        if subject.obstacle:
-            return [
-                Checkable(subject.name, Outcome(verdict="inconclusive", message=subject.obstacle))
-            ]
-        cases: list[Case[Any]] = list(cases_of(subject, reference, self.order.feed))
-        listing = cases[0].program.listing
-        if needed := {*_EXTERNAL.findall(listing)} - tvms - {*re.findall(r"def (\w+)", listing)}:
-            obstacle = f"it calls {min(needed)}, which is neither in the module nor TVM's"
-            cases = [cases[0].edited(how=cases[0].program.how.but(obstacle=obstacle))]
-        return [
-            Checkable(subject.name + f", call {n}" * (len(cases) > 1), case)
-            for n, case in enumerate(cases, 1)
-        ]
+    def _require_feed_is_used(self, subjects: Sequence[Subject]) -> None:
+        feed, inputs = self.order.feed, list[tuple[int, str]]()
+        if feed is None or (self.order.is_beside and any(each.calls for each in subjects)):
+            return
+        for subject in subjects:
+            with contextlib.suppress(CannotFeed):
+                inputs += enumerate(each.name for each in subject.signature.parameters)
+        used = [feed.arrays[key] for key in itertools.starmap(feed.key, inputs) if key]
+        for key, array in feed.arrays.items():
+            if inputs and not any(array is each for each in used):
+                names = ", ".join(dict.fromkeys(name for _, name in inputs))
+                raise BadInput(f'{feed.path} has "{key}", and the parameters are {names}.')

@@ -44,7 +44,7 @@ _RULE = (
 _INVARIANT = (
     r"(?i:internal error|been run|(run|called) after|should have been|is (expected|supposed) to"
     r"|(not|n't) find|not found|SSA|remap|same var|registered|target attribute|before (its )?de"
-    r"|divide by zero|null)"
+    r"|divide by zero|null pointer)"
 )
 _FORBIDS = (
     rf"^(?!.*{_INVARIANT})(Check failed: .*?(is false:| vs\. .*?\) :)|(?!Check failed)).*{_RULE}"

@@ -80,6 +80,11 @@ class Raised(NamedTuple):
         # Generated code leaves no frame of its own behind the call into it.
         return "tvm" if owner == "ffi" else owner
 
+    @property
+    def is_a_scripts(self) -> bool:
+        """A user's script has raised it, or has called the library that did."""
+        return [frame.file for frame in self.frames if frame.owner != "other"][-1:] == ["<script>"]
+
     def text(self) -> str:
         hidden = {"other", "ffi", "ours"} - {self.raised_by}
         shown = [str(frame) for frame in self.frames if frame.owner not in hidden]

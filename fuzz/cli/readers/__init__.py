@@ -2,16 +2,19 @@
 
 import contextlib
 import resource
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from fuzz.campaign.backlog import Failure
+from fuzz.cli.dims import Dims
 from fuzz.cli.readers import onnx_files
 from fuzz.feeds import FeedFile, fed, feed_beside
 from fuzz.sandbox.messages import ScriptOrder
 from generators.arithmetic import Undefined
 from generators.case import Case
 from generators.inputs import MAX_ELEMENTS
+from oracles.outcome import Outcome
 from triage import files
 from triage.corpus.entry import Entry
 from triage.corpus.folders import ENTRY_FILE
@@ -22,26 +25,33 @@ from triage.errors import BadInput
 _MOST_MEMORY = 32 * MAX_ELEMENTS
 
 
-def read_case(
-    name: str, feed: FeedFile | None, corpus: Corpus, dims: dict[str, tuple[int, ...]] | None = None
-) -> Case | ScriptOrder:
+class Read(NamedTuple):
+    # An outcome, for a valid file that cannot be judged.
+    content: Case | ScriptOrder | Outcome
+    # Where they come from. Only running a script tells that, and the names of its dimensions.
+    inputs: str = ""
+    dimensions: Collection[str] = ()
+
+
+def read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> Read:
     """A Python file is not run: only a sandbox may do that."""
     path = Path(name)
     suffix = path.suffix.lower()
     if suffix == ".py":
-        return ScriptOrder(name, files.read_python(path), feed or feed_beside(path))
+        text = files.read_python(path)
+        return Read(ScriptOrder(name, text, feed or feed_beside(path), feed is None, dims=dims))
     if suffix == ".json":
         data = files.parse_json(files.read_text(path), path)
         keys = data.keys() if isinstance(data, dict) else set()
         if "graph" in keys:
-            return onnx_files.read_case(path, feed, dims=dims or {})
+            return _read_model(path, feed, dims)
         if "case" in keys:
             holder = Entry if "signatures" in keys else Failure
             case = files.validate(holder, data, path).case  # type: ignore[attr-defined]
         else:
             case = files.validate(Case, data, path)
     elif suffix in onnx_files.FORMATS:
-        return onnx_files.read_case(path, feed, dims=dims or {})
+        return _read_model(path, feed, dims)
     elif (path / ENTRY_FILE).exists():
         case = read_entry(path).case
     elif path.exists():
@@ -50,7 +60,19 @@ def read_case(
         raise BadInput(f"cannot read {name}: No such file or directory.")
     else:
         case = corpus.get(name).case
-    return _valid(name, fed(case, feed) if feed else case)
+    return Read(
+        _valid(name, fed(case, feed) if feed else case), str(feed.path) if feed else "its own"
+    )
+
+
+def _read_model(path: Path, feed: FeedFile | None, dims: Dims) -> Read:
+    dimensions = onnx_files.dimension_names(path) if dims else set()
+    feed = feed or feed_beside(path, path.parent / "test_data_set_0")
+    try:
+        case = onnx_files.read_case(path, feed, dims=dims)
+    except onnx_files.OutOfScope as error:
+        return Read(Outcome(verdict="inconclusive", message=str(error)), dimensions=dimensions)
+    return Read(case, str(feed.path) if feed else "made", dimensions)
 
 
 def _valid(name: str, case: Case) -> Case:

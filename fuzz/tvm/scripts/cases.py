@@ -1,7 +1,7 @@
 """Makes plain-data cases of a function that a script has built, so that they outlive the script."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,10 @@ import tvm
 import tvm_ffi
 from tvm import relax
 
-from fuzz.feeds import FeedFile
 from fuzz.tvm.execution import case_namespace, execute
 from fuzz.tvm.meaning import interpreted
 from fuzz.tvm.scripts.lineage import are_same
 from fuzz.tvm.scripts.references import Reference
-from fuzz.tvm.scripts.signature import CannotFeed, Signature
 from fuzz.tvm.scripts.subjects import Subject, entries
 from generators import emit
 from generators.case import Case
@@ -22,112 +20,76 @@ from generators.inputs import Input
 from generators.programs.module import Module, Recorded, RelaxModule, TirModule
 from oracles.interpreter import Output
 from oracles.reference.by_meaning import recorded
-from oracles.simulator.faults import Fault, OutOfSteps
 from triage.classify.tracebacks import CASE_FILE
 
 # Past this, weights make up the text, and TVM's own JSON is quicker to read.
 _LONGEST_SCRIPT = 200_000
 
 
-def as_it_stands(subject: Subject) -> Case:
-    """With the arguments of its latest call, and nothing of its past."""
-    program = _program(alone(subject.mod, subject.function), subject)
-    if not subject.calls:
-        how = program.how.but(obstacle="the script ended before it was called")
+def as_it_stands(subject: Subject) -> Module:
+    """With nothing of its past."""
+    return _program(alone(subject.mod, subject.function), subject)
+
+
+def case_of(program: Module, subject: Subject, arrays: Sequence[np.ndarray] | str) -> Case[Module]:
+    """In place of the arguments there may be the reason why it has none."""
+    if isinstance(arrays, str):
+        how = program.how.but(obstacle=arrays)
         return Case(program=program.but(how=how), inputs=(), build=subject.build)
-    return _case(program, subject, Signature(subject.mod[subject.function]), subject.calls[-1])
-
-
-def cases_of(subject: Subject, reference: Reference, feed: FeedFile | None) -> Iterator[Case]:
-    """One for each of its calls, or one with inputs that are made."""
-    past, mod = subject.past, alone(subject.mod, subject.function)
-    names = [var.name_hint for var in past.original.get_global_vars()]
-    name = subject.function if subject.function in names or names[1:] else names[0]
-    original = alone(past.original, name) if name in names else mod
-    retraced = _retraced(original, name, mod, subject)
-    program = retraced or _program(mod, subject)
-    try:
-        signature = Signature(original["main"])
-        calls = subject.calls or [_chosen(original, signature, subject, reference, feed)]
-    except CannotFeed as error:
-        how = program.how.but(obstacle=str(error))
-        yield Case(program=program.but(how=how), inputs=(), build=subject.build)
-        return
-    for arrays in calls:
-        meant = interpreted(original, signature.layout, arrays)
-        values = _recorded(original["main"], signature, subject, reference, arrays)
-        if not (values or retraced or isinstance(meant, Exception)):
-            values = recorded("its original", meant)
-        known = program.but(recorded=values, is_sound=not isinstance(meant, Exception))
-        yield _case(known, subject, signature, arrays)
-
-
-def _case(
-    program: Module, subject: Subject, signature: Signature, arrays: Sequence[np.ndarray]
-) -> Case:
-    names = [each.name for each in signature.parameters]
+    names = [each.name for each in subject.signature.parameters]
     names = [name if names.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(names)]
     return Case(
-        program=program.but(how=program.how.but(layout=signature.layout)),
+        program=program.but(how=program.how.but(layout=subject.signature.layout)),
         inputs=tuple(map(Input.of, names, arrays)),
         build=subject.build,
     )
 
 
-def _recorded(
-    function: Any,
-    signature: Signature,
-    subject: Subject,
-    reference: Reference,
-    arrays: Sequence[np.ndarray],
-) -> Recorded | None:
-    imported = subject.past.imported
-    if (outputs := reference.outputs(function, signature, arrays, bool(imported))) is not None:
-        return recorded("its reference", outputs)
-    if imported is None or not isinstance(function, relax.Function):
-        return None
-    count = len(arrays) - len(imported.weights)
-    is_same_model = count >= 0 and all(map(np.array_equal, arrays[count:], imported.weights))
-    by_model = imported.evaluate(arrays[:count]) if is_same_model else None
-    return None if by_model is None else recorded(imported.by, by_model)
+class Meaning:
+    """What a function should compute, and its cases."""
 
+    def __init__(self, subject: Subject, reference: Reference) -> None:
+        self.subject, self._reference = subject, reference
+        past, mod = subject.past, alone(subject.mod, subject.function)
+        names = [var.name_hint for var in past.original.get_global_vars()]
+        name = subject.function if subject.function in names or names[1:] else names[0]
+        self._original = alone(past.original, name) if name in names else mod
+        self._retraced = _retraced(self._original, name, mod, subject)
+        self.program = self._retraced or _program(mod, subject)
+        # Whether the script's `reference` has taken some of its inputs, and how it has failed.
+        self.is_referred, self.complaint = False, ""
 
-def _chosen(
-    original: Any,
-    signature: Signature,
-    subject: Subject,
-    reference: Reference,
-    feed: FeedFile | None,
-) -> list[np.ndarray]:
-    """The first inputs that keep every index in range and every result a number."""
-    weights = subject.past.imported.weights if subject.past.imported else ()
-    given = dict(enumerate(weights, len(signature.parameters) - len(weights)))
-    has_reference = reference.fits(original["main"], signature) or subject.past.imported
-    ranked, is_interpreted = [], True
-    for arrays in signature.made(
-        (given if min(given, default=0) >= 0 else {}) | signature.fed(feed)
-    ):
-        meant = interpreted(original, signature.layout, arrays) if is_interpreted else OutOfSteps()
-        is_interpreted = not isinstance(meant, OutOfSteps)
-        values = _recorded(original["main"], signature, subject, reference, arrays)
-        outputs = [each.array() for each in values.outputs] if values else _arrays(meant)
-        is_taken = bool(values) if has_reference else not isinstance(meant, Exception)
-        flaws = not is_taken, isinstance(meant, Fault), not all(map(_is_finite, outputs))
-        if not any(flaws):
-            return arrays
-        ranked.append((flaws, arrays))
-    flaws, arrays = min(ranked, key=lambda pair: pair[0])
-    has_integers = any(array.dtype.kind in "iu" for array in arrays)
-    # Where nothing can tell, small integers are the likeliest to be valid indices.
-    return ranked[-2][1] if has_integers and (flaws[0] or flaws[1]) else arrays
+    @property
+    def has_reference(self) -> bool:
+        function, subject = self._original["main"], self.subject
+        return self._reference.fits(function, subject.signature) or bool(subject.past.imported)
 
+    def interpreted(self, arrays: Sequence[np.ndarray]) -> Sequence[Output] | Exception:
+        return interpreted(self._original, self.subject.signature.layout, arrays)
 
-def _arrays(meant: Sequence[Output] | Exception) -> list[np.ndarray]:
-    return [] if isinstance(meant, Exception) else [each.array for each in meant]
+    def recorded(self, arrays: Sequence[np.ndarray]) -> Recorded | None:
+        """By the script's reference, or by the model that it was imported from."""
+        function, imported = self._original["main"], self.subject.past.imported
+        outputs = self._reference.outputs(function, self.subject.signature, arrays, bool(imported))
+        if outputs is not None:
+            self.is_referred = True
+            return recorded("its reference", outputs)
+        if imported is None or not isinstance(function, relax.Function):
+            return None
+        count = len(arrays) - len(imported.weights)
+        is_same_model = count >= 0 and all(map(np.array_equal, arrays[count:], imported.weights))
+        by_model = imported.evaluate(arrays[:count]) if is_same_model else None
+        return None if by_model is None else recorded(imported.by, by_model)
 
-
-def _is_finite(array: np.ndarray) -> bool:
-    return bool(np.isfinite(array.astype("float64")).all())
+    def case(self, arrays: Sequence[np.ndarray], *, is_given: bool) -> Case[Module]:
+        """`reference` may decline inputs that we have made, but not those that were given."""
+        earlier, values = self._reference.error, self.recorded(arrays)
+        if is_given and self._reference.error is not earlier:
+            self.complaint = self.complaint or self._reference.failure()
+        if not (values or self._retraced):
+            meant = self.interpreted(arrays)
+            values = None if isinstance(meant, Exception) else recorded("its original", meant)
+        return case_of(self.program.but(recorded=values), self.subject, arrays)
 
 
 def alone(mod: Any, function: str) -> Any:

@@ -39,7 +39,9 @@ class Past(NamedTuple):
 
 
 class Lineage:
-    def __init__(self) -> None:
+    def __init__(self, config: dict[str, Any], on_return: Callable[[], None]) -> None:
+        """`config` is added to the `PassContext` of each of the script's steps."""
+        self._config, self._on_return = config, on_return
         # Whether TVM is at work. What it does by itself is no step of the script's.
         self.is_in_tvm = False
         # The last error that has come out of an importer, a pass or a compile.
@@ -63,16 +65,24 @@ class Lineage:
             wrapt.register_post_import_hook(functools.partial(self._follow, functions), package)
 
     def hook(self, owner: Any, name: str, act: Callable[..., Any]) -> None:
-        """`act` gets the real call, to make, and the arguments by name."""
+        """`act` gets the real call, to make with any changes, and the arguments by name."""
 
         def wrapper(real: Any, instance: Any, arguments: Any, options: Any) -> Any:
             if self.is_in_tvm:
                 return real(*arguments, **options)
-            bound = inspect.signature(real).bind(*arguments, **options)
+            try:
+                bound = inspect.signature(real).bind(*arguments, **options)
+            except TypeError:  # It says so best itself.
+                return real(*arguments, **options)
             bound.apply_defaults()
             given = bound.arguments | {"self": instance}
-            with self.in_tvm():
-                return act(lambda: real(*arguments, **options), given)
+
+            def call(**changes: Any) -> Any:
+                bound.arguments.update(changes)
+                return real(*bound.args, **bound.kwargs)
+
+            with self.in_tvm(), _configured(self._config):
+                return act(call, given)
 
         if hasattr(owner, name):
             wrapt.wrap_function_wrapper(owner, name, wrapper)
@@ -87,6 +97,8 @@ class Lineage:
             raise
         finally:
             self.is_in_tvm = was_in_tvm
+            if not was_in_tvm:
+                self._on_return()
 
     def of(self, mod: Any) -> Past:
         for schedule, past in reversed(self._schedules):
@@ -104,11 +116,16 @@ class Lineage:
 
     def spelling(self, step: Any) -> str | None:
         """Python for a pass. None unless it is all TVM's own."""
+        words = self._words(step)
+        return None if words is None or _UNSPELLED in words else words
+
+    def _words(self, step: Any) -> str | None:
+        """None unless TVM answers for what it means, though the script may have given it parts."""
         if step.__chandle__() in self._spellings:
             return self._spellings[step.__chandle__()][1]
         if not isinstance(step, tvm.transform.Sequential):
             return None
-        inner = [self.spelling(each) for each in step.passes]
+        inner = [self._words(each) for each in step.passes]
         is_known = None not in inner
         return f"tvm.transform.Sequential([{', '.join(map(str, inner))}])" if is_known else None
 
@@ -117,7 +134,9 @@ class Lineage:
             made = real(*arguments, **options)
             given = [*map(_literal, arguments), *(f"{k}={_literal(v)}" for k, v in options.items())]
             call = f"{path}.{name}({', '.join(given)})"
-            if isinstance(made, tvm.transform.Pass) and _UNSPELLED not in call:
+            if isinstance(made, tvm.transform.Pass) and (
+                _UNSPELLED not in call or name == "LegalizeOps"
+            ):
                 self._spellings[made.__chandle__()] = made, call
             return made
 
@@ -126,13 +145,15 @@ class Lineage:
     def _rules_chosen(self, real: Any, made: Any, rules: Any, options: Any) -> None:
         real(*rules, **options)
         names = [type(rule).__name__ for rule in rules]
-        if all(getattr(dlight.gpu, type(rule).__name__, None) is type(rule) for rule in rules):
-            self._spellings[made.__chandle__()] = made, emit.dlight(*names)
+        is_tvms = all(
+            getattr(dlight.gpu, type(rule).__name__, None) is type(rule) for rule in rules
+        )
+        self._spellings[made.__chandle__()] = made, emit.dlight(*names) if is_tvms else _UNSPELLED
 
     def _pass_applied(self, call: Callable[[], Any], given: dict[str, Any]) -> Any:
         if not isinstance(mod := given["mod"], tvm.IRModule):
             return call()
-        past, before, step = self.of(mod), _signatures(mod), self.spelling(given["self"])
+        past, before, step = self.of(mod), _signatures(mod), self._words(given["self"])
         result = call()
         after = _signatures(result)
         is_kept = all(before[name] == after[name] for name in before.keys() & after.keys())
@@ -163,6 +184,16 @@ class Lineage:
 
         for name, describe in functions.items():
             self.hook(package, name, functools.partial(imported, describe))
+
+
+def _configured(config: dict[str, Any]) -> Any:
+    if not config:
+        return contextlib.nullcontext()
+    now = tvm.transform.PassContext.current()
+    passes = [*now.required_pass], [*now.disabled_pass]
+    return tvm.transform.PassContext(
+        now.opt_level, *passes, [*now.instruments], {**now.config, **config}
+    )
 
 
 def are_same(first: Any, second: Any) -> bool:

@@ -1,17 +1,19 @@
 """A script's own function `reference`, which says in numpy what its program should compute."""
 
-import contextlib
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import tvm
 from tvm import relax
 
 from fuzz.tvm.scripts.signature import Signature
 from generators import dtypes
 from generators.handling import arranged
 from oracles.interpreter import Output
+from triage.classify.mistakes import with_its_line
+from triage.classify.tracebacks import Raised
 
 # Copies, since it may write to them.
 _ARGUMENTS: dict[str, Callable[[Any], Any]] = {
@@ -23,10 +25,34 @@ _ARGUMENTS: dict[str, Callable[[Any], Any]] = {
 
 
 class Reference:
-    def __init__(self, function: Any) -> None:
-        self.function = function if inspect.isfunction(function) else None
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.function = variables.get("reference")
         self.has_judged = False
-        self.error: Exception | None = None
+        # The last that it has raised.
+        self.error: BaseException | None = None
+        self._fitted, self._unfitted = False, list[str]()
+
+    def complaint(self, *, has_met_every_program: bool) -> str:
+        """Why it has been of no use."""
+        if self.function is None or self.has_judged:
+            return ""
+        if not callable(self.function):
+            kind = type(self.function).__name__
+            return f"`reference` is a {kind}, not a function. Make it one, or give it another name"
+        if self.error:
+            return self.failure()
+        if not has_met_every_program:
+            return ""
+        if self._fitted:
+            return "`reference` returns nothing and writes no buffer. Return what is expected"
+        wanted = " or ".join(dict.fromkeys(self._unfitted))
+        if not wanted:
+            return "`reference` has no program that it can be called for. Give it another name"
+        return f"`reference` cannot be called with {wanted}. Give it those parameters"
+
+    def failure(self) -> str:
+        assert self.error is not None
+        return f"in `reference`, {with_its_line(Raised.of(self.error))}"
 
     def fits(self, function: Any, signature: Signature) -> bool:
         return self._count(function, signature) is not None
@@ -34,10 +60,18 @@ class Reference:
     def _count(self, function: Any, signature: Signature) -> int | None:
         """How many arguments it takes. It may do without a PrimFunc's last buffers."""
         most = len(signature.layout)
+        if not callable(self.function):
+            return None
         for count in range(most, most - 1 if isinstance(function, relax.Function) else 0, -1):
-            with contextlib.suppress(TypeError):
-                inspect.signature(self.function).bind(*range(count))  # type: ignore[arg-type]
-                return count
+            try:
+                inspect.signature(self.function).bind(*range(count))
+            except TypeError:
+                continue
+            except ValueError:  # One that is written in C does not say what it takes.
+                pass
+            self._fitted = True
+            return count
+        self._unfitted.append(f"({', '.join(each.name for each in signature.parameters)})")
         return None
 
     def outputs(
@@ -54,23 +88,32 @@ class Reference:
                     results = _returned(_flat(result), function, is_imported)
                 else:
                     results = _written(result, signature, arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.error = error
             return None
-        self.has_judged = True
+        # One that works in place may find a call's outputs right already.
+        before = signature.tensors(arrays)
+        self.has_judged |= result is not None or not all(map(np.array_equal, results, before))
         return [Output(each, np.zeros(each.shape, bool)) for each in results]
 
 
 def _flat(result: Any) -> list[np.ndarray]:
     if isinstance(result, tuple | list):
         return [array for each in result for array in _flat(each)]
-    return [] if result is None else [np.asarray(result)]
+    if result is None:
+        return []
+    array = np.asarray(result.numpy() if isinstance(result, tvm.runtime.Tensor) else result)
+    if array.dtype.kind in "OSU":
+        raise TypeError(f"it gives a {type(result).__name__} where an array is wanted")
+    return [array]
 
 
 def _written(result: Any, signature: Signature, arguments: Sequence[Any]) -> list[np.ndarray]:
     """Every buffer after the call. It gives those that change by name, or else the last ones."""
     pairs = zip(signature.parameters, arguments, strict=True)
     buffers = {each.name: array for each, array in pairs if each.kind == "tensor"}
+    if isinstance(result, dict) and not result:
+        raise ValueError("it gives no buffer")
     if not isinstance(result, dict):
         result = dict(zip(reversed(buffers), reversed(_flat(result)), strict=False))
     for name, values in result.items():
@@ -98,4 +141,6 @@ def _returned(results: list[np.ndarray], function: Any, is_imported: bool) -> li
         return array.astype(dtypes.numpy_dtype(dtype)) if gives_way else array
 
     types = declared(getattr(function, "ret_ty", None) or function.ret_struct_info)
+    if not results or (len(types) != len(results) and all(types) and not is_imported):
+        raise ValueError(f"it gives {len(results)} arrays, and the function returns {len(types)}")
     return [*map(settled, results, types)] if len(types) == len(results) else results

@@ -9,13 +9,10 @@ import tvm
 from tvm import tirx
 
 from fuzz.feeds import FeedFile, fits
+from fuzz.tvm.scripts.tensors import as_tensor, download
 from generators import dtypes
-from generators.inputs import MADE_EXTENT, MAX_ELEMENTS, Fill
+from generators.inputs import Fill
 
-# For every symbol: more than a warp and a multiple of nothing, then what divides well.
-_EXTENTS = (37, 64, MADE_EXTENT)
-# Past this, only the last extent is tried.
-_MOST_MADE = 2**16
 # The most telling first. Integers may be indices or divisors, and floats may have to be positive.
 _INTEGERS = (
     Fill(mode="distinct", low=0, high=255),
@@ -26,6 +23,8 @@ _INTEGERS = (
     Fill(mode="ones"),
 )
 _FLOATS = (Fill(mode="real", low=-2, high=2), Fill(mode="real", low=0.25, high=1))
+# For a float that is scaled and then cast, which C defines only within the integer's range.
+_SMALL_FLOATS = tuple(Fill(mode="real", low=2**-n / 4, high=2**-n) for n in (4, 10, 20))
 # In a narrow float, sums of products of quarters are exact, so their order does not matter.
 _STEPS_IN_ONE = 4
 
@@ -41,6 +40,10 @@ class Parameter(NamedTuple):
     dtype: str
     # Of a tensor's shape or of a shape itself. None is one that nothing is declared of.
     extents: Sequence[Any]
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype in dtypes.INTEGERS
 
     @property
     def declared(self) -> tuple[int | str, ...]:
@@ -65,7 +68,25 @@ class Signature:
             )
             for each in function.params
         ]
-        self._limits = dict((function.attrs or {}).get("tir_var_upper_bound", {}))
+        self._least, self._most = (
+            {str(k): int(v) for k, v in (function.attrs or {}).get(key, {}).items()}
+            for key in ("tir_var_lower_bound", "tir_var_upper_bound")
+        )
+
+    @property
+    def symbols(self) -> list[str]:
+        """Those that its shapes are made of."""
+        extents = (n for each in self.parameters for n in each.extents if n is not None)
+        return [*dict.fromkeys(v.name for n in extents for v in tirx.analysis.undefined_vars(n))]
+
+    @property
+    def dimensions(self) -> list[str]:
+        """What can be given a size by name. An integer may be a length that no shape names."""
+        scalars = [p.name for p in self.parameters if p.kind == "scalar" and p.is_integer]
+        return [*dict.fromkeys([*self.symbols, *scalars])]
+
+    def within_bounds(self, symbol: str, size: int) -> int:
+        return max(min(size, self._most.get(symbol, size)), self._least.get(symbol, 0))
 
     def _add(self, name: str, declared: Any) -> Any:
         kind = type(declared).__name__
@@ -90,7 +111,7 @@ class Signature:
         self.parameters.append(parameter)
         return parameter.kind
 
-    def read(self, arguments: Sequence[Any], device_type: int) -> list[np.ndarray] | None:
+    def read(self, arguments: Sequence[Any]) -> list[np.ndarray] | None:
         """A call's arguments as arrays. None if they are not what the function takes."""
         values = list(_leaves(self.layout, arguments))
         if len(values) != len(self.parameters):
@@ -102,15 +123,18 @@ class Signature:
                 if array.dtype.kind not in "biuf":
                     return None
             else:
-                tensor = tvm.runtime.from_dlpack(value) if hasattr(value, "__dlpack__") else None
-                place = tensor and (str(tensor.dtype), tensor.device.dlpack_device_type())
-                if tensor is None or place != (parameter.dtype, device_type):
+                tensor = as_tensor(value)
+                if tensor is None or str(tensor.dtype) != parameter.dtype:
                     return None
-                array = tensor.numpy()
+                array = download(tensor)
             if not fits(array.shape, parameter.declared):
                 return None
             arrays.append(array.astype(dtypes.numpy_dtype(parameter.dtype)))
-        return arrays if self._sizes(dict(enumerate(arrays))) is not None else None
+        return arrays if self.sizes(dict(enumerate(arrays))) is not None else None
+
+    def tensors(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        pairs = zip(self.parameters, arrays, strict=True)
+        return [array for each, array in pairs if each.kind == "tensor"]
 
     def fed(self, feed: FeedFile | None) -> dict[int, np.ndarray]:
         """By position, for those parameters that the feed has a value for."""
@@ -120,29 +144,29 @@ class Signature:
             if feed and feed.key(n, each.name)
         }
 
-    def made(self, given: dict[int, np.ndarray]) -> Iterator[list[np.ndarray]]:
-        """Arguments to choose from, with the plainest last. Raises `CannotFeed`."""
-        if (known := self._sizes(given)) is None:
-            raise CannotFeed("its inputs give one symbolic extent two sizes")
-        left = [each for n, each in enumerate(self.parameters) if n not in given]
-        has_integers = any(each.dtype in dtypes.INTEGERS for each in left)
-        tried = set()
-        for extent in _EXTENTS:
-            shapes = [self._shape(each, known, extent) for each in self.parameters]
-            largest = max(map(math.prod, shapes), default=0)
-            if largest > MAX_ELEMENTS and extent == MADE_EXTENT:
-                raise CannotFeed(f"an input has {largest} elements; the limit is {MAX_ELEMENTS}")
-            if str(shapes) in tried or (largest > _MOST_MADE and extent != MADE_EXTENT):
-                continue
-            tried.add(str(shapes))
-            for integers in _INTEGERS if has_integers else _INTEGERS[:1]:
-                for floats in _FLOATS:
-                    yield [
-                        given[n]
-                        if n in given
-                        else self._value(n, shapes[n], known, extent, integers, floats)
-                        for n in range(len(shapes))
-                    ]
+    def shapes(self, known: dict[str, int], extent: int) -> list[list[int]]:
+        """With `extent` for whatever is not `known`."""
+        return [self._shape(each, known, extent) for each in self.parameters]
+
+    def made(
+        self,
+        given: dict[int, np.ndarray],
+        known: dict[str, int],
+        extent: int,
+        *,
+        small: bool = False,
+    ) -> Iterator[list[np.ndarray]]:
+        """Arguments to choose from, with the plainest last."""
+        shapes = self.shapes(known, extent)
+        has_integers = any(p.is_integer for n, p in enumerate(self.parameters) if n not in given)
+        for integers in _INTEGERS if has_integers else _INTEGERS[:1]:
+            for floats in _SMALL_FLOATS if small else _FLOATS:
+                yield [
+                    given[n]
+                    if n in given
+                    else self._value(n, shapes[n], known, extent, integers, floats)
+                    for n in range(len(shapes))
+                ]
 
     def _value(
         self,
@@ -156,18 +180,25 @@ class Signature:
         name, kind, dtype, _ = self.parameters[n]
         if kind == "shape":
             return np.array(shape, "int64")
-        if kind == "scalar" and dtype in dtypes.INTEGERS and integers is _INTEGERS[0]:
+        if (
+            kind == "scalar"
+            and dtype in dtypes.INTEGERS
+            and (name in known or integers is _INTEGERS[0])
+        ):
             # It may be a length, whether or not a shape says so.
             return np.array(self._size(name, known, extent), dtype)
         if kind == "scalar" and any(name in each.declared for each in self.parameters):
             return np.array(self._size(name, known, extent), dtype)
         fill = integers if dtype in dtypes.INTEGERS else floats
         values = fill.but(seed=n).make(math.prod(shape), dtype).reshape(shape)
-        if dtypes.is_float(dtype) and dtype not in ("float32", "float64"):
+        if fill.low < 0 and abs(np.sign(values).sum()) == values.size:
+            # A few values may all have drawn one sign.
+            values.flat[1::2] *= -1
+        if dtypes.is_float(dtype) and dtype not in ("float32", "float64") and floats in _FLOATS:
             values = np.rint(values * _STEPS_IN_ONE) / _STEPS_IN_ONE
         return np.asarray(values).astype(dtypes.numpy_dtype(dtype))
 
-    def _sizes(self, arrays: dict[int, np.ndarray]) -> dict[str, int] | None:
+    def sizes(self, arrays: dict[int, np.ndarray]) -> dict[str, int] | None:
         """Of the symbols that these values fix. None if they disagree."""
         pairs = set()
         for n, array in arrays.items():
@@ -184,7 +215,7 @@ class Signature:
         return dict(pairs) if len(dict(pairs)) == len(pairs) else None
 
     def _size(self, symbol: str, known: dict[str, int], extent: int) -> int:
-        return known.get(symbol, min(extent, int(self._limits.get(symbol, extent))))
+        return known.get(symbol, self.within_bounds(symbol, extent))
 
     def _shape(self, parameter: Parameter, known: dict[str, int], extent: int) -> list[int]:
         def value(expression: Any) -> int:

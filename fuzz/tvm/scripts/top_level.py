@@ -6,6 +6,7 @@ from typing import Any
 import tvm
 from tvm import relax, s_tir, tirx
 
+from fuzz.tvm.options import require_config
 from fuzz.tvm.scripts.lineage import Lineage, are_same
 from fuzz.tvm.scripts.subjects import ON_DEVICE, Subject, entries
 from generators import emit
@@ -13,9 +14,13 @@ from generators.build import Build
 from generators.handling import Handling
 
 
-def left_behind(variables: dict[str, Any], lineage: Lineage) -> Iterator[Subject]:
-    """Built as the script's `ARCH`, `CONFIG` and `TIR_PIPELINE` say."""
+def left_behind(
+    variables: dict[str, Any], lineage: Lineage, arch: str, config: dict[str, Any]
+) -> Iterator[Subject]:
+    """Built as the script's `ARCH`, `CONFIG` and `TIR_PIPELINE` say, unless the user says else."""
     build = Build(arch=variables.get("ARCH") or Build().arch, config=variables.get("CONFIG") or {})
+    build = build.but(arch=arch or build.arch, config=build.config | config)
+    require_config(build.config)
     pipeline = variables.get("TIR_PIPELINE")
     options = {"tir_pipeline": repr(pipeline)} if pipeline else {}
     found = {name: mod for name, value in variables.items() if (mod := _as_module(value))}
@@ -33,7 +38,7 @@ def left_behind(variables: dict[str, Any], lineage: Lineage) -> Iterator[Subject
                 handling = handling.but(passes=(emit.DEFAULT_SCHEDULE,))
                 why = "it binds no thread, and has no block that dlight could bind"
                 obstacle = why * ("block(" not in mod.script().replace('block("root")', ""))
-            yield Subject(label, mod, name, lineage.of(mod), build, handling, [], obstacle)
+            yield Subject(label, mod, name, lineage.of(mod), build, handling, obstacle)
 
 
 def _as_module(value: Any) -> Any:

@@ -7,32 +7,18 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from fuzz.checking.checker import Checked, Checker
-from fuzz.checking.scripts import check_script
-from fuzz.cli import readers
 from fuzz.sandbox.messages import Request, Service
+from tests.fuzz.checking.texts import BUILDS, IMPORTS, KERNEL
 from tests.support import STOCK, json_lines, patched, tvm_fuzz
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
 from triage.errors import BadInput
 
-IMPORTS = """\
-import numpy as np
-import tvm
-from tvm import relax, s_tir, te
-"""
 RELAX = """
 @I.ir_module
 class Module:
     @R.function
     def forward(x: R.Tensor(("n", 4), "float32"), rows: R.Tensor((9,), "int32")):
         return R.floor(R.take(x, rows, axis=0))
-"""
-KERNEL = """
-@T.prim_func(s_tir=True)
-def rounded(scale: T.float32, a: T.Buffer((8,), "float32"), b: T.Buffer((8,), "float32")):
-    for i in T.thread_binding(8, thread="threadIdx.x"):
-        b[i] = T.floor(a[i] * scale)
 """
 SCHEDULED = """
 x = te.placeholder((te.var("n"),), "float32", "x")
@@ -45,13 +31,6 @@ BUILDER = """
 x, builder = relax.Var("x", relax.TensorType((5, 3), "float32")), relax.BlockBuilder()
 with builder.function("main", [x]):
     builder.emit_func_output(relax.op.floor(x + relax.const(np.random.randn(3), "float32")))
-"""
-BUILDS = f"""{KERNEL}
-if __name__ == "__main__":
-    with tvm.transform.PassContext(config={{"tirx.disable_vectorize": True}}):
-        built = tvm.compile(rounded, {{"kind": "cuda", "arch": "sm_86", "max_num_threads": 64}})
-    a, b = np.linspace(-2, 2, 8, dtype="float32"), tvm.runtime.empty((8,), "float32", tvm.cuda())
-    built(3.0, tvm.runtime.tensor(a, tvm.cuda()), b)
 """
 TORCH = """
 import torch
@@ -71,33 +50,14 @@ tvm_ffi.register_global_func(
 """)
 
 
-class Untriaged(Checker):
-    def explain(self, sandbox, case, outcome):
-        return Checked(outcome)
-
-
 @pytest.fixture
-def run(sandbox, tmp_path):
-    def run(text, setup=STOCK):
-        (tmp_path / "script.py").write_text(IMPORTS + text)
-        order = readers.read_case(str(tmp_path / "script.py"), None, None)
-        return order, sandbox.run_script(order, setup)
-
-    return run
-
-
-@pytest.fixture
-def outcomes(pool, run):
-    def outcomes(text, setup=STOCK):
-        checker = Untriaged(setup, Known, False, None)
-        return [each.outcome for each in check_script(pool, checker, *run(text, setup))]
-
-    return outcomes
+def cases(run):
+    return lambda *given: [each.case for each in run(*given)[1].programs]
 
 
 @pytest.mark.parametrize("text", [RELAX, KERNEL, SCHEDULED, BUILDER, BUILDS])
-def test_the_interpreter_judges_the_values(sandbox, run, text):
-    [(_, case)] = run(text)[1].programs
+def test_the_interpreter_judges_the_values(sandbox, cases, text):
+    [case] = cases(text)
     assert not case.program.shown
     right, wrong = (sandbox.judge(case, setup) for setup in (STOCK, TRUNCATES))
     assert (right.verdict, right.judged_by) == ("pass", ("the interpreter",))
@@ -105,9 +65,9 @@ def test_the_interpreter_judges_the_values(sandbox, run, text):
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="it needs torch")
-def test_an_exported_module_is_judged_by_torch(sandbox, run):
+def test_an_exported_module_is_judged_by_torch(sandbox, cases):
     source = "from tvm import relax\nrelax.op.floor = relax.op.ceil"
-    [(_, case)] = run(TORCH, patched(source))[1].programs
+    [case] = cases(TORCH, patched(source))
     outcome = sandbox.judge(case, STOCK)
     assert (str(outcome), outcome.judged_by) == ("wrong-result: wrong values", ("torch",))
     assert sandbox.diagnose(case, outcome, STOCK).step.name == "torch importer"
@@ -121,26 +81,26 @@ def test_a_reference_comes_first(outcomes, function, expected):
     assert (str(outcome), outcome.judged_by) == (expected, ("its reference",))
 
 
-def test_it_runs_once_and_keeps_its_target_context_and_arguments(run, tmp_path):
-    [(_, case)] = run(f"{BUILDS}open(__file__ + '.runs', 'a').write('x')")[1].programs
+def test_it_runs_once_and_keeps_its_target_context_and_arguments(cases, tmp_path):
+    [case] = cases(f"{BUILDS}open(__file__ + '.runs', 'a').write('x')")
     assert (tmp_path / "script.py.runs").read_text() == "x"
     assert case.build.target == {"kind": "cuda", "arch": "sm_86", "max_num_threads": 64}
     assert (case.build.opt_level, case.build.config) == (2, {"tirx.disable_vectorize": True})
     assert [tensor.array().flat[0] for tensor in case.inputs] == [3, -2, 0]
 
 
-def test_a_pass_is_held_to_the_module_that_it_was_given(sandbox, run):
+def test_a_pass_is_held_to_the_module_that_it_was_given(sandbox, cases):
     text = f"{RELAX}\ntvm.compile(relax.get_pipeline('zero')(Module), 'llvm')"
-    [(_, case)] = run(text)[1].programs
+    [case] = cases(text)
     assert case.program.operators() == ("take", "floor")
     assert case.program.how.passes == ("relax.get_pipeline('zero')",)
     assert sandbox.judge(case, STOCK).verdict == "pass"
 
 
 @pytest.mark.parametrize("key", ["a", "argument1"])
-def test_a_feed_is_matched_by_name(run, tmp_path, key):
+def test_a_feed_is_matched_by_name(cases, tmp_path, key):
     np.savez(tmp_path / "script.npz", **{key: np.arange(8.0)})
-    [(_, case)] = run(KERNEL)[1].programs
+    [case] = cases(KERNEL)
     assert case.feeds()[0]["a"].tolist() == list(range(8))
 
 
@@ -197,7 +157,7 @@ def test_each_program_has_a_line_and_a_saved_one_is_reduced(tmp_path):
     control = KERNEL.replace("rounded", "control").replace("T.floor", "T.ceil")
     (tmp_path / "s.py").write_text(IMPORTS + control + KERNEL + extra)
     (tmp_path / "bug.py").write_text(TRUNCATES.patches[0].source)
-    options = "--stock", "--patch", "bug.py", "--config", "tirx.disable_cse_tir=True"
+    options = "--patch", "bug.py", "--config", "tirx.disable_cse_tir=True"
     done = tvm_fuzz("check", "s.py", *options, "--save", "--json", cwd=tmp_path)
     first, second = json_lines(done.stdout)
     assert (first["program"], first["verdict"], second["program"]) == ("control", "pass", "rounded")

@@ -33,7 +33,7 @@ FILES = {
     ("arguments", "cause"),
     [
         ("check missing.onnx", "No such file"),
-        ("check --save good.onnx empty.onnx", "empty.onnx is empty"),
+        ("check --save empty.onnx", "empty.onnx is empty"),
         ("check cut.onnx", "not a valid ONNX model"),
         ("check good.onnx --inputs text.npz", "not a readable .npz"),
         ("check cut.json", "not valid JSON"),
@@ -42,6 +42,11 @@ FILES = {
         ("check fraction.json", "holds 2.5, which int32 cannot"),
         ("check broken.py", "not valid Python"),
         ("check notes.txt", "is not an ONNX model"),
+        ("check good.onnx --dim n", "not one name with its sizes"),
+        ("check good.onnx --dim n=1,m=2", "not one name with its sizes"),
+        ("check good.onnx --dim n=-1", "not one name with its sizes"),
+        ("check good.onnx --dim n=2", 'no file has a dimension named "n"'),
+        ("check good.onnx --stock --fixes", "not both"),
         ("run --family nothing", 'no family "nothing"'),
         ("run --time soon", "not a duration"),
         ("run --cases 0", "--cases"),
@@ -66,6 +71,34 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, arguments, cause):
     assert line.startswith("error: ")
     assert cause in line
     assert {path.name for path in tmp_path.iterdir()} == set(FILES)
+
+
+def test_a_bad_file_costs_the_others_nothing(tmp_path):
+    for name, content in (FILES | {"mistaken.py": b"1 / 0"}).items():
+        (tmp_path / name).write_bytes(content)
+    names = ["cut.onnx", "mistaken.py", "good.onnx", "missing.onnx"]
+    done = tvm_fuzz("check", *names, "--json", cwd=tmp_path)
+    lines = {line["input"]: line for line in json_lines(done.stdout)}
+    assert [lines[name]["verdict"] for name in names] == ["error", "error", "pass", "error"]
+    assert "ZeroDivisionError" in lines["mistaken.py"]["message"]
+    assert (done.returncode, done.stderr.count("error: "), lines["good.onnx"]["inputs"]) == (
+        2,
+        3,
+        "made",
+    )
+
+
+def test_check_is_stock_and_names_the_fix_that_mends_a_finding(tmp_path):
+    (tmp_path / "empty.json").write_text(files.to_json(chain(tensor((4, 0)), "negative")))
+    [stock], [fixed] = (
+        json_lines(tvm_fuzz("check", "empty.json", "--json", *options, cwd=tmp_path).stdout)
+        for options in ((), ("--fixes",))
+    )
+    assert (stock["kind"], stock["mended_by"], fixed["verdict"]) == (
+        "crash",
+        ["empty_loops"],
+        "pass",
+    )
 
 
 def test_the_version_is_printed(tmp_path):

@@ -118,7 +118,7 @@ def test_a_model_of_strings_is_out_of_scope(tmp_path):
 def test_a_text_form_is_the_same_model(tmp_path, suffix):
     onnx.save(plain(), path := tmp_path / f"m{suffix}")
     path.write_text(path.read_text().replace("\n", "\r\n"), encoding="utf-8-sig", newline="")
-    case = readers.read_case(str(path), None, None)
+    case = readers.read(str(path), None, None, {}).content
     assert case.program.proto().graph.node[0].op_type == "Add"
 
 
@@ -178,7 +178,7 @@ def test_a_huge_broadcast_is_refused(tmp_path):
     (tmp_path / "case.json").write_text(files.to_json(case))
     for name in ("m.onnx", "case.json"):
         with pytest.raises(BadInput, match="the limit is"):
-            readers.read_case(str(tmp_path / name), None, None)
+            readers.read(str(tmp_path / name), None, None, {})
 
 
 def test_a_waiting_failure_and_an_id_in_capitals_are_read(tmp_path):
@@ -187,4 +187,27 @@ def test_a_waiting_failure_and_an_id_in_capitals_are_read(tmp_path):
     failure = Failure(case=entry.case, outcome=entry.evidence, setup=STOCK)
     (tmp_path / "7.json").write_text(files.to_json(failure))
     for name in (str(tmp_path / "7.json"), "F37E00"):
-        assert readers.read_case(name, None, corpus) == entry.case
+        assert readers.read(name, None, corpus, {}).content == entry.case
+
+
+@pytest.mark.parametrize("name", ["M.NPZ", "m.Npy", "TEST_DATA_SET_0/INPUT_0.PB"])
+def test_a_feed_is_found_in_any_letter_case_and_named(tmp_path, name):
+    onnx.save(onnx_model("(float[2, 3] x) => (float[2, 3] y) { y = Neg(x) }"), tmp_path / "m.onnx")
+    values, path = np.arange(6, dtype="float32").reshape(2, 3), tmp_path / name
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        if name.endswith("PB"):
+            file.write(onnx.numpy_helper.from_array(values).SerializeToString())
+        else:
+            (np.savez if name.endswith("Z") else np.save)(file, values)
+    read = readers.read(str(tmp_path / "m.onnx"), None, None, {})
+    np.testing.assert_array_equal(read.content.feeds()[0]["x"], values)
+    assert read.inputs == str(tmp_path / name.partition("/")[0])
+
+
+def test_two_feeds_that_differ_only_in_case_are_refused(tmp_path):
+    (tmp_path / "s.py").write_text("x = 1")
+    for name in ("s.npz", "S.npz"):
+        np.savez(tmp_path / name, x=1)
+    with pytest.raises(BadInput, match=r"S\.npz and .*s\.npz differ only in letter case"):
+        readers.read(str(tmp_path / "s.py"), None, None, {})

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import ROOT
+from triage.classify.authorship import TVMS, Authorship
 from triage.classify.symptoms import from_compiler_log, from_raised, normalise
 from triage.classify.tracebacks import Frame, Raised, scrub
 
@@ -113,3 +114,33 @@ def test_a_schedule_may_be_refused_only_where_the_case_chose_it(stage, verdict):
 @pytest.mark.parametrize("path", ["<case> run", str(ROOT / "fuzz/sandbox/trial.py")])
 def test_an_error_in_our_own_lines_is_no_finding(path):
     assert from_raised(raised_in(path, "KeyError", "'x'"), "run").verdict == "harness-error"
+
+
+USERS, DRAWN = Authorship(True, True), Authorship(False, True)
+PASS = "/project/src/s_tir/transform/some_pass.cc"
+CHECK = "Check failed: (loop->only_child != nullptr) is false: "
+
+
+@pytest.mark.parametrize(
+    ("path", "message", "refused_for"),
+    [
+        (PASS, "Nested scopes are not supported", [USERS, DRAWN]),
+        (PASS, f"{CHECK}A scope must be inside a loop", [USERS]),
+        (PASS, "data type int3 not supported yet", [USERS, DRAWN, TVMS]),
+        (PASS, CHECK, []),
+        (PASS, f"{CHECK}It expects flat buffers. Has FlattenBuffer been run?", []),
+        (PASS, "Cannot find the buffer of x", []),
+        (PASS, "It has 3 lanes\nError in pass: this is not supported", []),
+        ("/project/src/sym/int_set.cc", "The bound must be positive", []),
+    ],
+)
+def test_a_refusal_depends_on_its_words_and_on_who_wrote_the_kernel(path, message, refused_for):
+    raised = raised_in(path, "InternalError", message)
+    verdicts = {by: from_raised(raised, "compile", by).verdict for by in (USERS, DRAWN, TVMS)}
+    assert [by for by, verdict in verdicts.items() if verdict == "unsupported"] == refused_for
+
+
+def test_a_refusal_keeps_its_class_on_its_way_through_cpp():
+    path = "/opt/env/site-packages/tvm/relax/transform/legalize_ops/nn.py"
+    raised = raised_in(path, "RuntimeError", "no such mode", "raise NotImplementedError(why)")
+    assert from_raised(raised, "compile").verdict == "unsupported"
