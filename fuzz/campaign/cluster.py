@@ -9,6 +9,7 @@ import importlib.metadata
 import itertools
 import logging
 import pickle
+import pkgutil
 import secrets
 import threading
 import time
@@ -21,9 +22,10 @@ from fuzz.campaign import cluster_worker
 from fuzz.campaign.backlog import Failure
 from fuzz.devices import choose_device
 from fuzz.output import note
-from fuzz.sandbox.client import Stopped
+from fuzz.sandbox.client import Sandbox, Stopped
 from fuzz.sandbox.selftest import checked_environment
-from oracles.outcome import SIMULATOR, DeviceName, Setup
+from fuzz.tvm.releases import imported_identity
+from oracles.outcome import IMPORTED, SIMULATOR, DeviceName, Setup
 from triage.errors import BadInput, BrokenEnvironment
 
 T = TypeVar("T")
@@ -169,12 +171,17 @@ class ClusterPool:
         """Admits a worker, and keeps its lease."""
         try:
             self._require_same_versions(worker)
+            self._require_same_code(worker)
             self._start(self._renew, worker)
             worker.device = self._call(worker, choose_device, self._choice)
             environment = self._perform(worker, pickle.dumps((checked_environment, [self._setup])))
-            first = self._tvm.setdefault("label", environment.label)
-            if environment.label != first:
-                raise BrokenEnvironment(f"it has TVM {environment.label}, not {first}.")
+            labels = {"TVM": environment.label}
+            if baseline := self._setup.baseline:
+                call = pickle.dumps((Sandbox.environment, [baseline]))
+                labels["the baseline"] = self._perform(worker, call).label
+            for what, label in labels.items():
+                if label != (first := self._tvm.setdefault(what, label)):
+                    raise BrokenEnvironment(f"it has {what} {label}, not {first}.")
         except BrokenEnvironment as error:
             self._drop(worker, "refused", f"is refused: {error}")
         except (Stopped, OSError):
@@ -204,6 +211,25 @@ class ClusterPool:
                 raise BrokenEnvironment(f"it does not have {name}.") from None
             if theirs != version(name):
                 raise BrokenEnvironment(f"it has {name} {theirs}, not {version(name)}.")
+
+    def _require_same_code(self, worker: _Worker) -> None:
+        try:
+            name = f"{cluster_worker.__name__}:CODE_LOADED"
+            loaded = self._call(worker, pkgutil.resolve_name, name)
+        except (ImportError, AttributeError, SyntaxError):
+            loaded = None
+        ours = cluster_worker.CODE_LOADED
+        if loaded != ours or self._call(worker, cluster_worker.code_on_disk) != ours:
+            raise BrokenEnvironment(
+                "its tvm-fuzz has other code. Install this one there, and start the worker again."
+            )
+        # Unless a release or a folder is named, the TVM under test is the one that is imported.
+        if self._setup.tvm in (None, IMPORTED):
+            theirs = self._call(worker, imported_identity)
+            if theirs != (own := imported_identity()):
+                raise BrokenEnvironment(
+                    f"its Python imports TVM {theirs}, and this one's TVM {own}."
+                )
 
     def _renew(self, worker: _Worker) -> None:
         while worker.state in ("joining", "working") and not self._error:

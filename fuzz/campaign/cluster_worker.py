@@ -1,11 +1,14 @@
 """What runs on a Dask worker: a sandbox for each thread, for as long as a run renews its lease."""
 
+import hashlib
 import itertools
 import logging
 import pickle
 import threading
 import time
 from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from fuzz.campaign.tasks import Source
@@ -15,9 +18,29 @@ from oracles.outcome import DeviceName, Setup
 
 # A run that has been silent for this many seconds was killed, or cut off.
 LEASE_S = 20
+# C++ headers may have no suffix.
+_SOURCE_SUFFIXES = (".py", ".c", ".h", ".jinja", "")
 
 # Dask would log every renewal, all night.
 logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("renew",))
+
+
+def code_on_disk() -> str:
+    """A digest of tvm-fuzz's source, since its version number stays the same between commits."""
+    digest = hashlib.sha256()
+    for package in ("fuzz", "generators", "oracles", "triage"):
+        root = Path(str(files(package)))
+        for path in sorted(root.rglob("*")):
+            parts = path.relative_to(root).parts
+            # A wheel has the shipped corpus in `known`.
+            is_source = parts[0] != "known" and not any(p.startswith((".", "__py")) for p in parts)
+            if is_source and path.suffix in _SOURCE_SUFFIXES and path.is_file():
+                digest.update(repr((package, parts, path.read_bytes())).encode())
+    return digest.hexdigest()[:12]
+
+
+# A worker keeps what it has imported, while each new sandbox reads the disk again.
+CODE_LOADED = code_on_disk()
 
 
 class _Lease:

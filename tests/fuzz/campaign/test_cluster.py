@@ -18,6 +18,8 @@ from fuzz.campaign.backlog import Failure
 from fuzz.campaign.cluster import ClusterPool
 from fuzz.campaign.tasks import Source
 from oracles.outcome import Setup
+from tests.changed_tvm import copy_of_tvm
+from tests.support import ROOT
 from triage.errors import BrokenEnvironment
 
 pytestmark = pytest.mark.slow
@@ -192,6 +194,22 @@ def test_a_worker_with_another_tvm_is_refused_by_name(cluster):
     cluster.worker("stale", PYTHONPATH=str(metadata.parents[1]))
     assert cluster.run("run", "--scheduler", cluster.address).wait(PATIENCE_S) == 3
     assert "worker stale is refused: it has apache-tvm 0.1, not" in cluster.said("run")
+
+
+def test_a_worker_with_other_code_of_the_same_version_is_refused(cluster):
+    for package in ("fuzz", "generators", "oracles", "triage"):
+        shutil.copytree(ROOT / package, cluster.folder / "other" / package)
+    with (cluster.folder / "other/oracles/compare.py").open("a") as file:
+        file.write("EDITED = True\n")
+    changed = copy_of_tvm(cluster.folder / "changed", {"tvm/topi/math.py": "floor = ceil\n"})
+    cluster.scheduler()
+    cluster.worker("edited", PYTHONPATH=str(cluster.folder / "other"))
+    cluster.worker("patched", PYTHONPATH=str(changed))
+    with distributed.Client(cluster.address, timeout=PATIENCE_S) as client:
+        client.wait_for_workers(2)
+    assert cluster.run("run", "--scheduler", cluster.address).wait(PATIENCE_S) == 3
+    assert "worker edited is refused: its tvm-fuzz has other code" in cluster.said("run")
+    assert "worker patched is refused: its Python imports TVM with the" in cluster.said("run")
 
 
 def test_a_lost_scheduler_ends_the_run_and_loses_no_work(cluster):
