@@ -43,8 +43,13 @@ class Build(Frozen):
     def capability(self) -> int:
         return int(self.arch.removeprefix("sm_").rstrip(ascii_lowercase))
 
+    @property
+    def is_variant(self) -> bool:
+        """Such as sm_90a, which has instructions that sm_90 lacks."""
+        return self.arch[-1] in ascii_lowercase
+
     def arch_on(self, card_arch: str) -> str:
-        """A card runs only what is built for it, which includes its own variant, such as sm_90a."""
+        """A card runs only what is built for it, which includes its own variant."""
         return self.arch if card_arch in ("", self.arch.rstrip(ascii_lowercase)) else card_arch
 
     @property

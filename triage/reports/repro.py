@@ -83,7 +83,8 @@ class Reproducer:
     def build(self) -> str:
         """With no options: for the card if it needs one, and otherwise as it was seen."""
         needs_card, seen = self.entry.needs_a_device, repr(self.entry.case.build.arch)
-        arch = f"{_CARDS_ARCH} if tvm.cuda().exist else {seen}" if needs_card else seen
+        is_free = needs_card and not self.entry.case.build.is_variant
+        arch = f"{_CARDS_ARCH} if tvm.cuda().exist else {seen}" if is_free else seen
         return f"{self.imports}\nARCH = {arch}\n{self.define}"
 
     def minimal(self) -> str:
