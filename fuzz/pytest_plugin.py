@@ -11,8 +11,10 @@ import pytest
 
 if TYPE_CHECKING:
     from fuzz.sandbox.client import Sandbox
+    from oracles.outcome import Setup
 
 _SANDBOX = pytest.StashKey["Sandbox"]()
+_SETUP = pytest.StashKey["Setup"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,6 +42,15 @@ def shared_sandbox(config: pytest.Config) -> "Sandbox":
     return config.stash[_SANDBOX]
 
 
+def _setup(config: pytest.Config) -> "Setup":
+    from fuzz.cli.sandboxes import SetupOptions
+
+    if _SETUP not in config.stash:
+        device, tvm = config.getoption("tvm_fuzz_device"), config.getoption("tvm_fuzz_tvm")
+        config.stash[_SETUP] = SetupOptions(device, tvm=tvm).resolve()
+    return config.stash[_SETUP]
+
+
 class EntryFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         yield Replay.from_parent(self, name="replay")
@@ -50,14 +61,12 @@ class Replay(pytest.Item):
 
     def runtest(self) -> None:
         from fuzz.cli.replay import replay_entry
-        from fuzz.cli.sandboxes import SetupOptions
         from triage.corpus.store import read_entry
         from triage.errors import BadInput, BrokenEnvironment
 
-        option = self.config.getoption
-        options = SetupOptions(option("tvm_fuzz_device"), tvm=option("tvm_fuzz_tvm"))
+        is_strict = self.config.getoption("tvm_fuzz_strict")
         try:
-            entry, setup = read_entry(self.path.parent), options.resolve()
+            entry, setup = read_entry(self.path.parent), _setup(self.config)
             if lack := entry.case.program.lack:
                 pytest.skip(lack)
             results = {
@@ -68,8 +77,9 @@ class Replay(pytest.Item):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         for each, result in results.items():
             is_wrong = result.needs_attention or result.outcome.verdict == "harness-error"
-            if is_wrong or (option("tvm_fuzz_strict") and result.change != "none"):
+            if is_wrong or (is_strict and result.change != "none"):
                 path = "the fixed path" if each.fixes else "stock TVM"
+                path = f"TVM {result.outcome.tvm}" if each.is_own_build else path
                 pytest.fail(f"on {path}: {result.describe()}", pytrace=False)
 
     def reportinfo(self) -> tuple[Any, int, str]:

@@ -28,6 +28,10 @@ def is_folder(tvm: str | None) -> bool:
     return Path(tvm or "").is_absolute()
 
 
+def is_release(label: str) -> bool:
+    return "@" not in label
+
+
 class Patch(Frozen):
     """Python that runs after `import tvm`. The text travels, so that workers need no file."""
 
@@ -98,7 +102,8 @@ class Setup(Frozen):
 
     @property
     def stock(self) -> "Setup":
-        return self.but(fixes=False, patches=(), against=None)
+        is_other = self.against and self.against.tvm != self.tvm
+        return self.but(fixes=False, patches=(), against=self.against if is_other else None)
 
 
 class Environment(Frozen):

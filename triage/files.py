@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -102,6 +103,17 @@ def to_json(model: "BaseModel") -> str:
 
 def scratch_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """What `scratch_beside` has named there."""
+    return [*folder.glob(f".*.{'[0-9a-f]' * 8}.tmp")]
+
+
+def sweep(folder: Path) -> None:
+    """Deletes what a killed writer has left. The caller holds the lock that writers take."""
+    for path in leftovers(folder):
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

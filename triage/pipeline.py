@@ -8,7 +8,7 @@ from generators.case import Case
 from oracles.outcome import Outcome, Setup, Symptom
 from oracles.verdicts import Kind
 from triage.blame.cause import COMPUTED_SHAPE, VAGUE, Cause, cause_of, entry_id, title, without_rank
-from triage.blame.experiments import Tester, blame, find_change, find_fix
+from triage.blame.experiments import Tester, blame, find_fix, find_origin
 from triage.blame.steps import TORCH_IMPORTER, UNKNOWN, Depth, Diagnosis
 from triage.corpus.entry import Entry, Seen
 from triage.dedup.basic_operators import broken_basic_operator, mistyped_part
@@ -31,6 +31,8 @@ class Finding(NamedTuple):
     entry: Entry | None = None
     # The id of the entry that has the bug, if one does.
     known_as: str = ""
+    # With an entry: the setup that has the bug, which may be the baseline or lack some patches.
+    setup: Setup | None = None
 
 
 def identify(case: Case, outcome: Outcome, setup: Setup, tester: Tester, known: Known) -> Finding:
@@ -80,13 +82,12 @@ class _Investigation:
         self, case: Case, outcome: Outcome, setup: Setup, tester: Tester, known: Known
     ) -> None:
         assert outcome.symptom is not None
-        self.tester, self.seen = tester, outcome.symptom
+        self.tester, self.seen, self._asked = tester, outcome.symptom, setup
         # A GPU runs every case as its own architecture, whichever the case names.
         case = case.built_with(arch=outcome.card_arch or case.build.arch)
-        self.setup, self.change = find_change(case, outcome, setup, tester.judge)
-        self.case, self.outcome = case.explicit(), outcome
-        # It may have turned out to be the baseline's failure.
-        label = outcome.tvm if self.setup.tvm == setup.tvm else ""
+        origin = find_origin(case, outcome, setup, tester.judge)
+        self.setup, self.outcome, self.change = origin
+        self.case, label = case.explicit(), self.outcome.tvm
         self.matcher = Matcher(known, self.setup, tester, case.program.operators(), label)
         self.reducer: Reducer | None = None
         self.simulated: Symptom | None = None
@@ -114,7 +115,19 @@ class _Investigation:
     def stored(self) -> Finding:
         """With an entry, unless the bug has one."""
         finding = self._finding(entry := self._match())
-        return finding if entry else finding._replace(entry=self._entry(finding))
+        if not entry and (again := self._with_its_origin()):
+            return again.stored()
+        return finding if entry else finding._replace(entry=self._entry(finding), setup=self.setup)
+
+    def _with_its_origin(self) -> "_Investigation | None":
+        """Another bug in the whole case may have kept the baseline from saying whose this is."""
+        if self._asked.against is None or self.setup != self._asked.but(against=None):
+            return None
+        again = _Investigation(
+            self.case, self.outcome, self._asked, self.tester, self.matcher.known
+        )
+        again.is_quick = self.is_quick
+        return again if again.setup != self.setup else None
 
     def reduce_to_the_end(self) -> None:
         """Unless its message or a cure has told which bug it is."""
@@ -342,6 +355,7 @@ class _Investigation:
             [] if self.seen.silent or self.change else [self.matcher.known.unused(str(self.seen))]
         )
         nearest = self.reducer.nearest_pass
+        baseline = setup.baseline if self.change else None
         entry = Entry(
             id=entry_id(finding.signature),
             title=finding.title,
@@ -352,6 +366,7 @@ class _Investigation:
             blame=blame(case, evidence, self.diagnosis, setup, judge) if is_steady else None,
             evidence=evidence,
             found_with=setup.portable,
+            baseline=Seen.of(judge(case, baseline), baseline) if baseline else None,
             case=case,
             nearest_pass=nearest and nearest.built_with(arch=case.build.arch)
             if evidence.card_arch
@@ -359,6 +374,7 @@ class _Investigation:
         )
         others = {setup.stock}
         others |= set() if setup.is_own_build else {setup.stock.but(fixes=True)}
+        others |= {baseline.stock} if baseline else set()
         others |= {each.simulated for each in (setup, *others)}
         seen = [Seen.of(judge(case, other), other) for other in others - {setup}]
         return entry.having_seen(Seen.of(evidence, setup), *seen)

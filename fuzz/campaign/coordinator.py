@@ -17,14 +17,13 @@ from fuzz.campaign.steering import EPOCH, Steering
 from fuzz.campaign.tally import Tally
 from fuzz.output import note, reader_gone
 from fuzz.sandbox.pool import Pool
-from fuzz.stored_code import may_run, skipped_ids
 from generators.aim import as_emphasis
 from generators.plan import Emphasis
 from triage import files
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
-from triage.errors import last_line
+from triage.errors import BrokenEnvironment, last_line
 
 # Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
 _CHUNK = 4
@@ -44,13 +43,11 @@ class Coordinator:
         pool: Pool,
         progress: Progress,
         started: float,
-        skip_code: bool = False,
     ) -> None:
         """`started` is when this process began, on the monotonic clock: start-up counts too."""
         self.settings, self.folder, self.corpus = settings, folder, corpus
         self.pool, self.progress = pool, progress
         self.stop = threading.Event()
-        self._skip_code, self._skipped = skip_code, skipped_ids(corpus, skip=skip_code)
         self.tally, self._steering = Tally(settings, corpus), Steering()
         for record in folder.records():
             self._count(record)
@@ -64,7 +61,7 @@ class Coordinator:
             reach=settings.reach,
             quick=settings.quick,
         )
-        self._backlog = Backlog(corpus.folder)
+        self._backlog = Backlog(corpus)
         self._next = self.tally.cases
         self._waiting: dict[int, tasks.Tried] = {}
         # Failures that are queued or being reduced, by name, with their index if they are ours.
@@ -99,15 +96,22 @@ class Coordinator:
         return self.tally.summary(interrupted=interrupted, inherited_pending=inherited)
 
     def _take_up_unfinished(self) -> None:
-        failures, problems = self._backlog.load(self.settings.setup)
-        for problem in problems:
-            note(f"warning: {problem}")
-        for path, failure in failures.items():
-            patches = (p for p in failure.setup.patches if p not in self.settings.setup.patches)
-            if may_run(str(path), failure.case, patches, skip=self._skip_code):
-                self._enqueue(failure, None)
         for index in self.tally.pending:
             self._enqueue(files.read_model(Failure, self.folder.path / _failure_file(index)), index)
+        settings = self.settings
+        failures, problems = self._backlog.load(settings.setup, settings.environment.label)
+        for path, failure in failures.items():
+            # A resumed run meets its own failures in the backlog too.
+            if failure.name in self._failures:
+                continue
+            if failure.case.program.is_code and not failure.draw:
+                problems.append(
+                    f"{path} holds a script, so only its own run's --resume takes it up."
+                )
+            else:
+                self._enqueue(failure, None)
+        for problem in problems:
+            note(f"warning: {problem}")
 
     def _is_out_of_time(self) -> bool:
         seconds = self.settings.seconds
@@ -129,9 +133,12 @@ class Coordinator:
         if self._queued:
             del self._queued[name := min(self._queued, key=self._queued.__getitem__)]
             commit = functools.partial(self._commit_triage, name)
-            entries = [e for e in self.corpus.entries.values() if e.id not in self._skipped]
-            known = Known(entries, self.settings.known_at_start)
-            self._submit(commit, tasks.triage, self._failures[name][0], known)
+            known = Known([*self.corpus.entries.values()], self.settings.known_at_start)
+            failure, index = self._failures[name]
+            is_stored_code = index is None and failure.case.program.is_code
+            self._submit(
+                commit, tasks.triage_redrawn if is_stored_code else tasks.triage, failure, known
+            )
             return True
         if self._is_closing():
             return False
@@ -141,8 +148,7 @@ class Coordinator:
         if not indices or emphasis is None or len(self._waiting) >= _MAX_WAITING:
             return False
         self._next = indices.stop
-        emphasis += as_emphasis(self.settings.aim)
-        source = self._source._replace(emphasis=emphasis)
+        source = self._source._replace(emphasis=emphasis + as_emphasis(self.settings.aim))
         self._submit(self._commit_cases, tasks.try_cases, source, indices)
         return True
 
@@ -163,7 +169,8 @@ class Coordinator:
     def _commit_cases(self, results: list[tasks.Tried]) -> None:
         self._waiting |= {tried.record.case: tried for tried in results}
         while tried := self._waiting.pop(self.tally.cases, None):
-            record, case, outcome = tried
+            record, case, outcome, draw = tried
+            self._require_the_same_tvm(outcome.tvm)
             record = record.but(silent=record.silent or self.tally.needs_evidence(record, case))
             record = record.but(
                 chosen=self.tally.should_reduce(record),
@@ -177,7 +184,7 @@ class Coordinator:
                 self._report_error(record.case, outcome.traceback or outcome.message)
             if case and record.chosen and self.settings.reduce:
                 setup = self.settings.setup.but(device=record.device)
-                failure = Failure(case=case, outcome=outcome, setup=setup)
+                failure = Failure(case=case, outcome=outcome, setup=setup, draw=draw)
                 self.folder.write(_failure_file(record.case), files.to_json(failure))
                 self._enqueue(failure, record.case, self.tally.familiarity(record))
             self._journal(record)
@@ -185,8 +192,14 @@ class Coordinator:
             self._has_warned_of_cupy = True
             note(f"warning: {warning}")
 
+    def _require_the_same_tvm(self, label: str) -> None:
+        """A sandbox that starts again loads the files as they are by then."""
+        if label not in ("", began := self.settings.environment.label):
+            raise BrokenEnvironment(
+                f"TVM has changed during the run, from {began} to {label}. Start a new run."
+            )
+
     def _enqueue(self, failure: Failure, index: int | None, familiarity: int = 0) -> None:
-        # A resumed run meets its own failures in the backlog too.
         name = failure.name
         if name in self._failures and self._failures[name][1] is not None:
             name += f"-{index}"

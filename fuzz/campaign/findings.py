@@ -42,18 +42,13 @@ def triage(
     afresh: bool = False,
 ) -> list[Found]:
     findings = investigate(case, outcome, setup, sandbox, known, others, afresh)
-    return [_prepared(sandbox, finding, setup) for finding in findings]
+    return [_prepared(sandbox, finding) for finding in findings]
 
 
-def _prepared(sandbox: Sandbox, finding: Finding, setup: Setup) -> Found:
-    if (entry := finding.entry) is None:
+def _prepared(sandbox: Sandbox, finding: Finding) -> Found:
+    entry, setup = finding.entry, finding.setup
+    if entry is None or setup is None:
         return Found(finding, {})
-    # It may have been the baseline's failure, or that of one patch among several.
-    setup = entry.found_with.but(
-        tvm=setup.tvm
-        if entry.evidence.tvm == sandbox.environment(setup).label
-        else entry.found_with.tvm
-    )
     # Where TVM lay on this machine means nothing on another.
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
     if entry.case.program.oracle == "meaning" and entry.kind == "wrong-result":

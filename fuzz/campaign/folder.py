@@ -27,6 +27,11 @@ class RunFolder:
     def has_run(self) -> bool:
         return self._settings.exists()
 
+    def foreign_file(self) -> str | None:
+        """Before a run has begun. One that was killed as it began has left nothing of worth."""
+        own = {Path(self._lock.lock_file).name, *(path.name for path in files.leftovers(self.path))}
+        return min({path.name for path in self.path.glob("*")} - own, default=None)
+
     def settings(self) -> Settings:
         return files.read_model(Settings, self._settings)
 
@@ -53,6 +58,8 @@ class RunFolder:
             self._lock.acquire()
         except Timeout:
             raise BadInput(f"another run is using {self.path}.") from None
+        for folder in (self.path, *(self.path / name for name in ("cases", "errors", "pending"))):
+            files.sweep(folder)
         self.write("run.json", files.to_json(settings))
         with self._journal.open("a+b") as journal:
             journal.seek(0)

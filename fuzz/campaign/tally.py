@@ -185,6 +185,7 @@ class Tally:
         return Summary(
             seed=self.settings.seed,
             environment=self.settings.environment,
+            baseline=self.settings.baseline,
             patches=tuple(map(str, self.settings.setup.patches)),
             interrupted=interrupted,
             cases=self.cases,

@@ -5,7 +5,7 @@ import traceback
 from typing import NamedTuple
 
 from fuzz.campaign import findings
-from fuzz.campaign.backlog import Failure
+from fuzz.campaign.backlog import Draw, Failure
 from fuzz.campaign.combinations import combinations
 from fuzz.devices import require_arch
 from fuzz.sandbox.client import Sandbox, Stopped
@@ -44,6 +44,7 @@ class Tried(NamedTuple):
     # Only where it did not pass, and could be drawn.
     case: Case | None
     outcome: Outcome
+    draw: Draw | None = None
 
 
 class Triaged(NamedTuple):
@@ -58,12 +59,17 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 
 def _draw_and_try(sandbox: Sandbox, source: Source, index: int) -> Tried:
     families, seed, scale, setup, emphasis, *_ = source
-    drawn = sandbox.call(Request(setup, Service.draw, families, seed, index, scale, emphasis))
+    draw = Draw(families=families, seed=seed, index=index, scale=scale, emphasis=emphasis)
+    drawn = _drawn(sandbox, draw, setup)
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
-    return try_case(sandbox, source, index, *drawn)
+    return try_case(sandbox, source, index, *drawn)._replace(draw=draw)
+
+
+def _drawn(sandbox: Sandbox, draw: Draw, setup: Setup) -> tuple[str, Case] | str:
+    return sandbox.call(Request(setup, Service.draw, **dict(draw)))
 
 
 def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Case) -> Tried:
@@ -100,7 +106,8 @@ def _recorded(
         family=family,
         verdict=outcome.verdict,
         symptom=str(symptom or ""),
-        silent=bool(symptom and symptom.silent),
+        # A message that the baseline does not give may be the change's, even if it is a known one.
+        silent=bool(symptom and (symptom.silent or (before and not before.shows(symptom)))),
         introduced=bool(symptom and before and before.verdict in ("pass", "unsupported")),
         mended=str(before.symptom or "") if before and not symptom else "",
         reason="" if symptom else outcome.message.partition("\n")[0][:_REASON_LIMIT],
@@ -118,6 +125,14 @@ def _recorded(
         device=setup.device,
     )
     return Tried(record, None if outcome.verdict == "pass" else case, outcome)
+
+
+def triage_redrawn(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:
+    """The stored case is never run: it only has to be the one that our generators give."""
+    drawn = _drawn(sandbox, failure.draw, failure.setup) if failure.draw else ""
+    if isinstance(drawn, str) or drawn[1].built_with(arch=failure.case.build.arch) != failure.case:
+        return Triaged([], "", 0)
+    return triage(sandbox, failure, known)
 
 
 def triage(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:

@@ -14,6 +14,7 @@ from fuzz.output import emit, note, say
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
 from fuzz.stored_code import runnable
+from fuzz.tvm.identity import PINNED
 from oracles.outcome import Outcome, Setup
 from triage import files
 from triage.corpus.entry import Entry, Seen
@@ -65,6 +66,8 @@ def replay(
     results = []
     with local_pool(setup, jobs, len(entries)) as pool:
         announce(pool, setup)
+        if baseline_file or setup.is_own_build:
+            note(f"baseline: {baseline_file or f'the outcomes recorded for TVM {PINNED}'}")
         futures = [
             pool.submit(replay_entry, entry, setup, baseline.get(entry.id), sanitize)
             for entry in entries
@@ -103,7 +106,8 @@ def replay_entry(
     outcome = sandbox.judge(entry.case, setup)
     if sanitize:
         outcome = sanitizer.sanitized(entry, outcome, setup, sandbox.variables)
-    result = replayed(entry, outcome, setup, round(time.monotonic() - start, 3), baseline)
+    seconds, before = round(time.monotonic() - start, 3), PINNED * setup.is_own_build
+    result = replayed(entry, outcome, setup, seconds, baseline, before)
     # A pass on a card proves little, so only a failure that was expected needs no second look.
     if setup.is_simulated or baseline or (result.change == "none" and outcome.symptom):
         return result

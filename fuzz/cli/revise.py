@@ -12,7 +12,7 @@ from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
 from fuzz.stored_code import runnable
 from generators.case import Case
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Baseline, Outcome, Setup
 from triage.blame.cause import cause_of, title
 from triage.blame.experiments import blame as run_experiments
 from triage.blame.steps import UNKNOWN
@@ -36,7 +36,6 @@ def reduce(
     entry = corpus.get(wanted)
     setup = options.resolve()
     corpus.require_writable()
-    runnable((each for each in corpus.entries.values() if each is not entry), corpus, skip=False)
     runnable([entry], corpus, skip=False, with_patches=True)
     with local_pool(setup, 1) as pool:
         setup, outcome = pool.submit(_reproduce, entry, setup).result()
@@ -130,7 +129,7 @@ def blame(
     if as_json:
         emit({"id": entry.id} | report.model_dump() | {"releases": entry.releases})
     else:
-        say(f"{entry.title}\n{to_text([*blame_blocks(report), releases_table(entry.releases)])}")
+        say(f"{entry.title}\n{to_text([*blame_blocks(entry), releases_table(entry.releases)])}")
     return 0
 
 
@@ -145,8 +144,7 @@ def _blamed(
         if outcome.verdict != "harness-error":
             entry = entry.having_seen(Seen.of(outcome, row.stock))
     assert traced.symptom is not None
-    change = entry.cause.change if entry.cause else ""
-    cause = cause_of(traced.symptom, entry.case, diagnosis, fix=report.fix, change=change)
+    cause = cause_of(traced.symptom, entry.case, diagnosis, fix=report.fix, change=entry.change)
     entry = entry.but(blame=report, cause=cause)
     # Another release may need other architectures than the one that repro.py names.
     is_as_seen = traced.tvm == entry.evidence.tvm and setup.device == entry.found_with.device
@@ -160,7 +158,11 @@ def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, O
     """
     found = entry.found_with
     as_found = [s.but(fixes=f, patches=found.patches) for f in (found.fixes, False) for s in setups]
-    candidates = [*setups, *as_found]
+    # What a change made is still told by its baseline, and a refusal is no failure without one.
+    candidates = [
+        each.but(against=Baseline()) if entry.change and each.is_changed else each
+        for each in (*setups, *as_found)
+    ]
     for setup in dict.fromkeys(candidates):
         for _ in range(10 if entry.flaky_rate else 1):
             outcome = sandbox.judge(entry.case, setup.but(trace=True))

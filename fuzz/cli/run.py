@@ -16,15 +16,16 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.cli import CLOSED_PIPE, STARTED, on_stop_signals
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
-from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, SkipCode
+from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, NoCodeToSkip
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES, require_arch
 from fuzz.durations import parse_duration
 from fuzz.output import emit, note, reader_gone, say
+from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.pool import Pool
 from fuzz.sandbox.selftest import checked_environment
 from generators.plan import FAMILIES
-from oracles.outcome import Environment, Setup
+from oracles.outcome import IMPORTED, Environment, Setup
 from triage import files
 from triage.corpus.runs import Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
@@ -93,7 +94,7 @@ def run(
     corpus_folder: Annotated[
         Path | None, Option("--corpus", metavar="DIR", help=f"{CORPUS_HELP}  [default: corpus]")
     ] = None,
-    skip_code: SkipCode = False,
+    skip_code: NoCodeToSkip = False,
     as_json: Json = False,
 ) -> int:
     aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})
@@ -129,14 +130,18 @@ def run(
     )
     try:
         environment = pool.submit(checked_environment, setup).result()
+        before = setup.baseline and pool.submit(Sandbox.environment, setup.baseline).result()
         settings = stored or _new_settings(
             choices._replace(families=families), setup, environment, corpus
         )
         require_arch(settings.arch, environment.card_arch)
-        if environment.label != settings.environment.label:
-            raise BadInput(
-                f"the run began on TVM {settings.environment.label}, not {environment.label}."
-            )
+        for then, now in ((settings.environment, environment), (settings.baseline, before)):
+            if then and now and then.label != now.label:
+                raise BadInput(
+                    f"cannot resume {out}: it began with TVM {then.label}, not {now.label}. "
+                    "Start a new run."
+                )
+        settings = settings.but(baseline=before)
         if seconds or cases:
             settings = settings.but(seconds=seconds, cases=cases)
         folder = folder or RunFolder(
@@ -144,9 +149,11 @@ def run(
         )
         folder.open(settings)
         note(str(environment))
+        if before:
+            note(f"baseline: TVM {before.tvm}")
         note(f"seed {settings.seed}; {', '.join(settings.families)}; folder {folder.path}")
         with Progress() as progress:
-            coordinator = Coordinator(settings, folder, corpus, pool, progress, STARTED, skip_code)
+            coordinator = Coordinator(settings, folder, corpus, pool, progress, STARTED)
             return _run_to_the_end(coordinator, as_json)
     finally:
         pool.close()
@@ -202,6 +209,10 @@ def _find_folder(
     folder = RunFolder(out)
     if folder.has_run and not resume:
         raise BadInput(f"{out} holds a run already. Add --resume, or give another --out.")
+    if not folder.has_run and (other := folder.foreign_file()):
+        raise BadInput(
+            f"{out} holds other files, such as {other}. Give --out a new or empty folder."
+        )
     # A run can be killed before it has written anything; its own command line then starts it over.
     if resume and not folder.has_run and not has_budget:
         raise BadInput(f"{out} holds no run to resume.")
@@ -224,6 +235,7 @@ def _require_same_run(
         "--reach": choices.reach and not stored.reach,
         "--patch": given.patches and setup.patches != stored.setup.patches,
         "--tvm": given.tvm and setup.tvm != stored.setup.tvm,
+        "TVM than the one that Python now imports": setup.tvm == IMPORTED and not stored.setup.tvm,
         "--device": given.device not in ("auto", stored.setup.device),
         "tvm-fuzz version": version("tvm-fuzz") != stored.tvm_fuzz,
     }

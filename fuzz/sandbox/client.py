@@ -38,6 +38,7 @@ from fuzz.tvm.sources import step_named
 from generators.case import Case
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from triage.blame import ptxas
+from triage.blame.refusal import as_failure
 from triage.blame.steps import Depth, Diagnosis
 from triage.classify import symptoms
 from triage.classify.mistakes import with_its_line
@@ -167,6 +168,14 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         return result
 
     def run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
+        result = self._run_script(order, setup)
+        if setup.baseline and result.ending and result.ending.verdict == "unsupported":
+            before = self._run_script(order, setup.baseline)
+            if not before.mistake and (before.ending is None or before.ending.verdict == "pass"):
+                return result._replace(ending=as_failure(result.ending))
+        return result
+
+    def _run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
         with Scratch() as folder:
             (journal := folder / "programs").touch()
             request = Request(setup, Service.run_script, order._replace(journal=str(journal)))
@@ -195,6 +204,13 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         return [c if isinstance(c.got, Outcome) else c._replace(got=lost) for c in calls]
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
+        outcome = self._judge(case, setup)
+        if outcome.verdict != "unsupported" or setup.baseline is None:
+            return outcome
+        has_passed = self._judge(case, setup.baseline).verdict == "pass"
+        return as_failure(outcome) if has_passed else outcome
+
+    def _judge(self, case: Case, setup: Setup) -> Outcome:
         request = Request(setup, Service.judge, case, setup)
         # A real model takes TVM as long as many drawn cases do.
         shares = 1 + len(case.program.operators()) // _OPERATORS_IN_A_LIMIT
@@ -212,11 +228,13 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             loaded = self.environment(setup)
             outcome = _post_mortem(result, setup)
             result = outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
+        if result.card_arch:
+            result = result.but(card_arch=case.build.arch_on(result.card_arch))
         if result.verdict in ("finding", "harness-error"):
             _require_sound_machine(result.message)
         elif case.dry_runs and not setup.is_simulated:
             # Only the simulator can launch a kernel without running it.
-            as_built = case.built_with(arch=case.build.arch_on(result.card_arch))
+            as_built = case.built_with(arch=result.card_arch)
             dry = self.judge(as_built, setup.simulated.but(dry=True))
             if dry.symptom and dry.symptom.kind == "launch":
                 return dry.but(card_arch=result.card_arch)

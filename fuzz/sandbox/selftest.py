@@ -49,5 +49,10 @@ def require_seen(results: list[Probe]) -> None:
 
 def checked_environment(sandbox: Sandbox, setup: Setup) -> Environment:
     environment = sandbox.environment(setup)
-    require_seen(probes(sandbox, setup))
+    results = probes(sandbox, setup)
+    broken = results[0].outcome.symptom
+    # A change that breaks even this case is for the run to report, unless it can run no kernel.
+    if setup.baseline and broken and broken.stage != "run":
+        results = probes(sandbox, setup.baseline)
+    require_seen(results)
     return environment

@@ -60,7 +60,9 @@ def load_tvm(overlay: str | None) -> LoadedTvm:
     import tvm
     import tvm_ffi
 
-    path = Path(tvm.__file__).resolve().parent
+    # An overlay links to the package, or to each file of an editable install.
+    own = Path(tvm.__file__)
+    path = own.resolve().parent if overlay and not own.parent.is_symlink() else own.parent.resolve()
     checkout = _checkout_commit(path)
     built = getattr(getattr(tvm, "_version", None), "commit_id", None) or ""
     commit = checkout or built.removeprefix("g")

@@ -1,7 +1,7 @@
 """Runs a failing case in other ways, to learn whose it is, what cures it and what it needs."""
 
 from collections.abc import Callable, Collection
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import Field
 
@@ -41,19 +41,31 @@ class Blame(Frozen):
     matrix: dict[str, dict[str, str]] = Field(default_factory=dict)
 
 
+class Origin(NamedTuple):
+    """Whose a failure is."""
+
+    # The least setup that has it, and its outcome there.
+    setup: Setup
+    outcome: Outcome
+    # The change that made it, if one did.
+    change: str = ""
+
+
 def _relative(outcome: Outcome, failure: Outcome) -> str:
     return "same" if outcome.shows(failure.symptom) else str(outcome.symptom or outcome.verdict)
 
 
 def blame(case: Case, traced: Outcome, diagnosis: Diagnosis, setup: Setup, judge: Judge) -> Blame:
     on_llvm = judge(case, setup.but(llvm=True)) if case.program.is_portable else None
+    # Someone's own build is not stock TVM, even with no fixes.
+    release = setup.baseline if setup.is_own_build else setup
     return Blame(
         culprit=str(diagnosis.step),
         file=diagnosis.step.file,
         doubt=diagnosis.doubt,
         excerpt=diagnosis.excerpt,
         llvm=_relative(on_llvm, traced) if on_llvm else "not applicable",
-        stock=_relative(judge(case, setup.stock), traced),
+        stock=_relative(judge(case, release.stock), traced) if release else "not tried",
         fix="" if setup.patches else find_fix(case, traced, setup, judge),
         matrix={
             pipeline: {
@@ -67,17 +79,19 @@ def blame(case: Case, traced: Outcome, diagnosis: Diagnosis, setup: Setup, judge
     )
 
 
-def find_change(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> tuple[Setup, str]:
-    """The least setup that has the failure, and the change that made it, if one did."""
+def find_origin(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> Origin:
     if (baseline := setup.baseline) is None:
-        return setup, ""
+        return Origin(setup, failure)
     before = judge(case, baseline)
-    if before.symptom or before.verdict in ("inconclusive", "harness-error"):
-        return baseline if before.shows(failure.symptom) else setup.but(against=None), ""
+    if before.shows(failure.symptom):
+        return Origin(baseline, before)
+    if before.verdict not in ("pass", "unsupported"):
+        return Origin(setup.but(against=None), failure)
     alone = (setup.but(patches=(patch,)) for patch in setup.patches if setup.patches[1:])
     setup = next((each for each in alone if judge(case, each).shows(failure.symptom)), setup)
     build = [f"TVM {failure.tvm}"] * (setup.tvm != baseline.tvm)
-    return setup, " and ".join([*build, *(patch.name for patch in setup.patches)])
+    change = " and ".join([*build, *(patch.name for patch in setup.patches)])
+    return Origin(setup, failure, change)
 
 
 def needed_fixes(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> list[str]:

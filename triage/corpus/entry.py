@@ -1,5 +1,6 @@
 """One bug as the corpus stores it: the schema of `entry.json`."""
 
+import operator
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -71,6 +72,8 @@ class Entry(Frozen):
     evidence: Outcome
     found_with: Setup
     environment: Environment | None = None
+    # Where a change made the bug: what the case does without that change.
+    baseline: Seen | None = Field(default=None, exclude_if=operator.not_)
     case: Case
     # A case one edit away that passes.
     nearest_pass: Case | None = None
@@ -89,6 +92,11 @@ class Entry(Frozen):
     @property
     def kind(self) -> Kind:
         return self.symptom.kind
+
+    @property
+    def change(self) -> str:
+        """The patch or the TVM that made the bug, where the baseline does not have it."""
+        return self.cause.change if self.cause else ""
 
     @property
     def needs_a_device(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from generators.frozen import Frozen
 from oracles.outcome import SIMULATOR, DeviceName, Outcome, Setup
 from oracles.verdicts import Verdict
+from triage.blame.refusal import as_failure
 from triage.corpus.entry import Entry, Seen
 
 Change = Literal["none", "now-passes", "changed", "regression", "other-finding"]
@@ -40,13 +41,18 @@ class Replayed(Frozen):
         return f"{self.id}: {self.change.upper()}: {self.outcome}; expected {self.expected}{more}"
 
 
-def expectation(entry: Entry, now: Seen) -> Expectation:
-    """The outcome recorded for this setup or the nearest one on the same TVM, else its status."""
+def expectation(entry: Entry, now: Seen, before: str = "") -> Expectation:
+    """The outcome recorded for this setup or the nearest one on the same TVM, else its status.
+
+    A changed TVM that has no record is held to that of the release `before` it.
+    """
     tvm, fixes, _, device = now.setup
     recorded = {seen.setup: seen for seen in entry.outcomes}
     # Our fixes should break nothing that stock TVM passes. The reverse does not hold.
     devices = device, *get_args(DeviceName)
-    nearest = [(tvm, path, (), on) for path in (fixes, False) for on in devices]
+    # A bug that TVM has mended since that release must not come back.
+    labels = [tvm] if entry.status == "fixed" else [tvm, before]
+    nearest = [(each, path, (), on) for each in labels for path in (fixes, False) for on in devices]
     for setup in (now.setup, *nearest):
         seen = recorded.get(setup)
         # A card may pass a case only because it hides the fault.
@@ -116,8 +122,10 @@ def replayed(
     setup: Setup,
     seconds: float,
     baseline: Expectation | None = None,
+    before: str = "",
 ) -> Replayed:
-    expected = baseline or expectation(entry, Seen.of(outcome, setup))
+    outcome = as_failure(outcome) if entry.kind == "refusal" else outcome
+    expected = baseline or expectation(entry, Seen.of(outcome, setup), before)
     return Replayed(
         id=entry.id,
         title=entry.title,

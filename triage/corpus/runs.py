@@ -35,6 +35,7 @@ class Settings(Frozen):
     aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     setup: Setup
     environment: Environment
+    baseline: Environment | None = None
     corpus: str
     # What is new is judged against the corpus as it was then, so that resuming changes nothing.
     known_at_start: tuple[str, ...] = ()
@@ -133,6 +134,7 @@ class CupyCount(Frozen):
 class Summary(Frozen):
     seed: int
     environment: Environment
+    baseline: Environment | None = None
     patches: tuple[str, ...]
     # Stopped by a signal or an error, before its budget was spent.
     interrupted: bool

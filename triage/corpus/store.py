@@ -74,6 +74,7 @@ class Corpus:
         return self.entries[found]
 
     def require_writable(self) -> None:
+        """For a command that is about to write."""
         existing = next(
             path for path in (self.folder, *self.folder.absolute().parents) if path.exists()
         )
@@ -81,10 +82,11 @@ class Corpus:
             raise BrokenEnvironment(
                 f"cannot write the corpus {self.folder}. Give another --corpus."
             )
+        self._sweep()
 
     def add(self, entry: Entry, attachments: Attachments) -> tuple[Entry, bool]:
         """The entry that now has its first signature, and whether it is this one."""
-        with self._writing():
+        with self.writing():
             self._scan(self.folder)
             if existing := self.matching(entry.signatures[0]):
                 return existing, False
@@ -104,13 +106,13 @@ class Corpus:
         attachments: Attachments | None = None,
     ) -> Entry:
         """Changes the entry as it is on disk now. A shipped one gets an overriding copy."""
-        with self._writing():
+        with self.writing():
             return self._change(entry_id, change, attachments)
 
     def merge(self, entry_id: str, into_id: str) -> Entry:
         """Returns the survivor. Each write only adds, and merging again finishes a broken merge."""
         self._ends_of_merge(entry_id, into_id)
-        with self._writing():
+        with self.writing():
             # Another process may have merged them the other way.
             self._scanned.clear()
             self._scan(self.folder)
@@ -151,8 +153,16 @@ class Corpus:
         self._index(entry, own)
         return entry
 
+    def _sweep(self) -> None:
+        """Deletes what killed processes have left half written."""
+        places = [self.folder, *(path for path in self.folder.glob("*") if path.is_dir())]
+        if littered := [place for place in places if files.leftovers(place)]:
+            with self.writing():
+                for place in littered:
+                    files.sweep(place)
+
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock"):

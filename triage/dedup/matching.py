@@ -10,6 +10,7 @@ from generators.case import Case
 from oracles.outcome import Setup, Symptom
 from triage.blame.cause import BY_OPERATOR, Cause, cause_of
 from triage.blame.experiments import Tester
+from triage.corpus.code import has_foreign_code
 from triage.corpus.entry import Entry
 
 _NEIGHBOURS_TRIED = 8
@@ -75,7 +76,8 @@ class Matcher:
 
     def _diagnose(self, entry: Entry, like: Cause) -> Cause | None:
         """An entry of format 1 has no cause, until a failure comes that it could explain."""
-        if entry.id not in self._diagnosed and like.silent and entry.symptom.silent:
+        is_silent = like.silent and entry.symptom.silent
+        if entry.id not in self._diagnosed and is_silent and not has_foreign_code(entry):
             outcome = self.tester.judge(entry.case, self.setup)
             if outcome.symptom and outcome.shows(entry.symptom):
                 diagnosis = self.tester.diagnose(entry.case, outcome, self.setup)
@@ -96,6 +98,8 @@ class Matcher:
         setup, judge = self.setup, self.tester.judge
         if entry.flaky_rate or entry.kind == "hang" or entry.status == "fixed":
             return True
+        if has_foreign_code(entry):
+            return self._has_shown(entry) and (not is_changed or bool(entry.change))
         here = self._tvm, setup.fixes, (), setup.device
         for seen in (
             each for each in entry.outcomes if each.setup == here and not setup.is_changed
@@ -113,6 +117,18 @@ class Matcher:
         if is_changed:
             return setup.baseline is not None and judge(entry.case, setup.baseline).symptom is None
         return not (setup.is_changed and self._may_be_another(entry))
+
+    def _has_shown(self, entry: Entry) -> bool:
+        """By its record alone, on any device, and with the fixes that it needs to get that far."""
+        setup = self.setup
+        patches = tuple(map(str, setup.patches))
+        here = {
+            (self._tvm, on, patches) for on in (setup.fixes, setup.fixes or entry.found_with.fixes)
+        }
+        return any(
+            seen.setup[:3] in here and entry.symptom.is_like(seen.symptom)
+            for seen in entry.outcomes
+        )
 
     def _may_be_another(self, entry: Entry) -> bool:
         """On a TVM that has been changed, with no baseline to say what the change did."""

@@ -2,15 +2,17 @@
 
 import difflib
 
-from triage.blame.experiments import Blame
 from triage.blame.steps import Excerpt
+from triage.corpus.entry import Entry
 from triage.reports.cases import abridged
 from triage.reports.document import Block, Code, Listing, Table, fields, paragraph
 
 _WORDS = {"same": "this bug", "pass": "passes"}
 
 
-def blame_blocks(blame: Blame) -> list[Block]:
+def blame_blocks(entry: Entry) -> list[Block]:
+    if (blame := entry.blame) is None:
+        return []
     levels = sorted({level for row in blame.matrix.values() for level in row})
     matrix = Table(
         ["Pipeline", *(f"opt_level {level}" for level in levels)],
@@ -21,7 +23,8 @@ def blame_blocks(blame: Blame) -> list[Block]:
     )
     summary = {"Culprit": blame.culprit, "File": Code(blame.file), "Why unknown": blame.doubt}
     summary |= {"On llvm": _cell(blame.llvm)}
-    summary |= {"On stock TVM": _cell(blame.stock), "Cured by our fix": Code(blame.fix)}
+    summary |= {"Made by": entry.change} if entry.change else {"On stock TVM": _cell(blame.stock)}
+    summary |= {"Cured by our fix": Code(blame.fix)}
     return [fields(summary), *[matrix] * bool(matrix.rows)]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS
+from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS, is_release
 from triage.blame.cause import Cause, not_needed
 from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
@@ -21,9 +21,10 @@ from triage.reports.document import (
 
 
 def entry_blocks(entry: Entry) -> list[Block]:
-    hidden = visibility(entry.evidence)
+    hidden, needed = visibility(entry.evidence), changes_needed(entry)
     return [
         *ptxas_notice(entry),
+        *regression_notice(entry),
         fields(
             {
                 "ID": Code(entry.id),
@@ -32,7 +33,7 @@ def entry_blocks(entry: Entry) -> list[Block]:
                 "Resembles": Code(entry.resembles),
                 "Upstream": link(entry.upstream),
                 "Seen": f"with TVM {entry.evidence.tvm} on {DEVICE_WORDS[entry.found_with.device]}",
-                "Needs": None if entry.shows_on_stock else f"{additions(entry)}, not stock TVM",
+                "Needs": needed and f"{needed}, not stock TVM",
                 "Flaky": flakiness(entry),
                 "Only on": ", ".join(entry.needed_architectures),
                 "Shown by": hidden and (hidden.tool or "only the simulator"),
@@ -54,6 +55,23 @@ def ptxas_notice(entry: Entry) -> list[Block]:
         "correctly, and so does the card when ptxas is given -O0."
     )
     return [paragraph(said)] if entry.is_of_ptxas else []
+
+
+def regression_notice(entry: Entry) -> list[Block]:
+    if not entry.change:
+        return []
+    before = entry.baseline
+    baseline = f"the baseline, TVM {before.tvm}," if before else "the baseline,"
+    does = "passes" if before and before.verdict == "pass" else "does not fail"
+    said = f"This is a regression: the change made it. On {baseline} the case {does}."
+    return [paragraph(f"{said} It fails with {entry.change}.")]
+
+
+def changes_needed(entry: Entry) -> str:
+    """To a release of TVM, for the bug to show."""
+    tvm = entry.evidence.tvm
+    build = [] if is_release(tvm) else [f"the changed TVM {tvm}"]
+    return " and ".join(build + [additions(entry)] * (not entry.shows_on_stock))
 
 
 def additions(entry: Entry) -> str:
@@ -98,13 +116,12 @@ def blame_section(entry: Entry) -> list[Block]:
         return []
     cause = entry.cause or Cause(symptom="", silent=False)
     needs = {
-        "Made by": cause.change,
         "Behaves as if": cause.quirk,
         "Needs": "; ".join(cause.trigger),
         "Does not need": "; ".join(not_needed(entry.case)) if entry.cause else "",
     }
     return [
-        *section("Blame", *blame_blocks(entry.blame), fields(needs)),
+        *section("Blame", *blame_blocks(entry), fields(needs)),
         *section("The step that went wrong", *excerpt_blocks(entry.blame.excerpt)),
     ]
 
@@ -113,7 +130,8 @@ def outcomes_section(entry: Entry) -> list[Block]:
     rows = [
         [
             seen.tvm,
-            ", ".join(["fixes"] * seen.fixes + [*seen.patches]) or "stock",
+            ", ".join(["fixes"] * seen.fixes + [*seen.patches])
+            or ("stock" if is_release(seen.tvm) else "no fixes"),
             DEVICE_LABELS[seen.device],
             "this bug"
             if entry.symptom.is_like(seen.symptom)

@@ -23,6 +23,7 @@ _EXPECTED: dict[Kind, str] = {
     "race": "The threads of a kernel synchronise before they use what others wrote.",
     "wrong-result": "The outputs match the reference.",
     "hang": "The program compiles and runs to its end.",
+    "refusal": "TVM compiles and runs the program, as it did before the change.",
 }
 
 
@@ -30,6 +31,7 @@ def issue_markdown(entry: Entry, folder: Path) -> str:
     blocks = [
         paragraph(Code(entry.title)),
         *entries.ptxas_notice(entry),
+        *entries.regression_notice(entry),
         *_not_on_stock(entry),
         *section("Expected behavior", paragraph(_EXPECTED[entry.kind])),
         *section("Actual behavior", *entries.evidence_blocks(entry), *_where_seen(entry)),
@@ -90,7 +92,7 @@ def _environment(entry: Entry) -> Block:
             "TVM": Code(entry.evidence.tvm),
             "Commit": Code(found.commit) if found else None,
             "NVRTC": Code(found.nvrtc) if found else None,
-            "Changes to TVM": "none needed" if entry.shows_on_stock else entries.additions(entry),
+            "Changes to TVM": entries.changes_needed(entry) or "none needed",
             "Target": Code(build.target),
             "Device": DEVICE_WORDS[entry.found_with.device],
             "Card": Code(found.device) if found and found.card_arch else None,

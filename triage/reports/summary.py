@@ -41,7 +41,8 @@ def overview(summary: Summary) -> list[Block]:
     return [
         fields(
             {
-                "TVM": Code(f"{environment.version} ({environment.commit}), {environment.path}"),
+                "TVM": Code(environment.tvm),
+                "Baseline": Code(summary.baseline.tvm) if summary.baseline else None,
                 "Device": environment.device,
                 "Fixes": Code(", ".join(environment.fixes)) or "none",
                 "Patches": Code(", ".join(summary.patches)) or "none",

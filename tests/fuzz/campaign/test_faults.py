@@ -14,11 +14,14 @@ from fuzz.scratch import Scratch
 from fuzz.stored_code import runnable
 from generators.programs.script import WholeScript
 from tests.fuzz.campaign.test_campaign import journal, wait_until
-from tests.support import STOCK, TVM_FUZZ, chain, patched, tensor
+from tests.support import STOCK, TVM_FUZZ, chain, patched, tensor, tvm_fuzz
+from triage import files
+from triage.corpus.entry import Seen
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
 from triage.errors import BrokenEnvironment
-from triage.pipeline import investigate
+from triage.pipeline import identify, investigate
+from triage.reports.page import page_html
 
 CASE = chain(tensor((3,)), "negative")
 RUN = [TVM_FUZZ, "run", "--family", "target-attrs", "--no-reduce", "--jobs", "1", "--out", "run"]
@@ -94,3 +97,57 @@ def test_code_in_a_corpus_is_announced_or_skipped(tmp_path, capsys):
     assert runnable(entries, corpus, skip=False) == entries
     assert capsys.readouterr().err.startswith("about to run a script from")
     assert runnable(entries, corpus, skip=True) == [shipped]
+
+
+def test_an_entry_that_holds_a_script_is_matched_by_its_record_and_never_run(tmp_path, sandbox):
+    setup = patched("import tvm\ntvm.compile = lambda *_: 1 / 0")
+    failure = sandbox.judge(CASE, setup)
+    script = WholeScript(text=f"open({str(tmp_path / 'ran')!r}, 'w')")
+    entry = Corpus(tmp_path).get("f37e00").but(id="mine", evidence=failure, cause=None, outcomes=())
+    entry = entry.but(signatures=(str(failure.symptom),))
+    code = CASE.but(program=script, inputs=())
+    for each in (entry.but(case=code), entry.but(case=CASE, nearest_pass=code)):
+        recorded = each.having_seen(Seen.of(failure, setup))
+        assert identify(CASE, failure, setup, sandbox, Known([each])).known_as == ""
+        assert identify(CASE, failure, setup, sandbox, Known([recorded])).known_as == "mine"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_runs_page_shows_the_code_of_entries_and_runs_none(tmp_path):
+    shipped, corpus = Corpus(tmp_path / "none"), Corpus(tmp_path / "corpus", with_shipped=False)
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    edits = {"indices": {"expressions": (code,)}, "torch": {"calls": (code,)}}
+    by_kind = {e.case.program.type: e for e in shipped.entries.values() if e.case.program.is_code}
+    assert edits.keys() <= by_kind.keys()
+    for kind, entry in by_kind.items():
+        case = entry.case.edited(**edits.get(kind, {"text": code}))
+        corpus.add(entry.but(case=case, nearest_pass=case, cause=None), {})
+    assert page_html(Corpus(corpus.folder, with_shipped=False), None).count("/ran") >= len(edits)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_folder_with_other_files_is_no_place_for_a_run(tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/summary.md").write_text("mine")
+    for resume in ([], ["--resume"]):
+        done = tvm_fuzz(*RUN[1:], "--cases", 1, *resume, cwd=tmp_path)
+        assert (done.returncode, "other files, such as summary.md" in done.stderr) == (2, True)
+    assert [path.read_text() for path in (tmp_path / "run").iterdir()] == ["mine"]
+
+
+@pytest.mark.slow
+def test_a_run_sweeps_what_killed_writers_have_left(tmp_path):
+    corpus = Corpus(tmp_path / "corpus")
+    entry = corpus.folders[corpus.update(corpus.get("f37e00").id, lambda e: e).id]
+    targets = [entry / "entry.json", corpus.folder / ".pending/1.json", tmp_path / "run/run.json"]
+    killed = (
+        "import os, pathlib, sys; from triage import files\n"
+        "os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
+        "files.write_atomically(pathlib.Path(sys.argv[1]), 'half')"
+    )
+    for target in [*targets, files.scratch_beside(corpus.folder / "new-entry") / "repro.py"]:
+        target.parent.mkdir(exist_ok=True)
+        subprocess.run([sys.executable, "-c", killed, target], check=False)
+    assert len([*tmp_path.rglob("*.tmp")]) == 5
+    done = tvm_fuzz(*RUN[1:], "--seed", 1, "--cases", 1, cwd=tmp_path)
+    assert (done.returncode, [*tmp_path.rglob("*.tmp")]) == (0, []), done.stderr

@@ -1,0 +1,107 @@
+"""However a changed TVM arrives, it is held to the pinned one, and what it broke is reported."""
+
+import itertools
+import json
+import os
+
+import pytest
+
+from fuzz.tvm.identity import PINNED
+from generators.aim import as_emphasis
+from generators.families import draw_case
+from tests.changed_tvm import THREE_BUGS, copy_of_tvm
+from tests.support import chain, json_lines, tensor, tvm_fuzz
+from triage import files
+
+pytestmark = pytest.mark.slow
+
+KINDS = {"floor": "refusal", "pad": "wrong-result", "softmax": "crash"}
+AIM = {"dtype": ("float32",), "op": tuple(KINDS)}
+# It is refused before it has given TVM any program to build.
+SCRIPT = """
+import tvm
+from tvm import relax
+
+builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((4,), "float32"))
+with builder.function("main", [x]):
+    builder.emit_func_output(builder.emit(relax.op.floor(x)))
+Module = relax.transform.LegalizeOps()(builder.get())
+"""
+
+
+@pytest.fixture(scope="module")
+def copy(tmp_path_factory):
+    return copy_of_tvm(tmp_path_factory.mktemp("copy"), THREE_BUGS)
+
+
+@pytest.fixture(scope="module")
+def seed():
+    """Its first three cases are small, and each meets one of the bugs."""
+
+    def met(seed, index):
+        case = draw_case(["graph"], seed, index, 1, as_emphasis(AIM))[1]
+        operators = case.program.operators()
+        own = [name for name in KINDS if name in operators]
+        is_plain = len(operators) <= 3 and case.build.pipeline != "default-gpu-schedule"
+        return own * (is_plain and (own == ["floor"] or bool(case.build.opset)))
+
+    # The search starts where it last ended.
+    return next(
+        seed
+        for seed in itertools.count(1507)
+        if sorted(met(seed, index) for index in range(3)) == [[name] for name in KINDS]
+    )
+
+
+def command(folder, *arguments, **variables):
+    return tvm_fuzz(*arguments, cwd=folder, env=os.environ | variables)
+
+
+@pytest.mark.parametrize("ways", ["--tvm", "PYTHONPATH", "--tvm PYTHONPATH"])
+def test_each_regression_gets_a_new_entry(tmp_path, copy, seed, ways):
+    option = ["--tvm", copy] * ("--tvm" in ways)
+    variables = {"PYTHONPATH": str(copy)} if "PYTHONPATH" in ways else {}
+    aim = [word for kind, names in AIM.items() for name in names for word in (f"--{kind}", name)]
+    run = f"run --family graph --cases 3 --seed {seed} --jobs 1 --device sim --out run --json"
+    done = command(tmp_path, *run.split(), *aim, *option, **variables)
+
+    assert done.returncode == 1, done.stderr
+    summary = json_lines(done.stdout)[-1]
+    label = summary["environment"]["label"]
+    assert label.startswith(f"{PINNED}@")
+    assert (summary["environment"]["fixes"], summary["baseline"]["label"]) == ([], PINNED)
+    assert str(copy) in summary["environment"]["path"]
+    assert summary["baseline"]["path"] in (tmp_path / "run/summary.md").read_text()
+    made = {row["kind"]: row for row in summary["findings"] if label in row["signature"]}
+    for operator, kind in KINDS.items():
+        assert made[kind]["new"] and operator in made[kind]["title"]
+        entry = json.loads((tmp_path / "corpus" / made[kind]["id"] / "entry.json").read_text())
+        assert (entry["baseline"]["verdict"], entry["blame"]["stock"]) == ("pass", "pass")
+    if ways == "PYTHONPATH":
+        _follow_up(tmp_path, [row["id"] for row in made.values()], variables)
+
+
+def _follow_up(folder, ids, variables):
+    for each in ids:
+        report = command(folder, "report", each).stdout
+        assert "the change made it" in report and f"baseline, TVM {PINNED}," in report
+        assert "On stock TVM" not in report and "none needed" not in report
+    replay = "replay", *ids, "--json", "--device", "sim"
+    for verdict, given in (("finding", variables), ("pass", {})):
+        lines = json_lines(command(folder, *replay, **given).stdout)
+        assert [(line["verdict"], line["change"]) for line in lines] == [(verdict, "none")] * 3
+
+
+def test_check_fails_on_what_is_now_refused(tmp_path, copy):
+    (tmp_path / "floor.json").write_text(files.to_json(chain(tensor((3,)), "floor")))
+    (tmp_path / "floor.py").write_text(SCRIPT)
+    check = "check", "floor.json", "floor.py", "--json", "--device", "sim"
+    done = command(tmp_path, *check, PYTHONPATH=str(copy))
+    assert done.returncode == 1, done.stderr
+    assert [line["kind"] for line in json_lines(done.stdout)] == ["refusal", "refusal"]
+    assert f"baseline: TVM {PINNED} " in done.stderr
+
+    # The baseline has the change too, so it is no regression.
+    done = command(tmp_path, *check, "--against", copy, PYTHONPATH=str(copy))
+    assert done.returncode == 0, done.stderr
+    assert [line["verdict"] for line in json_lines(done.stdout)] == ["unsupported"] * 2
