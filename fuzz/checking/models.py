@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
+from typing import Any, NamedTuple
 
 from fuzz.checking.checker import Checked, Checker
 from fuzz.output import note
@@ -11,104 +12,161 @@ from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Request, Service
 from fuzz.sandbox.pool import Pool
 from generators.case import Case
-from generators.programs.onnx.parts import Part
+from generators.inputs import sizes_of
+from generators.programs.onnx.parts import Part, Place, name_of
 from oracles.outcome import Outcome
+from oracles.simulator.faults import LEFT_OUT
 from triage.reports.document import counted
 
 # In operators. The simulator seldom gets through a larger one, so its parts do not wait for that.
 LARGE = 30
 _PROGRESS_EVERY_S = 10
 _TOO_LARGE = "the simulator gave up|timeout|takes too long|out of memory|SIGKILL|hang on rounding"
+_TOO_LARGE += f"|{LEFT_OUT}"
 _NO_MODEL = Outcome(verdict="inconclusive", message="it cannot be made a model of its own")
+_NOT_ALONE = "it cannot be compiled apart from the model"
 
 
-def check_model(pool: Pool, checker: Checker, case: Case, name: str) -> Iterator[Checked]:
+class _Result(NamedTuple):
+    part: Part
+    checked: Checked
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.checked.outcome
+
+
+def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Iterator[Checked]:
     """One result for each distinct bug, in the order of the nodes, or else one for the model."""
-    setup, count = checker.setup, len(case.program.operators())
-    is_large = count > LARGE
-    if is_large:
+    count = len(case.program.operators())
+    if is_large := count > LARGE:
         note(f"{name}: {count} operators; checking it whole and in parts")
-    judged = pool.submit(Sandbox.judge, case, setup.but(impatient=is_large))
-    if not is_large and judged.result().verdict == "pass":
+    judged = pool.submit(Sandbox.judge, case, checker.setup.but(impatient=is_large))
+    # A sample of the last kernel shows little of those before it.
+    if not is_large and judged.result().verdict == "pass" and not judged.result().is_sampled:
         yield pool.submit(checker.explain, case, judged.result()).result()
         return
-    parts = pool.submit(Sandbox.call, Request(setup, Service.parts, case)).result()
-    alone = _checked(pool, checker, [part for part in parts if len(part.places[0]) == 1], name)
-    wrong = {place[0] for part, each in alone if each.outcome.symptom for place in part.places}
-    # A chain that holds a wrong node would only show that bug again.
-    chains = [part for part in parts if part.places[0][1:] and not wrong & {*part.places[0]}]
-    results = alone + _checked(pool, checker, chains, name)
+    results = _Parts(pool, checker, case, name, judged).results()
 
     whole = judged.result()
     if is_large:
         if whole.symptom and whole.symptom.kind == "hang":
             whole = Outcome(verdict="inconclusive", message="it takes too long")
         note(f"{name}: whole: {whole}")
-    is_explained, nodes = _is_explained(whole, results), list[str]()
-    if whole.symptom and whole.node and not is_explained:
-        # The parts have static shapes, and the importer may need the symbols to go wrong.
-        part = pool.submit(Sandbox.call, Request(setup, Service.part_at, case, whole.node)).result()
-        results += _checked(pool, checker, [part], name)
-        is_explained, nodes = _is_explained(whole, results), part.names
     yield from _distinct_bugs(results)
-    if not is_explained:
-        has_verdict = whole.verdict not in ("inconclusive", "unsupported")
-        outcome = whole if has_verdict else _of_all_parts(whole, results)
-        yield pool.submit(checker.explain, case, outcome).result()._replace(nodes=nodes)
+    if not _is_explained(whole, results):
+        is_open = whole.verdict in ("inconclusive", "unsupported")
+        is_open |= whole.verdict == "pass" and whole.is_sampled
+        outcome, names = _of_all_parts(whole, results) if is_open else (whole, [])
+        if whole.symptom and whole.node:
+            names = [
+                name_of([n]) for n in case.program.proto().graph.node if whole.node in n.output
+            ]
+        yield pool.submit(checker.explain, case, outcome).result()._replace(nodes=names)
 
 
-def _is_explained(whole: Outcome, results: Sequence[tuple[Part, Checked]]) -> bool:
+class _Parts(NamedTuple):
+    pool: Pool
+    checker: Checker
+    case: Case
+    name: str
+    whole: Future[Outcome]
+
+    def results(self) -> list[_Result]:
+        parts = self._cut()
+        results = self._checked([part for part in parts if len(part.places[0]) == 1])
+        wrong = {place[0] for each in results if each.outcome.symptom for place in each.part.places}
+        # A chain that holds a wrong node would only show that bug again.
+        chains = [part for part in parts if part.places[0][1:] and not wrong & {*part.places[0]}]
+        while chains:
+            shorter = set[Place]()
+            for each in self._checked(chains):
+                # It is several kernels, and each of them lies within a shorter chain.
+                if re.search(f"{LEFT_OUT}|{_NOT_ALONE}", each.outcome.message):
+                    shorter |= {end for p in each.part.places if p[2:] for end in (p[:-1], p[1:])}
+                else:
+                    results.append(each)
+            chains = self._cut(sorted(shorter)) if shorter else []
+        return results
+
+    def _cut(self, places: Sequence[Place] = ()) -> list[Part]:
+        request = Request(self.checker.setup, Service.parts, self.case, places)
+        return list(self.pool.submit(Sandbox.call, request).result())
+
+    def _checked(self, parts: Sequence[Part]) -> list[_Result]:
+        futures = [self.pool.submit(self._check, part) for part in parts]
+        said = time.monotonic()
+        for done, _ in enumerate(as_completed(futures), 1):
+            if time.monotonic() - said >= _PROGRESS_EVERY_S:
+                said = time.monotonic()
+                what = "chains" if parts[0].places[0][1:] else "kinds of node"
+                note(f"{self.name}: {done} of {len(parts)} {what} checked")
+        return [_Result(part, each.result()) for part, each in zip(parts, futures, strict=True)]
+
+    def _check(self, sandbox: Sandbox, part: Part) -> Checked:
+        """The worst of its cases."""
+        judged = [(case, sandbox.judge(case, self.checker.setup)) for case in part.cases]
+        if not judged:
+            return Checked(_NO_MODEL)
+        case, outcome = min(judged, key=lambda j: (not j[1].symptom, j[1].verdict == "pass"))
+        if sizes_of(case.inputs) and _does_not_compile(outcome):
+            # The model may tell TVM more of the symbols than a part can.
+            whole = self.whole.result()
+            is_own = not part.has_new_symbols and _does_not_compile(whole)
+            if not (is_own or whole.shows(outcome.symptom) or str(whole) == str(outcome)):
+                return Checked(Outcome(verdict="inconclusive", message=f"{_NOT_ALONE} ({outcome})"))
+        return self.checker.explain(sandbox, case, outcome)
+
+
+def _does_not_compile(outcome: Outcome) -> bool:
+    is_early = outcome.symptom is not None and not outcome.symptom.needs_a_device
+    return is_early or outcome.verdict == "unsupported"
+
+
+def _is_explained(whole: Outcome, results: Sequence[_Result]) -> bool:
     """A wrong value can come out at the end in any form, but an error keeps its message."""
-    symptom, failures = whole.symptom, [each.outcome for _, each in results if each.found]
-    is_vague = symptom is None or symptom.silent or symptom.stage == "compare"
+    symptom, failures = whole.symptom, [each.outcome for each in results if each.checked.found]
+    is_vague = symptom is None or (symptom.silent and symptom.kind != "launch")
+    is_vague |= symptom is not None and symptom.stage == "compare"
     return whole.verdict != "harness-error" and any(is_vague or f.shows(symptom) for f in failures)
 
 
-def _distinct_bugs(results: Sequence[tuple[Part, Checked]]) -> Iterable[Checked]:
+def _distinct_bugs(results: Sequence[_Result]) -> Iterable[Checked]:
     bugs: dict[str, Checked] = {}
-    for part, each in sorted(results, key=lambda pair: pair[0].places[0]):
+    for part, each in sorted(results, key=lambda result: result.part.places[0]):
         if each.found or each.outcome.verdict == "harness-error":
             finding = each.found[0].finding if each.found else None
             key = (finding.known_as or finding.signature) if finding else each.outcome.message
-            first = bugs.setdefault(key, each._replace(outcome=_said_shrunk(each.outcome, part)))
+            first = bugs.setdefault(key, each)
             bugs[key] = first._replace(nodes=[*first.nodes, *part.names])
     return bugs.values()
 
 
-def _checked(
-    pool: Pool, checker: Checker, parts: Sequence[Part], name: str
-) -> list[tuple[Part, Checked]]:
-    futures = [pool.submit(checker.check, part.case or _NO_MODEL) for part in parts]
-    said = time.monotonic()
-    for done, _ in enumerate(as_completed(futures), 1):
-        if time.monotonic() - said >= _PROGRESS_EVERY_S:
-            said, what = time.monotonic(), "chains" if parts[0].places[0][1:] else "kinds of node"
-            note(f"{name}: {done} of {len(parts)} {what} checked")
-    return [(part, future.result()) for part, future in zip(parts, futures, strict=True)]
-
-
-def _said_shrunk(outcome: Outcome, part: Part) -> Outcome:
-    return outcome.but(message="with smaller tensors: " * part.is_shrunk + outcome.message)
-
-
-def _of_all_parts(whole: Outcome, results: Sequence[tuple[Part, Checked]]) -> Outcome:
-    """Where the whole has no verdict and no part has a bug."""
-    open_ = [(part, each.outcome) for part, each in results if each.outcome.verdict != "pass"]
-    if open_:
-        part, first = next((pair for pair in open_ if pair[1].verdict == whole.verdict), open_[0])
+def _of_all_parts(whole: Outcome, results: Sequence[_Result]) -> tuple[Outcome, list[str]]:
+    """Where the whole has no verdict and no part has a bug. With the parts that have none."""
+    if open_ := [each for each in results if each.outcome.verdict != "pass"]:
+        verdict = "unsupported" if whole.verdict == "unsupported" else "inconclusive"
+        open_.sort(key=lambda each: each.outcome.verdict != verdict)
+        said = [f"at {each.part.names[0]}: {each.outcome.message.strip()}" for each in open_]
         passed = f"{len(results) - len(open_)} of {counted(len(results), 'part')} pass"
-        return whole.but(message=f"at {part.names[0]}: {first.message.strip()}\n{passed}")
+        names = [name for each in open_ for name in each.part.names]
+        return whole.but(verdict=verdict, message="\n".join([*said, passed])), names
     # Only its size may have kept it from a verdict, and not a doubt of what it means.
-    if not results or not re.search(_TOO_LARGE, whole.message):
-        return whole
-    shrunk = sum(part.is_shrunk for part, _ in results)
-    outcomes = [each.outcome for _, each in results]
-    return Outcome(
+    if not results or not (whole.verdict == "pass" or re.search(_TOO_LARGE, whole.message)):
+        return whole, []
+    outcomes = [each.outcome for each in results]
+    sampled = sum(each.is_sampled for each in outcomes)
+    message = f"its {counted(len(results), 'distinct part')} pass"
+    message += f", {sampled} of them on a sample of their blocks" * bool(sampled)
+    of_whole = (
+        "passes on a sample" if whole.verdict == "pass" else f"has no verdict ({whole.message})"
+    )
+    passed_all = Outcome(
         verdict="pass",
-        message=f"its {counted(len(results), 'distinct part')} pass"
-        + f", {shrunk} of them with smaller tensors" * bool(shrunk)
-        + f"; the whole has no verdict ({whole.message})",
+        message=f"{message}; the whole {of_whole}",
         judged_by=tuple(dict.fromkeys(by for each in outcomes for by in each.judged_by)),
         compared=sum(each.compared for each in outcomes),
         checks=() if any(each.compared for each in outcomes) else outcomes[0].checks,
+        is_sampled=bool(sampled),
     )
+    return passed_all, []

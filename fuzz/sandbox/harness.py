@@ -29,7 +29,7 @@ from generators.case import Case
 from generators.families import draw_case
 from generators.plan import Emphasis
 from generators.programs.graph.basic_operators import kernels_in
-from generators.programs.onnx.parts import Part, part_at, parts_of
+from generators.programs.onnx.parts import Part, Place, parts_of
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis
@@ -127,7 +127,10 @@ class Harness(Service):
         # TVM may have left a pass context or a builder open.
         self.is_spent |= case.program.calling == "script"
         self.is_spent |= failure.symptom is not None and failure.symptom.kind == "crash"
-        diagnosis = diagnose(case, failure, self.rules, on_step, depth, self.nvrtc.sources)
+        try:
+            diagnosis = diagnose(case, failure, self.rules, on_step, depth, self.nvrtc.sources)
+        except MemoryError:
+            diagnosis, self.is_spent = Diagnosis(doubt="the interpreter ran out of memory"), True
         self.step = ""
         if diagnosis.step.name == CODE_GENERATION and diagnosis.excerpt:
             cuda = kernels_in(self.nvrtc.sources)[:MOST_CHARACTERS]
@@ -158,11 +161,8 @@ class Harness(Service):
         execute(emit.stages(case).define, f"{CASE_FILE} define", namespace := namespace_for(case))
         return with_values(case, namespace)
 
-    def parts(self, case: Case[Any]) -> list[Part]:
-        return parts_of(case, self.device.scale)
-
-    def part_at(self, case: Case[Any], result: str) -> Part:
-        return part_at(case, result)
+    def parts(self, case: Case[Any], places: Sequence[Place]) -> list[Part]:
+        return parts_of(case, places)
 
     def require_config(self, config: dict[str, Any]) -> None:
         require_config(config)

@@ -2,13 +2,15 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
+from fuzz.devices.sim import SimDevice
+from fuzz.sandbox import large
 from fuzz.sandbox.forms import forms_in
 from fuzz.tvm.execution import (
     case_namespace,
@@ -27,8 +29,8 @@ from generators.programs.graph.basic_operators import basic_operators_in
 from oracles.interpreter import Output
 from oracles.outcome import Outcome, Ptx, Setup, Symptom
 from oracles.reference import ORACLES
-from oracles.reference.oracle import Aids
-from oracles.simulator.faults import Fault, OutOfSteps, Unmodelled
+from oracles.reference.oracle import Aids, Judgement
+from oracles.simulator.faults import LEFT_OUT, Fault, OutOfSteps, Unmodelled
 from oracles.verdicts import Stage
 from triage.classify import symptoms
 from triage.classify.authorship import TVMS, Authorship
@@ -58,6 +60,9 @@ class Trial:
         self.rules = rules
         self.outputs: list[list[np.ndarray]] = []
         self.namespace: dict[str, Any] = {}
+        self.simulator = device if isinstance(device, SimDevice) else None
+        # Those of the run in hand, where they are not the inputs' own.
+        self.sizes: Mapping[str, int] = {}
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
@@ -109,22 +114,70 @@ class Trial:
             return Outcome(verdict="inconclusive", message=f"it compiles, but {obstacle}")
         execute(stages.run, f"{CASE_FILE} run", namespace)
 
-        judgements, has_values = [], False
-        for feed, results in zip(feeds, output_types, strict=True):
+        if self.setup.dry:
+            return self._with_dry_runs(Outcome(verdict="inconclusive", message="nothing was run"))
+        try:
+            outcome = self._run(feeds, output_types)
+        except _Ended as ended:
+            outcome = ended.outcome
+        return outcome if outcome.symptom else self._with_dry_runs(outcome)
+
+    def _run(self, feeds: Sequence[Feed], output_types: Sequence[object]) -> Outcome:
+        case, judgements, run = self.case, [], self.namespace["run"]
+        if self.simulator and case.may_sample and "download" in self.namespace:
+            run = large.SampledRuns(self.simulator.gpu, self.namespace)
+        for sizes, feed, results in zip(({}, *case.reruns), feeds, output_types, strict=True):
+            self.sizes = sizes
             with self._stage("run"):
-                outputs = namespace["run"](self._arguments(feed), results)
+                outputs = run(self._arguments(feed), results)
             self.outputs.append(outputs)
             self.on_stage("compare")
-            has_values |= any(output.size for output in outputs)
-            judgements.append(self.oracle.judge(case, feed, outputs, self._aids()))
-            if judgements[-1].mismatch:
+            judgements.append(self._judgement(feed, outputs))
+            if judgements[-1].mismatch or LEFT_OUT in judgements[-1].doubt:
                 break
+        has_values = any(output.size for outputs in self.outputs for output in outputs)
         checks = ("shapes", "dtypes", *self.device.checks * bool(self.device.launches))
-        return from_judgements(judgements, () if has_values else checks)
+        outcome = from_judgements(judgements, () if has_values else checks)
+        message = self._with_sizes(outcome.message) if outcome.symptom else outcome.message
+        sample = run.remark if isinstance(run, large.SampledRuns) else ""
+        return outcome.but(message=_joined(message, sample), is_sampled=bool(sample))
+
+    def _judgement(self, feed: Feed, outputs: Sequence[np.ndarray]) -> Judgement:
+        unknown, judgement = [*map(large.is_unknown, outputs)], Judgement()
+        if not (unknown and all(unknown)):
+            judgement = self.oracle.judge(self.case, feed, outputs, self._aids())
+        doubt = f"a whole output depends on {LEFT_OUT}" if any(unknown) else judgement.doubt
+        return judgement._replace(doubt=doubt and self._with_sizes(doubt))
+
+    def _with_dry_runs(self, outcome: Outcome) -> Outcome:
+        """They include any run that was too long to finish."""
+        case, checked = self.case, []
+        if not self.simulator or "upload" not in self.namespace:
+            return outcome
+        is_cut_short = case.may_sample and not self.setup.dry
+        unfinished = ({}, *case.reruns)[len(self.outputs) :] if is_cut_short else ()
+        for sizes in (*unfinished, *case.dry_runs):
+            self.on_stage("run")
+            self.sizes, found = sizes, large.run_dry(self.simulator, self.namespace, case, sizes)
+            if isinstance(found, Fault) and (sizes in case.dry_runs or self._is_accepted()):
+                finding = from_fault(found, self.nvrtc.sources)
+                return finding.but(message=self._with_sizes(finding.message))
+            checked += [case.say(sizes)] * (found is True and sizes in case.dry_runs)
+        if checked and outcome.verdict == "pass":
+            limits = f"launch limits also hold at {' and at '.join(checked)}"
+            return outcome.but(message=_joined(outcome.message, limits))
+        return outcome
+
+    def _with_sizes(self, message: str) -> str:
+        """Of the run in hand, unless they are simply those of the inputs."""
+        first, newline, rest = message.partition("\n")
+        sizes = self.case.say(self.sizes) if self.sizes or self.case.labels else ""
+        return f"{first}, with {sizes}{newline}{rest}" if sizes else message
 
     def _is_accepted(self) -> bool:
         self.on_stage("reference")
-        return self.oracle.accepts(self.case, self._aids())
+        case = self.case.at(self.sizes) if self.sizes else self.case
+        return self.oracle.accepts(case, self._aids())
 
     def _aids(self) -> Aids:
         return Aids(self._run_on_llvm, self.device.cupy, self._interpret)
@@ -161,7 +214,8 @@ class Trial:
             raised, node = Raised.of(error), importers_node(error)
         # A fault can outlive the call that caused it, so the device is asked either way.
         if failure := self._failure(raised, stage):
-            raise _Ended(failure.but(node=node))
+            message = self._with_sizes(failure.message) if stage == "run" else failure.message
+            raise _Ended(failure.but(node=node, message=message))
 
     def _failure(self, raised: Raised | None, stage: Stage) -> Outcome | None:
         authorship = Authorship.of(self.case) if raised else TVMS
@@ -195,6 +249,10 @@ def failure_of(
     if error is not None:
         raise error
     return raised and symptoms.from_raised(raised, stage, authorship)
+
+
+def _joined(*remarks: str) -> str:
+    return "; ".join(filter(None, remarks))
 
 
 def _check_inferred_types(case: Case, namespace: dict[str, Any]) -> None:

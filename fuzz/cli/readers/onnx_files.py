@@ -3,9 +3,11 @@
 import copy
 import functools
 import math
+import multiprocessing
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -17,13 +19,15 @@ from onnx import external_data_helper
 from pydantic import ValidationError
 
 from fuzz.cli.readers.onnx_names import with_plain_names
+from fuzz.cli.readers.onnx_sizes import Asked, OtherSizes, first_sizes
+from fuzz.cli.readers.onnx_values import with_best_values, with_each_integer_fill
 from fuzz.feeds import FeedFile, feed_beside
 from generators import dtypes
 from generators.case import Case
-from generators.inputs import MADE_EXTENT, MAX_ELEMENTS, Fill, Input
+from generators.inputs import MAX_ELEMENTS, Fill, Input, sizes_of
 from generators.programs.onnx import OnnxModel, dimensions
 from generators.programs.onnx.model import every_graph, every_node
-from generators.programs.onnx.runners import run_either
+from generators.programs.onnx.runners import watchers
 from triage import files
 from triage.errors import BadInput, first_problem
 
@@ -38,12 +42,8 @@ _INVALID = (
     *(DecodeError, json_format.ParseError, text_format.ParseError, onnx.parser.ParseError),
     *(onnx.checker.ValidationError, ValueError, OSError),
 )
-# For every symbol. The first that gives each expression a whole, positive value is used.
-_MADE_EXTENTS = (MADE_EXTENT, 4, 8, 12, 32, 64)
 _HANDLED = {"bool", *dtypes.NUMERIC, *dtypes.FLOAT8}
 _UNNAMED = "?"
-# Integers may be indices, divisors or shapes. The first that the model accepts is used.
-_INTEGER_FILLS = (Fill(mode="whole", low=1, high=2), Fill(mode="ones"), Fill(mode="zeros"))
 
 
 class OutOfScope(Exception):
@@ -63,19 +63,41 @@ class _Declared(NamedTuple):
         return tuple(named) if any(named) else ()
 
 
-def read_case(
-    path: Path, feed: FeedFile | None, dims: Mapping[str, tuple[int, ...]] = MappingProxyType({})
-) -> Case:
+def read_case(path: Path, feed: FeedFile | None, dims: Asked = MappingProxyType({})) -> Case:
     """`dims` gives the sizes to try. Names that the model lacks are left for other files."""
+    # In a process of its own, since onnxruntime dies of some models.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart:
+        try:
+            return apart.submit(_read_case, path, feed, dict(dims)).result()
+        except BrokenProcessPool:
+            raise OutOfScope("its reference dies of it") from None
+
+
+def _read_case(path: Path, feed: FeedFile | None, dims: Asked) -> Case:
     model = _read_model(path)
     try:
-        written = _read_inputs(model, path, feed)
+        written = _read_inputs(model, path, feed, dims)
         inputs = with_plain_names(model, written)
     except ValidationError as error:
         raise BadInput(f"{path}: {first_problem(error)}.") from None
-    plain = dict(zip(dimensions.sizes_of(written), dimensions.sizes_of(inputs), strict=True))
-    reruns = [{plain[name]: size} for name in plain for size in dims.get(name, ())]
-    return Case(program=OnnxModel.of(model), inputs=inputs, reruns=tuple(reruns))
+    case = Case(program=OnnxModel.of(model), inputs=inputs, may_sample=True)
+    if not sizes_of(inputs):
+        return case
+    other, names = OtherSizes(model, inputs), zip(sizes_of(inputs), sizes_of(written), strict=True)
+    labels = {symbol: name for symbol, name in names if symbol in other.names}
+    asked = {symbol: dims[name] for symbol, name in labels.items() if name in dims}
+    reruns = other.reruns(asked)
+    for symbol, sizes in asked.items():
+        for size in sorted({*sizes} - {run[symbol] for run in (other.own, *reruns)}):
+            raise _unusable(path, f"{labels[symbol]}={size}")
+    return case.but(reruns=reruns, dry_runs=other.dry_runs(), labels=labels)
+
+
+def _unusable(path: Path, sizes: str) -> BadInput:
+    return BadInput(
+        f"{path} cannot be run with {sizes}: its reference refuses that, or an input would have "
+        f"over {MAX_ELEMENTS} elements. Give --dim another size."
+    )
 
 
 def dimension_names(path: Path) -> set[str]:
@@ -85,13 +107,15 @@ def dimension_names(path: Path) -> set[str]:
     return set(dimensions.free({d.dim_param for s in shapes for d in s.dim} - {"", _UNNAMED}))
 
 
-def _read_inputs(model: onnx.ModelProto, path: Path, feed: FeedFile | None) -> tuple[Input, ...]:
+def _read_inputs(
+    model: onnx.ModelProto, path: Path, feed: FeedFile | None, dims: Asked
+) -> tuple[Input, ...]:
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
     declared = [_declared(value) for value in model.graph.input if value.name not in weights]
     for output in model.graph.output:
         _declared(output)
     if (feed := feed or feed_beside(path, path.parent / "test_data_set_0")) is None:
-        return _made_inputs(model, declared, path)
+        return _made_inputs(model, declared, path, dims)
     # An initializer that is listed as an input is a default, which the feed may replace.
     for value in model.graph.input:
         if value.name in weights and value.name in feed.arrays:
@@ -200,43 +224,38 @@ def _require_small_values(model: onnx.ModelProto, inputs: tuple[Input, ...], pat
             )
 
 
-def _made_sizes(declared: list[_Declared]) -> dict[str, int]:
-    names = {d for each in declared for d in each.shape or () if isinstance(d, str)}
-
-    def at(extent: int) -> dict[str, int | None]:
-        sizes = dimensions.plain(dict.fromkeys(names, extent))
-        known = (
-            n for n in names if {*dimensions.NAME.findall(n)} <= sizes.keys() and n != _UNNAMED
-        )
-        return dict.fromkeys(names, extent) | {n: dimensions.value_of(n, sizes) for n in known}
-
-    choices = [at(extent) for extent in _MADE_EXTENTS]
-    chosen = next((sizes for sizes in choices if all(sizes.values())), choices[0])
-    return {name: size or MADE_EXTENT for name, size in chosen.items()}
-
-
 def _made_inputs(
-    model: onnx.ModelProto, declared: list[_Declared], path: Path
+    model: onnx.ModelProto, declared: list[_Declared], path: Path, dims: Asked
 ) -> tuple[Input, ...]:
-    sizes = _made_sizes(declared)
+    names = [*dict.fromkeys(d for each in declared for d in each.shape or () if isinstance(d, str))]
 
-    def made(each: _Declared, seed: int, integers: Fill) -> Input:
-        fill = integers if each.dtype in dtypes.INTEGERS else Fill(mode="real", low=-2, high=2)
-        return Input(
-            name=each.name,
-            shape=tuple(sizes[d] if isinstance(d, str) else d for d in each.shape or ()),
-            dtype=each.dtype,
-            data=fill.but(seed=seed),
-            symbols=each.symbols,
+    def made(sizes: Mapping[str, int]) -> tuple[Input, ...]:
+        inputs = tuple(
+            Input(
+                name=each.name,
+                shape=tuple(sizes[d] if isinstance(d, str) else d for d in each.shape or ()),
+                dtype=each.dtype,
+                data=Fill(mode="ones"),
+                symbols=each.symbols,
+            )
+            for each in declared
         )
+        _require_small_values(model, inputs, path)
+        return inputs
 
-    def runs(inputs: tuple[Input, ...]) -> bool:
-        return run_either(model, {t.name: t.array() for t in inputs}) is not None
+    def choices(asked: Asked) -> Iterator[tuple[Input, ...]]:
+        for n, sizes in enumerate(first_sizes(model, names, asked)):
+            # Only the size that we would rather have is refused for being too large.
+            with suppress(*(BadInput, ValidationError) * bool(n)):
+                yield from with_each_integer_fill(made(sizes))
 
-    choices = [
-        tuple(made(each, n, fill) for n, each in enumerate(declared)) for fill in _INTEGER_FILLS
-    ]
-    _require_small_values(model, choices[0], path)
-    if all(each.dtype not in dtypes.INTEGERS for each in declared):
-        return choices[0]
-    return next(filter(runs, choices), choices[1])
+    for watch in watchers(model):
+        for asked in (dims, {}) if dims.keys() & names else ({},):
+            for inputs in choices(asked):
+                if watch({tensor.name: tensor.array() for tensor in inputs}) is None:
+                    continue
+                if not asked and (given := [f"{n}={dims[n][0]}" for n in names if n in dims]):
+                    raise _unusable(path, ", ".join(given))
+                return with_best_values(model, inputs, watch)
+    # TVM may yet fail to compile it.
+    return next(choices(dims), None) or with_each_integer_fill(made(dict.fromkeys(names, 1)))[0]

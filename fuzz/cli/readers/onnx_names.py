@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import onnx
 
-from generators.inputs import Input
+from generators.inputs import Input, sizes_of
 from generators.programs.onnx import dimensions
 from generators.programs.onnx.model import every_graph, every_node
 
 
 def with_plain_names(model: onnx.ModelProto, inputs: Sequence[Input]) -> tuple[Input, ...]:
     """Renames them in the model, and gives the inputs with their new names."""
-    values, extents = _rename_values(model), _rename_extents(model, dimensions.sizes_of(inputs))
+    values, extents = _rename_values(model), _rename_extents(model, sizes_of(inputs))
     return tuple(
         t.but(name=values[t.name], symbols=tuple(s and extents[s] for s in t.symbols))
         for t in inputs

@@ -7,20 +7,11 @@ from onnx import helper
 
 from generators import dtypes
 from generators.case import Case, Feed
-from generators.inputs import Input
-from generators.programs.onnx.dimensions import sizes_agree, sizes_of
-from generators.programs.onnx.model import StoredModel, every_node
+from generators.inputs import Input, sizes_of
+from generators.programs.onnx.dimensions import sizes_agree
+from generators.programs.onnx.model import StoredModel
 from generators.programs.onnx.runners import run_either
-
-
-def operands(node: onnx.NodeProto) -> list[str]:
-    """With the outer values that its subgraphs use."""
-    graphs = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-    inner = [nested for graph in graphs for nested in every_node(graph)]
-    local = {name for nested in inner for name in nested.output}
-    local |= {value.name for graph in graphs for value in graph.input}
-    local |= {tensor.name for graph in graphs for tensor in graph.initializer}
-    return [*node.input, *(name for nested in inner for name in nested.input if name not in local)]
+from generators.programs.onnx.shapes import shapes_at
 
 
 def input_maker(
@@ -66,16 +57,22 @@ def assemble(
 
 
 def if_valid(case: Case[StoredModel], model: onnx.ModelProto) -> Iterator[Case]:
-    """The case with this model, its outputs declared, if it passes the checker and runs."""
+    """The case with this model, its outputs declared, if it is valid at each of its sizes."""
     try:
         model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-        if not sizes_agree(case.inputs) or (arrays := run_either(model, case.feeds()[0])) is None:
+        if not sizes_agree(case.inputs):
+            return
+        arrays, *others = (run_either(model, feed) for feed in case.feeds())
+        if arrays is None or None in others:
             return
         del model.graph.value_info[:]
         for output, array in zip(model.graph.output, arrays, strict=True):
             element = helper.np_dtype_to_tensor_dtype(array.dtype)
-            output.type.CopyFrom(helper.make_tensor_type_proto(element, array.shape))
+            shape = [None] * array.ndim if sizes_of(case.inputs) else array.shape
+            output.type.CopyFrom(helper.make_tensor_type_proto(element, shape))
         onnx.checker.check_model(model)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return
-    yield case.but(program=case.program.of(model))
+    uninferred = shapes_at(model, case.inputs, {}).refusing if case.dry_runs else set()
+    if all(shapes_at(model, case.inputs, sizes).refusing <= uninferred for sizes in case.dry_runs):
+        yield case.but(program=case.program.of(model))

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 
 import simpleeval
 
-from generators.inputs import Input
+from generators.inputs import Input, sizes_of
 
 NAME = re.compile(r"[^\W\d][\w.]*")
+# A size at which any usual expression has a whole value.
+_DIVISIBLE = 2**10 * 3**2 * 5 * 7
 
 
 def value_of(dimension: str, sizes: Mapping[str, int]) -> int | None:
@@ -22,12 +24,14 @@ def value_of(dimension: str, sizes: Mapping[str, int]) -> int | None:
 
 def free(dimensions: Collection[str]) -> list[str]:
     """Those that are not arithmetic on the others, and so can be given any size."""
-    names = set(filter(NAME.fullmatch, dimensions))
-    return [d for d in dimensions if d in names or not {*NAME.findall(d)} <= names]
+    sizes = plain(dict.fromkeys(dimensions, _DIVISIBLE))
+    return [d for d in dimensions if d in sizes or not value_of(d, sizes)]
 
 
-def sizes_of(inputs: Iterable[Input]) -> dict[str, int]:
-    return {s: n for t in inputs for s, n in zip(t.symbols, t.shape, strict=False) if s}
+def completed(dimensions: Iterable[str], sizes: Mapping[str, int]) -> dict[str, int] | None:
+    """From those of the free ones. None unless every expression comes to a positive extent."""
+    found = {d: sizes[d] if d in sizes else value_of(d, plain(sizes)) or -1 for d in dimensions}
+    return None if -1 in found.values() else found
 
 
 def plain(sizes: Mapping[str, int]) -> dict[str, int]:

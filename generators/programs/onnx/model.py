@@ -43,3 +43,13 @@ def every_node(graph: "onnx.GraphProto") -> Iterator["onnx.NodeProto"]:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 yield from every_node(attribute.g)
+
+
+def operands(node: "onnx.NodeProto") -> list[str]:
+    """With the outer values that its subgraphs use."""
+    graphs = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+    inner = [nested for graph in graphs for nested in every_node(graph)]
+    local = {name for nested in inner for name in nested.output}
+    local |= {value.name for graph in graphs for value in graph.input}
+    local |= {tensor.name for graph in graphs for tensor in graph.initializer}
+    return [*node.input, *(name for nested in inner for name in nested.input if name not in local)]

@@ -1,7 +1,8 @@
-"""A model as parts that can each be judged alone, on the reference's own intermediate values."""
+"""A model as parts that can each be judged alone, on the reference's own intermediate values.
 
-import copy
-import math
+A part has the sizes and the symbols that it has in the model, so TVM gives it the same schedule.
+"""
+
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,88 +13,197 @@ from onnx import numpy_helper
 
 from generators import dtypes
 from generators.case import Case, Feed
-from generators.inputs import Input
-from generators.programs.onnx.assembly import assemble, if_valid, input_maker, operands
-from generators.programs.onnx.model import StoredModel
-from generators.programs.onnx.runners import every_value
-from generators.shrinkers import tensors
+from generators.inputs import Input, sizes_of
+from generators.programs.onnx.assembly import assemble, if_valid
+from generators.programs.onnx.dimensions import plain
+from generators.programs.onnx.model import StoredModel, operands
+from generators.programs.onnx.runners import watchers
+from generators.programs.onnx.shapes import READS_A_SHAPE, shapes_at
 
-# In multiply-adds, for a device of scale 1: the simulator takes a few seconds.
-_MOST_WORK = 2**21
-# What moving an element costs, in the same unit.
-_PER_ELEMENT = 8
+# The positions of some nodes in their model.
+Place = tuple[int, ...]
+
 # TVM fuses what follows one of these into it, and it into nothing.
 _PRODUCTS = {"Conv", "ConvInteger", "ConvTranspose", "Einsum", "Gemm", "MatMul", "MatMulInteger"}
 _LONGEST_CHAIN = 6
 # A constant of up to so many elements may be a shape, an axis or an exponent.
 _PARAMETER_SIZE = 8
-_ONLY_READ_A_SHAPE = ("Shape", "Size")
 
 
 class Part(NamedTuple):
-    # For each part of this form in the model: what it is called, and the positions of its nodes.
+    # For each part of this form in the model: what it is called, and where it is.
     names: list[str]
-    places: list[tuple[int, ...]]
-    # None if it cannot be made a model of its own.
-    case: Case | None
-    is_shrunk: bool
+    places: list[Place]
+    # One, unless its values at one size do not suit another. None if it cannot be made a model.
+    cases: list[Case]
+    # An extent that the model computes is a symbol of its own, of which TVM can prove less.
+    has_new_symbols: bool = False
 
 
-def parts_of(case: Case[StoredModel], scale: int) -> list[Part]:
-    """Each node, and then each chain that TVM may fuse. Those of one form are one part."""
+class _Run(NamedTuple):
+    sizes: dict[str, int]
+    values: Feed
+    is_dry: bool = False
+
+
+def parts_of(case: Case[StoredModel], places: Sequence[Place] = ()) -> list[Part]:
+    """These, or each node and then each chain that TVM may fuse. Those of one form are one part."""
     model = case.program.proto()
-    if (values := every_value(model, case.feeds()[0])) is None:
+    if not (runs := _runs(case, model)):
         return []
-    nodes, varying, live = model.graph.node, {tensor.name for tensor in case.inputs}, []
-    for n, node in enumerate(nodes):
-        if node.op_type not in _ONLY_READ_A_SHAPE and varying.intersection(operands(node)):
-            varying.update(filter(None, node.output))
-            live.append(n)
-    forms: dict[Hashable, list[tuple[int, ...]]] = defaultdict(list)
-    for place in (*((n,) for n in live), *_chains(model.graph, live)):
-        forms[_form([nodes[n] for n in place], values, varying)].append(place)
-    parts = []
-    for places in forms.values():
-        kept = [nodes[n] for n in places[0]]
-        names = [_name([nodes[n] for n in place]) for place in places]
-        piece = _Piece(case, model, kept, {name: values[name] for name in _used(kept)}, varying)
-        small = piece.within(_MOST_WORK * scale**2)
-        parts.append(Part(names, places, small.case(), small is not piece))
-    return parts
+    cutter = _Cutter(case, model, runs)
+    forms: dict[Hashable, list[Place]] = defaultdict(list)
+    for place in places or (*((n,) for n in cutter.live), *_chains(model.graph, cutter.live)):
+        forms[cutter.form(place)].append(place)
+    return [*map(cutter.part, forms.values())]
 
 
-def part_at(case: Case[StoredModel], result: str) -> Part:
-    """The node that gives this result, with its symbols and all that computes its shapes."""
-    model = case.program.proto()
-    nodes, values = model.graph.node, every_value(model, case.feeds()[0]) or {}
-    last = next(n for n, node in enumerate(nodes) if result in node.output)
-    kept, needed = [nodes[last]], {*operands(nodes[last])}
-    for node in reversed(nodes[:last]) if values else ():
-        results = [values[name] for name in node.output if name in needed - {""}]
-        if any(not dtypes.is_float(a.dtype.name) or a.size <= _PARAMETER_SIZE for a in results):
-            kept.insert(0, node)
-            needed.update(operands(node))
-    weights = [tensor for tensor in model.graph.initializer if tensor.name in needed]
-    passed = [name for name in _used(kept) if all(name != tensor.name for tensor in weights)]
-    found = None
-    if values and all(values[name].dtype.name in dtypes.ALL for name in passed):
-        inputs = tuple(map(input_maker(case, model, values), passed))
-        smaller = assemble(model, kept, inputs, weights, [result])
-        found = next(if_valid(case.but(inputs=inputs), smaller), None)
-    return Part([_name([nodes[last]])], [(last,)], found, is_shrunk=False)
-
-
-def _name(nodes: Sequence[onnx.NodeProto]) -> str:
+def name_of(nodes: Sequence[onnx.NodeProto]) -> str:
     return f"{nodes[0].name or nodes[0].output[0]} ({' → '.join(n.op_type for n in nodes)})"
 
 
-def _chains(graph: onnx.GraphProto, live: Sequence[int]) -> Iterator[tuple[int, ...]]:
+def _runs(case: Case[StoredModel], model: onnx.ModelProto) -> list[_Run]:
+    """Every value at each size. None if the reference refuses one."""
+    for watch in watchers(model):
+        if all(watched := [*map(watch, case.feeds())]):
+            break
+    else:
+        return []
+    weights = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
+    own = sizes_of(case.inputs)
+    runs = [
+        _Run(own | sizes, weights | (values or {}))
+        for sizes, values in zip(({}, *case.reruns), watched, strict=True)
+    ]
+    for sizes in case.dry_runs:
+        runs.append(_Run(own | sizes, shapes_at(model, case.inputs, sizes).values, is_dry=True))
+    # One build cannot give a value two ranks, so only the whole model can be judged at such a size.
+    ranks = {name: array.ndim for name, array in runs[0].values.items()}
+    return [run for run in runs if ranks.items() <= {(n, a.ndim) for n, a in run.values.items()}]
+
+
+class _Cutter:
+    def __init__(self, case: Case[StoredModel], model: onnx.ModelProto, runs: list[_Run]) -> None:
+        self.whole, self.model, self.runs, self.first = case, model, runs, runs[0].values
+        # By the sizes that it has in the runs.
+        self.symbols = {tuple(run.sizes[s] for run in runs): s for s in plain(runs[0].sizes)}
+        # The values that a part takes as inputs, and the nodes that TVM makes kernels of.
+        self.varying = {tensor.name for tensor in case.inputs}
+        self.live: list[int] = []
+        # The node that gives each value which is arithmetic on the sizes. A part keeps its own.
+        self.sizing: dict[str, int] = {}
+        for position, node in enumerate(model.graph.node):
+            self._sort(position, node)
+
+    def _sort(self, position: int, node: onnx.NodeProto) -> None:
+        names, results = {*operands(node)}, [*filter(None, node.output)]
+        is_a_shape = node.op_type in READS_A_SHAPE
+        if is_a_shape or not names & self.varying:
+            if not (is_a_shape or names & self.sizing.keys()):
+                return
+            if all(map(self._is_parameter, results)):
+                self.sizing |= {name: position for name in results if self._changes(name)}
+                return
+        self.varying.update(results)
+        self.live.append(position)
+
+    def _is_parameter(self, name: str) -> bool:
+        is_small = name in self.first and self.first[name].size <= _PARAMETER_SIZE
+        return is_small and len({run.values[name].shape for run in self.runs}) == 1
+
+    def _changes(self, name: str) -> bool:
+        return not all(np.array_equal(run.values[name], self.first[name]) for run in self.runs)
+
+    def _extents(self, name: str) -> list[tuple[int, ...]]:
+        """For each axis, its size in each run."""
+        return [*zip(*(run.values[name].shape for run in self.runs), strict=True)]
+
+    def _nodes(self, place: Place) -> list[onnx.NodeProto]:
+        """With those that compute its shapes."""
+        nodes, kept = self.model.graph.node, [*place]
+        for position in kept:
+            makers = (self.sizing[n] for n in operands(nodes[position]) if n in self.sizing)
+            kept += [maker for maker in dict.fromkeys(makers) if maker not in kept]
+        return [nodes[position] for position in sorted(kept)]
+
+    def form(self, place: Place) -> Hashable:
+        def of(name: str) -> Hashable:
+            if (array := self.first.get(name)) is None:
+                return name
+            is_parameter = name not in self.varying and array.size <= _PARAMETER_SIZE
+            kind = array.dtype, name in self.varying, is_parameter and array.tobytes()
+            return *kind, *self._extents(name)
+
+        nodes = self._nodes(place)
+        names = [*_used(nodes), *(name for node in nodes for name in node.output), ""]
+        return *map(of, _used(nodes)), *(
+            (node.op_type, str(node.attribute), *map(names.index, node.input), len(node.output))
+            for node in nodes
+        )
+
+    def part(self, places: list[Place]) -> Part:
+        names = [name_of([self.model.graph.node[n] for n in place]) for place in places]
+        nodes = self._nodes(places[0])
+        passed = [name for name in _used(nodes) if name in self.varying]
+        if not self.first.keys() >= {*_used(nodes)} or any(
+            self.first[name].dtype.name not in dtypes.ALL for name in passed
+        ):
+            return Part(names, places, [])
+        changing = dict.fromkeys(e for n in passed for e in self._extents(n) if len({*e}) > 1)
+        symbols = {each: self.symbols.get(each, f"m{n}") for n, each in enumerate(changing)}
+        cases = [*self._cases(nodes, passed, symbols)]
+        has_new_symbols = not symbols.keys() <= self.symbols.keys()
+        return Part(names, places, [*filter(None, cases)] * all(cases), has_new_symbols)
+
+    def _cases(
+        self, nodes: list[onnx.NodeProto], passed: list[str], symbols: dict[tuple[int, ...], str]
+    ) -> Iterator[Case | None]:
+        def inputs_in(run: _Run) -> tuple[Input, ...]:
+            named = {name: tuple(map(symbols.get, self._extents(name))) for name in passed}
+            return tuple(
+                Input.of(name, run.values[name], symbols=each if any(each) else ())
+                for name, each in named.items()
+            )
+
+        def alone(inputs: tuple[Input, ...]) -> Case | None:
+            case = self.whole.but(inputs=inputs, reruns=(), dry_runs=())
+            return next(if_valid(case, model), None)
+
+        inputs, outputs = inputs_in(self.runs[0]), [*filter(None, nodes[-1].output)]
+        constants = (name for name in _used(nodes) if name not in passed)
+        weights = [numpy_helper.from_array(self.first[name], name) for name in constants]
+        model = assemble(self.model, nodes, inputs, weights, outputs)
+        case, reruns, dry_runs, others = alone(inputs), [], [], []
+        seen = {tuple(each[0] for each in symbols)}
+        for n, run in enumerate(self.runs):
+            if (own := tuple(each[n] for each in symbols)) not in seen:
+                seen.add(own)
+                sizes = run.sizes | dict(zip(symbols.values(), own, strict=True))
+                if run.is_dry:
+                    dry_runs.append(sizes)
+                elif all(_stands_for(t.resized(sizes), run.values[t.name]) for t in inputs):
+                    reruns.append(sizes)
+                else:
+                    others.append(alone(inputs_in(run)))
+        yield case and case.but(reruns=reruns, dry_runs=dry_runs)
+        yield from others
+
+
+def _stands_for(repeated: np.ndarray, real: np.ndarray) -> bool:
+    """Integers may be indices or shapes, which hold only at their own size."""
+    if real.dtype.name not in dtypes.INTEGERS or np.array_equal(repeated, real):
+        return True
+    is_within = real.min() <= repeated.min() and repeated.max() <= real.max()
+    return bool(is_within and (real.ndim > 1 or real.size > _PARAMETER_SIZE))
+
+
+def _chains(graph: onnx.GraphProto, live: Sequence[int]) -> Iterator[Place]:
     """Runs of nodes in which each is the only reader of the one before."""
     readers = defaultdict(set)
     for n in live:
         for name in operands(graph.node[n]):
             readers[name].add(n)
-    chains: dict[int, tuple[int, ...]] = {}
+    chains: dict[int, Place] = {}
     for n in live:
         chain, node = (*chains.pop(n, ()), n), graph.node[n]
         after = {reader for name in node.output for reader in readers[name]} - chains.keys()
@@ -111,70 +221,3 @@ def _chains(graph: onnx.GraphProto, live: Sequence[int]) -> Iterator[tuple[int, 
 def _used(nodes: Sequence[onnx.NodeProto]) -> list[str]:
     made = {"", *(name for node in nodes for name in node.output)}
     return [*dict.fromkeys(name for node in nodes for name in operands(node) if name not in made)]
-
-
-def _form(nodes: Sequence[onnx.NodeProto], values: Feed, varying: set[str]) -> Hashable:
-    def of(name: str) -> Hashable:
-        array = values[name]
-        is_parameter = name not in varying and array.size <= _PARAMETER_SIZE
-        return array.dtype, array.shape, name in varying, is_parameter and array.tobytes()
-
-    names = [*_used(nodes), *(name for node in nodes for name in node.output), ""]
-    return *map(of, _used(nodes)), *(
-        (node.op_type, str(node.attribute), *map(names.index, node.input), len(node.output))
-        for node in nodes
-    )
-
-
-class _Piece(NamedTuple):
-    whole: Case[StoredModel]
-    like: onnx.ModelProto
-    nodes: Sequence[onnx.NodeProto]
-    arrays: Feed
-    varying: set[str]
-
-    def case(self) -> Case | None:
-        passed = {name: a for name, a in self.arrays.items() if name in self.varying}
-        if any(array.dtype.name not in dtypes.ALL for array in passed.values()):
-            return None
-        inputs = tuple(Input.of(*each) for each in passed.items())
-        weights = [numpy_helper.from_array(a, n) for n, a in self.arrays.items() if n not in passed]
-        outputs = [name for name in self.nodes[-1].output if name]
-        model = assemble(self.like, self.nodes, inputs, weights, outputs)
-        return next(if_valid(self.whole.but(inputs=inputs), model), None)
-
-    def work(self) -> float:
-        sizes = sorted(array.size for array in self.arrays.values())
-        if self.nodes[0].op_type not in _PRODUCTS:
-            return _PER_ELEMENT * sum(sizes)
-        # Each weight meets each row of the other operand, or each of its pixels.
-        data, weights = (self.arrays[name] for name in self.nodes[0].input[:2])
-        channels = data.shape[1 if self.nodes[0].op_type.startswith("Conv") else -1]
-        batch = math.prod(weights.shape[:-2]) if self.nodes[0].op_type == "MatMul" else 1
-        return _PER_ELEMENT * sum(sizes) + data.size * weights.size / max(channels * batch, 1)
-
-    def within(self, most: float) -> "_Piece":
-        """Halves the longest extent that ONNX lets it, until the work is small enough."""
-        if self.work() <= most:
-            return self
-        extents = sorted({n for array in self.arrays.values() for n in array.shape if n > 1})
-        halved = map(self._halving, reversed(extents))
-        return next((piece.within(most) for piece in halved if piece.case()), self)
-
-    def _halving(self, extent: int) -> "_Piece":
-        half = (extent + 1) // 2
-
-        def cut(name: str, array: np.ndarray) -> np.ndarray:
-            array = tensors.cut(array, extent, half)
-            if array.dtype != np.int64:
-                return array
-            # Such numbers are indices where they vary, and otherwise shapes and bounds.
-            if name in self.varying:
-                return np.where(array < extent, np.fmod(array, half), array)
-            return np.where(array == extent, half, array)
-
-        nodes = copy.deepcopy([*self.nodes])
-        for attribute in (a for node in nodes for a in node.attribute):
-            if attribute.name == "group" and attribute.i == extent:
-                attribute.i = half
-        return self._replace(nodes=nodes, arrays={n: cut(n, a) for n, a in self.arrays.items()})

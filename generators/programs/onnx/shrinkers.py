@@ -11,8 +11,8 @@ from onnx import numpy_helper
 from generators import dtypes
 from generators.case import Case, Shrinker, Shrinkers
 from generators.inputs import Input
-from generators.programs.onnx.assembly import assemble, if_valid, input_maker, operands
-from generators.programs.onnx.model import StoredModel
+from generators.programs.onnx.assembly import assemble, if_valid, input_maker
+from generators.programs.onnx.model import StoredModel, operands
 from generators.programs.onnx.runners import every_value, run_onnxruntime
 from generators.shrinkers import builds, is_defined, tensors
 from generators.shrinkers.dataflow import Wiring, smaller_parts

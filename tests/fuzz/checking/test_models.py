@@ -7,7 +7,7 @@ import pytest
 from fuzz.checking.checker import Checker
 from fuzz.checking.models import check_model
 from fuzz.cli.readers.onnx_files import read_case
-from generators.programs.onnx.parts import part_at, parts_of
+from generators.programs.onnx.parts import parts_of
 from tests.support import STOCK, onnx_model
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
@@ -38,26 +38,30 @@ def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path)
     assert relu.found[0].finding.known_as.endswith("427074")
 
 
-def test_parts_have_real_values_one_form_each_and_a_bounded_size(read):
+def test_parts_have_real_values_real_sizes_and_one_form_each(read):
     case = read("""(float[64, 512] x, float[512, 512] w) => (float[?, ?] y) {
         a = MatMul(x, w)  b = Relu(a)  c = MatMul(b, w)  d = Relu(c)
         s = Shape(d)  y = Reshape(d, s)
     }""")
-    product, relu, reshape, *chains = parts_of(case, scale=1)
+    product, relu, reshape, *chains = parts_of(case)
     assert (product.names, relu.places) == (["a (MatMul)", "c (MatMul)"], [(1,), (3,)])
-    assert (product.is_shrunk, relu.is_shrunk) == (True, False)
+    assert product.cases[0].describe() == "ONNX MatMul(float32[64, 512], float32[512, 512])"
     x, w = case.feeds()[0].values()
-    np.testing.assert_allclose(relu.case.inputs[0].array(), x @ w, atol=1e-3)
-    assert reshape.case.program.operators() == ("Reshape",)
-    assert chains[0].case.program.operators() == ("MatMul", "Relu")
+    np.testing.assert_allclose(relu.cases[0].inputs[0].array(), x @ w, atol=1e-3)
+    assert reshape.cases[0].program.operators() == ("Reshape",)
+    assert chains[0].cases[0].program.operators() == ("MatMul", "Relu")
 
 
-def test_the_part_at_a_node_keeps_its_symbols_and_what_computes_its_shape(read):
+def test_a_part_keeps_its_symbols_its_sizes_and_what_computes_its_shape(read):
     case = read("""(float[n, 8] x) => (float[?, ?] y) {
-        a = Exp(x)  s = Shape(a)  b = Expand(a, s)  y = Neg(b)
+        a = Exp(x)  s = Shape(a)  b = Expand(a, s)  c = Concat<axis=0>(b, x)  y = Neg(c)
     }""")
-    part = part_at(case, "b").case
-    assert part.describe() == "ONNX Shape → Expand(float32[n0=3, 8])"
+    _, expand, _, negate, *_ = parts_of(case)
+    assert expand.cases[0].describe() == "ONNX Shape → Expand(float32[n0=3, 8])"
+    assert (expand.has_new_symbols, negate.has_new_symbols) == (False, True)
+    [doubled] = negate.cases
+    assert [feed["c"].shape for feed in doubled.feeds()] == [(6, 8), (2, 8), (74, 8)]
+    assert [doubled.inputs[0].shape_at(sizes) for sizes in doubled.dry_runs] == [(2**18, 8)]
 
 
 @pytest.mark.parametrize(
