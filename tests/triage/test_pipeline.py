@@ -381,8 +381,8 @@ def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
             v = T.axis.spatial(8, i)
             b[v] = a[v] + a[v]
 """)
-    order = readers.read_case(str(tmp_path / "script.py"), None, None)
-    [(_, case)] = sandbox.run_script(order, STOCK).programs
+    order = readers.read(str(tmp_path / "script.py"), None, None, {}).content
+    [case] = (each.case for each in sandbox.run_script(order, STOCK).programs)
     assert sandbox.judge(case, patched(off_by(allowed))).verdict == "pass"
     entry = found(sandbox, case, patched(off_by(wrong)))[0].store(Corpus(tmp_path / "corpus"))
     folder = tmp_path / "corpus" / entry.id
