@@ -33,6 +33,8 @@ class Arithmetic:
 
     def __init__(self, xp: ArrayModule = np) -> None:
         self.xp = xp
+        # How many steps may have rounded. With none, there is nothing to nudge.
+        self.steps = 0
 
     def settle(self, ideal: Array, dtype: str, error: Callable[[], Array]) -> Array:
         """What an inexact float step yields, given its ideal result in float64.
@@ -40,10 +42,12 @@ class Arithmetic:
         `error()` bounds the absolute error that a correct implementation may make in each
         element, its last rounding included. It is 0 where the step is exact on these operands.
         """
+        self.steps += 1
         return dtypes.round_to(self.xp, ideal, dtype)
 
     def received(self, value: Value) -> Value:
         """Applied to each input."""
+        self.steps += dtypes.is_float(value.dtype)
         return value
 
     def computed(self, value: Value) -> Value:

@@ -12,6 +12,10 @@ from generators.frozen import Frozen
 _ELEMENTS_SHOWN = 5
 # Of an output's largest element. An error below it speaks of precision, not of logic.
 _SLIGHT = 0.01
+# An element counts as compared if an error of this part of it would not have gone by.
+_TELLING = 0.1
+# A bound is for the worst that rounding can do, and it commonly does less by this factor.
+_WORST_OVER_COMMON = 16
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,86 @@ class Expected:
     def exactly(cls, nominal: np.ndarray, dtype: str) -> "Expected":
         return cls(dtype, nominal, nominal, nominal, np.zeros(nominal.shape, bool))
 
+    @classmethod
+    def of(cls, array: np.ndarray, left_out: np.ndarray | bool = False) -> "Expected":
+        dtype = array.dtype.name
+        exact = cls.exactly(array.astype(dtypes.working_dtype(dtype)), dtypes.unpacked_dtype(dtype))
+        return exact.without(left_out)
+
+    @property
+    def width(self) -> np.ndarray:
+        """How far each element may lie from its nominal value."""
+        return np.asarray(np.maximum(self.distance(self.low), self.distance(self.high)))
+
+    @property
+    def stored_width(self) -> np.ndarray:
+        """Infinite where the element is left out."""
+        with np.errstate(over="ignore"):
+            return np.where(self.left_out, np.inf, self.width).astype("float32")
+
+    def distance(self, values: np.ndarray) -> np.ndarray:
+        """From the nominal values. It is infinite where only one of the two is a NaN."""
+        with np.errstate(all="ignore"):
+            values = np.asarray(values).astype(self.nominal.dtype)
+            is_same = (values == self.nominal) | (np.isnan(values) & np.isnan(self.nominal))
+            apart = np.abs(values - self.nominal) if dtypes.is_float(self.dtype) else 1.0
+        return np.where(is_same, 0.0, np.where(np.isnan(apart), np.inf, apart))
+
+    def rounding(self, error: float) -> np.ndarray:
+        """This part of each float, or of the least number that has all its digits."""
+        if self.dtype not in dtypes.FLOATS:
+            return np.zeros(self.nominal.shape)
+        least = dtypes.smallest_normal(self.dtype)
+        size = np.where(np.isfinite(self.nominal), np.abs(self.nominal), 0)
+        return np.asarray(error * size + least * (error if self.dtype == "float16" else 1))
+
     def wrong(self, actual: np.ndarray) -> np.ndarray:
+        """A masked element is one that the run did not get to."""
         with np.errstate(invalid="ignore"):
-            values = actual.astype(self.nominal.dtype)
+            values = np.asarray(actual).astype(self.nominal.dtype)
         inside = (self.low <= values) & (values <= self.high)
         both_nan = np.isnan(values) & np.isnan(self.nominal)
-        return np.asarray(~(inside | both_nan | self.left_out))
+        return np.asarray(~(inside | both_nan | self.left_out | np.ma.getmaskarray(actual)))
 
-    def without(self, elements: np.ndarray) -> "Expected":
-        return replace(self, left_out=self.left_out | elements)
+    def compared(self, actual: np.ndarray) -> np.ndarray:
+        """Of elements that are not wrong, those whose bound says that they are right."""
+        width, telling = self.width, _TELLING * np.abs(self.nominal.astype(float))
+        if self.dtype in dtypes.FLOATS:
+            # A zero has no tenth. Functions such as `sin` err near it as they do near 1.
+            near_one = _WORST_OVER_COMMON * dtypes.unit_roundoff(self.dtype) * 2
+            telling = np.where(self.nominal == 0, near_one, telling)
+        is_close = (width < _WORST_OVER_COMMON * telling) & (self.distance(actual) < telling / 2)
+        is_told = (width == 0) | (width < telling) | is_close
+        return np.asarray(is_told & ~self.left_out & ~np.ma.getmaskarray(actual))
+
+    def is_just(self, array: np.ndarray) -> bool:
+        is_alike = (array.shape, array.dtype.name) == (self.nominal.shape, self.dtype)
+        return is_alike and not (self.left_out.any() or self.distance(array).any() or self.is_blank)
+
+    @property
+    def is_blank(self) -> bool:
+        """All zeros, as an output is before a call."""
+        return not self.nominal.any()
+
+    def without(self, elements: np.ndarray | bool) -> "Expected":
+        return replace(self, left_out=np.asarray(self.left_out | elements))
+
+    def widened(self, by: np.ndarray | float) -> "Expected":
+        """What may move by any amount, or is no float and may move at all, is left out."""
+        if not dtypes.is_float(self.dtype):
+            return self.without(np.greater(by, 0))
+        finite = np.where(np.isfinite(by), by, 0)
+        with np.errstate(all="ignore"):
+            wider = replace(self, low=self.low - finite, high=self.high + finite)
+        return wider.without(~np.isfinite(by))
+
+    def including(self, values: np.ndarray) -> "Expected":
+        distance = self.distance(values)
+        if not dtypes.is_float(self.dtype):
+            return self.without(distance > 0)
+        values = np.where(np.isfinite(distance), values.astype(float), self.nominal)
+        low, high = np.minimum(self.low, values), np.maximum(self.high, values)
+        return replace(self, low=low, high=high).without(np.isinf(distance))
 
 
 class Difference(Frozen):
@@ -64,7 +139,7 @@ def compare(expected: Sequence[Expected], arrays: Sequence[np.ndarray]) -> Misma
         if actual.dtype.name != dtypes.unpacked_dtype(wanted.dtype):
             types = f"{actual.dtype.name}, not {wanted.dtype}"
             return Mismatch(what="dtype", output=output, summary=f"output {output} is {types}")
-        wrong = wanted.wrong(actual)
+        wrong, actual = wanted.wrong(actual), np.asarray(actual)
         if wrong.any():
             return Mismatch(
                 what="values",
@@ -79,9 +154,9 @@ def compare(expected: Sequence[Expected], arrays: Sequence[np.ndarray]) -> Misma
     return None
 
 
-def mostly_left_out(expected: Sequence[Expected]) -> bool:
-    left_out = sum(int(output.left_out.sum()) for output in expected)
-    return 2 * left_out > sum(output.left_out.size for output in expected)
+def is_mostly_compared(pairs: Sequence[tuple[Expected, np.ndarray]]) -> bool:
+    compared = sum(int(each.compared(array).sum()) for each, array in pairs)
+    return 2 * compared >= sum(int((~np.ma.getmaskarray(array)).sum()) for _, array in pairs)
 
 
 def _is_slight(wanted: Expected, actual: np.ndarray, wrong: np.ndarray) -> bool:

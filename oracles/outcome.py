@@ -1,5 +1,6 @@
 """What a case is tried on, and what came of it. Both are plain data."""
 
+import operator
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
@@ -8,6 +9,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from generators.case import Case
 from generators.frozen import Frozen, retired, short_hash
+from generators.inputs import Input
 from oracles.compare import Mismatch
 from oracles.verdicts import Kind, Route, Stage, Verdict, fault_class, is_like, symptom_text
 
@@ -190,6 +192,9 @@ class Outcome(Frozen):
     # Where the outputs have no elements: what was checked in their place.
     checks: tuple[str, ...] = ()
     mismatch: Mismatch | None = None
+    # For a reproducer, where only a sandbox can work them out: how far each element of each output
+    # may be off, by the number of the run that failed.
+    widths: dict[int, tuple[Input, ...]] = Field(default_factory=dict, exclude_if=operator.not_)
     access: Access | None = None
     # The label of the TVM that gave it, and the fixes that were active.
     tvm: str = ""

@@ -21,6 +21,7 @@ class Afterwards(Trial):
         # It may use an operator that only the script has registered.
         with contextlib.suppress(Exception):
             execute(emit.stages(self.case).define, f"{CASE_FILE} define", self.namespace)
+        self._keep_module()
         judged = []
         for call in calls:
             self.case = call.case

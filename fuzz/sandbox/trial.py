@@ -19,17 +19,21 @@ from fuzz.tvm.execution import (
     namespace_for,
     unlowered_operator,
 )
-from fuzz.tvm.meaning import interpreted
+from fuzz.tvm.meaning import forms_of, interpreted
 from fuzz.tvm.quick import unoptimised_host_code
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
+from generators.inputs import Input
 from generators.programs.graph.basic_operators import basic_operators_in
+from oracles.compare import Expected
 from oracles.interpreter import Output
 from oracles.outcome import Outcome, Ptx, Setup, Symptom
 from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids, Judgement
+from oracles.reference.tolerance import Effort
+from oracles.reference.widths import module_bounds
 from oracles.simulator.faults import LEFT_OUT, Fault, OutOfSteps, Unmodelled
 from oracles.verdicts import Stage
 from triage.classify import symptoms
@@ -63,6 +67,9 @@ class Trial:
         self.simulator = device if isinstance(device, SimDevice) else None
         # Those of the run in hand, where they are not the inputs' own.
         self.sizes: Mapping[str, int] = {}
+        # The module before any schedule or pass, and the case's build for llvm.
+        self._as_defined: Any = None
+        self._on_llvm: dict[str, Any] = {}
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
@@ -104,6 +111,7 @@ class Trial:
                 execute(stages.define, f"{CASE_FILE} define", namespace)
         finally:
             _check_inferred_types(case, namespace)
+        self._keep_module()
         # Asked first, since a program that is not valid may kill the process.
         if case.program.may_be_invalid and not self._is_accepted():
             return Outcome(verdict="inconclusive", message="its reference does not accept it")
@@ -138,6 +146,9 @@ class Trial:
         has_values = any(output.size for outputs in self.outputs for output in outputs)
         checks = ("shapes", "dtypes", *self.device.checks * bool(self.device.launches))
         outcome = from_judgements(judgements, () if has_values else checks)
+        if self.setup.trace and outcome.mismatch and case.program.oracle != "numpy":
+            widths = [Input.of("width", each.stored_width) for each in judgements[-1].expected]
+            outcome = outcome.but(widths={len(judgements) - 1: widths})
         message = self._with_sizes(outcome.message) if outcome.symptom else outcome.message
         sample = run.remark if isinstance(run, large.SampledRuns) else ""
         return outcome.but(message=_joined(message, sample), is_sampled=bool(sample))
@@ -174,13 +185,21 @@ class Trial:
         sizes = self.case.say(self.sizes) if self.sizes or self.case.labels else ""
         return f"{first}, with {sizes}{newline}{rest}" if sizes else message
 
+    def _keep_module(self) -> None:
+        if (module := self.namespace.get("Module", self.namespace.get("mod"))) is not None:
+            self._as_defined = module.clone()
+
     def _is_accepted(self) -> bool:
         self.on_stage("reference")
         case = self.case.at(self.sizes) if self.sizes else self.case
         return self.oracle.accepts(case, self._aids())
 
     def _aids(self) -> Aids:
-        return Aids(self._run_on_llvm, self.device.cupy, self._interpret)
+        return Aids(self._run_on_llvm, self.device.cupy, self._interpret, self._module_bounds)
+
+    def _module_bounds(self, feed: Feed, effort: Effort, roundoff: float) -> list[Expected] | None:
+        forms = () if self._as_defined is None else forms_of(self._as_defined)
+        return module_bounds(forms, self.case, feed, effort, roundoff)
 
     def _interpret(self, feed: Feed) -> Sequence[Output] | Exception:
         if "Module" not in self.namespace:
@@ -190,11 +209,13 @@ class Trial:
         return interpreted(self.namespace["Module"], layout, arrays, is_strict=is_strict)
 
     def _run_on_llvm(self, feed: Feed) -> list[np.ndarray] | str:
-        namespace = case_namespace()
         try:
-            for name, source in emit.stages(self.case, llvm=True)._asdict().items():
-                execute(source, f"{CASE_FILE} {name}", namespace)
-            return list(namespace["run"](self._arguments(feed), ()))
+            if not self._on_llvm:
+                namespace = case_namespace()
+                for name, source in emit.stages(self.case, llvm=True)._asdict().items():
+                    execute(source, f"{CASE_FILE} {name}", namespace)
+                self._on_llvm = namespace
+            return list(self._on_llvm["run"](self._arguments(feed), ()))
         except Exception as error:  # llvm cannot build a function that binds threads.
             raised = Raised.of(error)
             if raised.raised_by == "ours":

@@ -12,11 +12,14 @@ from tvm import relax
 
 from fuzz.tvm.mirror import Mirror
 from generators.ops import OPS
-from oracles.interpreter import run_main
+from oracles.compare import Expected
+from oracles.interpreter import Output, run_main
 from oracles.interpreter.ir import Functions, Node
-from oracles.reference.fixed_tolerance import within_tolerance
+from oracles.interpreter.machine import Machine, Semantics
+from oracles.reference.tolerance import Effort
+from oracles.reference.widths import nudged
 from oracles.simulator.faults import OutOfSteps, Unmodelled
-from triage.blame.search import Search, signs
+from triage.blame.search import WRONG, Search, signs
 from triage.blame.steps import LEGALISATION, Diagnosis, Excerpt
 from triage.reduce.ir import reduced
 
@@ -31,6 +34,7 @@ _INDEX_ARITHMETIC = {
     "Ramp": "a vector index",
     **dict.fromkeys(("Min", "Max", "Select"), "a choice in an index"),
 }
+_EFFORT = Effort(8, 0)
 
 
 class Excerpter:
@@ -144,7 +148,14 @@ class Excerpter:
         # A Relax pass drops a PrimFunc that nothing calls.
         if "main" not in applied or self.before is None:
             return None
-        first = self.search.machine(functions, passed=self.before.passed, steps_left=_STEPS)
+        passed = self.before.passed
+
+        def run_first(semantics: Semantics) -> tuple[Machine, list[Output]]:
+            machine = self.search.machine(
+                functions, (), passed, semantics=semantics, steps_left=_STEPS
+            )
+            return machine, run_main(machine, _copied(arguments))
+
         is_scheduled = (
             ("main",)
             if self.after.scheduled and self.after.scheduled != self.before.scheduled
@@ -152,13 +163,12 @@ class Excerpter:
         )
         second = self.search.machine(applied, is_scheduled, self.after.passed, steps_left=_STEPS)
         try:
-            wanted = run_main(first, _copied(arguments))
-            expected = [within_tolerance(o.array).without(o.undefined) for o in wanted]
-            return (
-                None
-                if first.faults
-                else signs(second, run_main(second, _copied(arguments)), expected)
-            )
+            first, wanted = run_first(Semantics())
+            if first.faults:
+                return None
+            outputs = run_main(second, _copied(arguments))
+            shown = signs(second, outputs, [Expected.of(*each) for each in wanted])
+            return signs(second, outputs, nudged(run_first, _EFFORT)) if WRONG in shown else shown
         except (Unmodelled, OutOfSteps):
             return None
 

@@ -18,6 +18,8 @@ from generators.dtypes import Array, ArrayModule
 Bound = Callable[[], Array]
 # One unit in the last place of float32, relative. CUDA states its error bounds in these.
 ULP = 2.0**-23
+# Where a sum's worst case is more than this part of its terms, it says too little to be of use.
+_USEFUL = 0.01
 
 
 class Slack(NamedTuple):
@@ -273,7 +275,18 @@ class Bounded:
             lambda x: x.sum(axis=tuple(axes), keepdims=keepdims, dtype=x.dtype),
             [self],
             self.count(axes),
+            drift=lambda: self._drift(axes, keepdims),
         )
+
+    def _drift(self, axes: Sequence[int], keepdims: bool) -> Array:
+        """The most that adding the terms in turn loses, as a part of their sizes so far."""
+        xp, ends = self.xp, range(-len(axes), 0)
+        kept = [extent for axis, extent in enumerate(self.shape) if axis not in axes]
+        terms = xp.moveaxis(self.array, [*axes], [*ends]).reshape(*kept, self.count(axes))
+        rounded = xp.cumsum(terms.astype(narrow := dtypes.numpy_dtype(self.dtype)), -1, narrow)
+        lost = abs(rounded.astype("float64") - terms.cumsum(-1)) / abs(terms).cumsum(-1)
+        most = xp.nan_to_num(lost).max(-1)
+        return xp.expand_dims(most, tuple(axes)) if keepdims else most
 
     def mean(self, axes: Sequence[int], keepdims: bool = False) -> "Bounded":
         return self.sum(axes, keepdims) / self.count(axes)
@@ -283,11 +296,16 @@ class Bounded:
 
 
 def contract(
-    function: Callable[..., Array], operands: Sequence[Bounded], count: int, padded: bool = False
+    function: Callable[..., Array],
+    operands: Sequence[Bounded],
+    count: int,
+    padded: bool = False,
+    drift: Bound = lambda: math.inf,
 ) -> Bounded:
     """A function that adds up, in any order, at most `count` products of one element of each.
 
     With `padded`, some are products with zeros of its own, which an implementation may skip.
+    `drift` is the part of the terms that is lost if they are added in turn, where that is known.
     """
     first, xp = operands[0], operands[0].xp
     ideal = xp.asarray(function(*(operand.array for operand in operands)))
@@ -310,7 +328,13 @@ def contract(
             if operand.error.any()
         )
         steps = max(count + len(operands) - 2, 0)
-        error = steps * (_roundoff(first.dtype) * total + _underflow(first.dtype))
+        share: Array = steps * (roundoff := _roundoff(first.dtype))
+        if share > _USEFUL:
+            # Roundings mostly cancel. They add up only while a sum keeps growing, and most so
+            # if its terms are added in turn.
+            growing = xp.minimum(share * xp.nan_to_num(ideal / total) ** 2, drift())
+            share = xp.minimum(share, (4 + math.sqrt(steps)) * roundoff + growing)
+        error = share * total + steps * _underflow(first.dtype)
         if all((xp.rint(operand.array) == operand.array).all() for operand in operands):
             fits = total * dtypes.unit_roundoff(first.dtype) <= 1
             error = xp.where(fits & (carried == 0), 0.0, error)

@@ -13,11 +13,11 @@ from generators.dtypes import Array
 from generators.ops.error_bounds import ULP, Bounded, Slack
 
 # Functions with no fast form are good to 4 ulps, but may be built on ones that have.
-_LIBRARY = Slack(8 * ULP, 4 * ULP)
+LIBRARY = Slack(8 * ULP, 4 * ULP)
 
 
 def library(name: str) -> Callable[[Bounded], Bounded]:
-    return lambda x: x.through(getattr(x.xp, name), lambda _: _LIBRARY)
+    return lambda x: x.through(getattr(x.xp, name), lambda _: LIBRARY)
 
 
 def ending_at_one(name: str) -> Callable[[Bounded], Bounded]:
@@ -57,10 +57,10 @@ def tanh(x: Bounded) -> Bounded:
 
 def erf(x: Bounded) -> Bounded:
     if x.xp is np:
-        return x.through(np.vectorize(math.erf, otypes=[float]), lambda _: _LIBRARY)
+        return x.through(np.vectorize(math.erf, otypes=[float]), lambda _: LIBRARY)
     from cupyx.scipy.special import erf
 
-    return x.through(erf, lambda _: _LIBRARY)
+    return x.through(erf, lambda _: LIBRARY)
 
 
 def sigmoid(x: Bounded) -> Bounded:
@@ -108,7 +108,7 @@ def power(x: Bounded, y: Bounded) -> Bounded:
 
 def atan2(y: Bounded, x: Bounded) -> Bounded:
     xp, a, b = y.xp, y.array, x.array
-    angle = y.step(xp.arctan2(a, b), slack=lambda: _LIBRARY)
+    angle = y.step(xp.arctan2(a, b), slack=lambda: LIBRARY)
     # It jumps across the negative axis, and at the origin.
     return angle.breaking(xp.where(b > 0, math.nan, a)).breaking(xp.hypot(a, b))
 

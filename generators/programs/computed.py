@@ -1,4 +1,4 @@
-"""A program whose meaning is a plain function of its inputs, with no bound on each rounding."""
+"""A program whose meaning is a plain function of its inputs."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -13,6 +13,11 @@ from generators.case import Program
 class Computed(Program):
     oracle = "computed"
     judged_by: ClassVar[str] = "its formula"
+
+    @property
+    def is_exact(self) -> bool:
+        """No step rounds on its inputs."""
+        return False
 
     @abstractmethod
     def meaning(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:

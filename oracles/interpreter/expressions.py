@@ -11,7 +11,18 @@ from oracles.interpreter.ir import Node
 from oracles.interpreter.lanes import Lanes
 from oracles.interpreter.machine import BARRIERS_PLACED, REDUCTIONS_LOWERED, Machine
 from oracles.interpreter.memory import Buffer
-from oracles.interpreter.values import BINARY, DIVISIONS, Type, Val, applied, convert, parse_type
+from oracles.interpreter.values import (
+    BINARY,
+    DIVISIONS,
+    SUM,
+    Type,
+    Val,
+    applied,
+    convert,
+    either,
+    parse_type,
+    undefined_at,
+)
 from oracles.simulator.faults import Kind, Unmodelled
 
 # Equal integers are one value, so that equal indices are seen to be.
@@ -36,6 +47,8 @@ class Evaluator:
         self._results: dict[Node, tuple[Val, Val, Val]] = {}
         self._places: dict[Node, tuple[tuple[Any, ...], np.ndarray]] = {}
         self.reduced_by_threads: set[Node] = set()
+        # The additions that gather a reduction's terms.
+        self.sums: set[Node] = set()
 
     def value(self, node: Node, lanes: Lanes) -> Any:
         if node.tag in BINARY:
@@ -81,10 +94,12 @@ class Evaluator:
             if lanes.launch is None and self.function in self.machine.scheduled:
                 self.fault("launch", "the host divides by zero")
             b = Val(b.array, b.array == 0)
-        operation = self.machine.semantics.function(node.tag, declared, BINARY[node.tag])
-        return applied(
+        semantics, name = self.machine.semantics, SUM if node in self.sums else node.tag
+        operation = semantics.function(name, declared, BINARY[node.tag])
+        result = applied(
             lambda x, y: operation(x.astype(numpy, copy=False), y.astype(numpy, copy=False)), a, b
         )
+        return undefined_at(result, semantics.undefined(node.tag, declared, a.array, b.array))
 
     def Var(self, node: Node, lanes: Lanes) -> Any:
         return lanes[node]
@@ -105,9 +120,13 @@ class Evaluator:
 
     def Cast(self, node: Node, lanes: Lanes) -> Val:
         a = self.value(node.value, lanes)
-        return self._as_before(node, a, a) or self._keep(
-            node, a, a, applied(lambda x: convert(x, type_of(node)), a)
-        )
+        return self._as_before(node, a, a) or self._keep(node, a, a, self._cast(a, type_of(node)))
+
+    def _cast(self, a: Val, to: Type) -> Val:
+        semantics = self.machine.semantics
+        self.machine.floats.add(to.name)
+        result = applied(semantics.function("Cast", to, lambda x: convert(x, to)), a)
+        return undefined_at(result, semantics.undefined("Cast", to, a.array))
 
     def Not(self, node: Node, lanes: Lanes) -> Val:
         return applied(np.logical_not, self.value(node.a, lanes))
@@ -123,9 +142,12 @@ class Evaluator:
         return self.chosen(self.value(node.a, lanes), Val.of(1, bool), node.b, lanes)
 
     def Select(self, node: Node, lanes: Lanes) -> Any:
-        return self.chosen(
-            self.value(node.condition, lanes), node.true_value, node.false_value, lanes
-        )
+        """Unlike `if_then_else`, it guards nothing: TVM may evaluate both sides."""
+        parts = node.condition, node.true_value, node.false_value
+        condition, yes, no = (self.value(each, lanes) for each in parts)
+        if not isinstance(yes, Val):
+            return self.chosen(condition, node.true_value, node.false_value, lanes)
+        return applied(lambda x, _: x, either(condition.array.astype(bool), yes, no), condition)
 
     def chosen(self, condition: Val, yes: Node | Val, no: Node | Val, lanes: Lanes) -> Any:
         """As C's `?:`: a lane evaluates only the side that it takes."""

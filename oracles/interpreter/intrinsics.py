@@ -10,7 +10,7 @@ from oracles.interpreter.ir import Node
 from oracles.interpreter.lanes import WARP, Lanes, Launch
 from oracles.interpreter.machine import BARRIERS_PLACED
 from oracles.interpreter.memory import Buffer, Pointer, Storage, start_of
-from oracles.interpreter.values import Val, applied, convert, math_function
+from oracles.interpreter.values import Val, applied, convert, either, math_function
 from oracles.simulator.faults import Unmodelled
 
 # Numbers from TVM's headers: the fields that `tvm_struct_get` reads, and the type of a tensor.
@@ -78,6 +78,8 @@ class Intrinsics(Evaluator):
     def on_likely(self, node: Node, lanes: Lanes) -> Any:
         return self.value(node.args[0], lanes)
 
+    on_tvm_thread_invariant = on_likely
+
     def on_assume(self, node: Node, lanes: Lanes) -> None:
         if not self.value(node.args[0], lanes).array.all():
             raise Unmodelled("an assumption that is false")
@@ -144,7 +146,7 @@ class Intrinsics(Evaluator):
             partners = np.arange(len(order)) + distance * has_partner
             pair.variables |= zip(self.reducer.rhs, (v.take(partners) for v in values), strict=True)
             results = zip(self._values(self.reducer.result, pair), values, strict=True)
-            values = [_either(has_partner[:, None], *both) for both in results]
+            values = [either(has_partner[:, None], *both) for both in results]
         leader = first[which][np.argsort(order)]
         for target, value in zip(node.args[2 + count : 2 + 2 * count], values, strict=True):
             self.store(target.source, target.indices, value.take(leader), lanes)
@@ -218,8 +220,3 @@ def _launch(lanes: Lanes) -> Launch:
     if lanes.launch is None:
         raise Unmodelled("threads that work together outside a launch")
     return lanes.launch
-
-
-def _either(condition: np.ndarray, yes: Val, no: Val) -> Val:
-    masks = (False if side.undefined is None else side.undefined for side in (yes, no))
-    return Val(np.where(condition, yes.array, no.array), np.where(condition, *masks))

@@ -5,19 +5,28 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from generators import dtypes
+from generators.arithmetic import Arithmetic
 from oracles.interpreter.ir import Functions
-from oracles.interpreter.values import Type
+from oracles.interpreter.values import BINARY, DIVISIONS, Type
 from oracles.simulator.faults import Fault, Kind, OutOfSteps, Unmodelled
 
 # In statements run, each counted once more for so many lanes. It comes to about ten seconds.
-_BUDGET, _LANES_PER_STEP = 250_000, 1000
+BUDGET, _LANES_PER_STEP = 250_000, 1000
 # After the first, threads no longer reduce into one element by themselves. After the second, they
 # no longer wait for each other without a barrier.
 MILESTONES = REDUCTIONS_LOWERED, BARRIERS_PLACED = "LowerCrossThreadReduction", "ThreadSync"
 
 
+def steps_for(lanes: int) -> int:
+    return 1 + lanes // _LANES_PER_STEP
+
+
 class Semantics:
     """What the IR means. A quirk is a subclass that departs from it."""
+
+    # For Relax's operators.
+    arithmetic = Arithmetic()
 
     def constant(self, value: float, dtype: str) -> float:
         return value
@@ -35,8 +44,36 @@ class Semantics:
         """Of a Relax operator, which has these scalars among its operands and attributes."""
         return array
 
+    def undefined(self, name: str, of: Type, *operands: np.ndarray) -> np.ndarray | None:
+        """Where a binary node or a cast, which computes in this type, has no one result."""
+        return None
 
-class NoOverflow(Semantics):
+
+class Defined(Semantics):
+    """For a reference, which must say nothing of what C leaves undefined."""
+
+    def undefined(self, name: str, of: Type, *operands: np.ndarray) -> np.ndarray | None:
+        if name == "Cast" and of.name in dtypes.FLOAT8:
+            # TVM does not say whether it saturates.
+            return np.asarray(np.abs(operands[0].astype(float)) > dtypes.limits(of.name)[1])
+        if of.numpy.kind not in "iu":
+            return None
+        (least, greatest), last = dtypes.limits(of.name), operands[-1]
+        if name == "Cast" and dtypes.is_float(last.dtype.name):
+            whole = np.trunc(last.astype(float))
+            return np.asarray(~((whole >= float(least)) & (whole < float(greatest + 1))))
+        if name in ("LShift", "RShift"):
+            return np.asarray((last < 0) | (last >= of.bits))
+        # C computes narrower ones in `int`.
+        if of.name not in ("int32", "int64"):
+            return None
+        if name in ("Add", "Sub", "Mul"):
+            wide = BINARY[name](operands[0].astype(float), last.astype(float))
+            return np.asarray((wide < float(least)) | (wide >= float(greatest + 1)))
+        return np.asarray((operands[0] == least) & (last == -1)) if name in DIVISIONS else None
+
+
+class NoOverflow(Defined):
     """TVM assumes that index arithmetic never overflows, so a drawn program must not."""
 
     def function(
@@ -66,7 +103,11 @@ class Machine:
     faults: dict[str, Fault] = field(default_factory=dict)
     # For each kernel that has run: the extent of each thread axis, and any `shared` bytes.
     launches: list[dict[str, int]] = field(default_factory=list)
-    steps_left: int = _BUDGET
+    # The float types that a tensor or a cast has had.
+    floats: set[str] = field(default_factory=set)
+    steps_left: int = BUDGET
+    # With the work on whole tensors, which is too quick to be worth a limit.
+    steps_taken: int = 0
 
     @property
     def has_empty_launch(self) -> bool:
@@ -75,8 +116,12 @@ class Machine:
     def fault(self, kind: Kind, what: str, function: str, detail: str = "") -> None:
         self.faults.setdefault(what, Fault(kind, what, function, detail=detail))
 
+    def note_work(self, lanes: int) -> int:
+        self.steps_taken += (steps := steps_for(lanes))
+        return steps
+
     def spend(self, lanes: int) -> None:
-        self.steps_left -= 1 + lanes // _LANES_PER_STEP
+        self.steps_left -= self.note_work(lanes)
         if self.steps_left < 0:
             raise OutOfSteps("it takes too many steps")
 

@@ -39,7 +39,9 @@ _WITHOUT_ROWS: dict[str, Callable[..., Any]] = {
     "ewise_fma": lambda a, b, c: a * b + c,
     "no_grad": lambda x: x,
     "hint_on_device": lambda x, **device: x,
-    "collapse_sum_like": lambda x, like: apply("collapse_sum_to", [x, like.shape], {}),
+    "collapse_sum_like": lambda x, like: apply(
+        "collapse_sum_to", [x, like.shape], {}, Arithmetic()
+    ),
     "cross_entropy_with_logits": lambda x, y: -(x * y).sum() / (len(x) if x.ndim > 1 else 1),
     "quantize": lambda x, scale, zero, axis, out_dtype: np.clip(
         np.rint(x / _on(axis, scale, x)) + _on(axis, zero, x), *dtypes.limits(out_dtype)
@@ -50,12 +52,25 @@ _WITHOUT_ROWS: dict[str, Callable[..., Any]] = {
     "full_like": lambda like, x, dtype: np.full_like(like, x, dtype),
     "dynamic_strided_slice": lambda x, *limits: x[tuple(map(slice, *limits))],
 }
+# Only their legalised forms say where these round.
+_ROUNDING = (
+    "ewise_fma",
+    "collapse_sum_like",
+    "cross_entropy_with_logits",
+    "quantize",
+    "dequantize",
+)
 
 
-def apply(operator: str, arguments: Sequence[Any], attrs: dict[str, Any]) -> Any:
+def apply(
+    operator: str, arguments: Sequence[Any], attrs: dict[str, Any], arithmetic: Arithmetic
+) -> Any:
     """Tensors are arrays, and shapes and tuples are tuples."""
     name = operator.rpartition(".")[2]
+    if name in _ROUNDING and type(arithmetic) is not Arithmetic:
+        raise Unmodelled(f"the error of {operator}")
     if name in _WITHOUT_ROWS:
+        arithmetic.steps += name in _ROUNDING
         return _WITHOUT_ROWS[name](*arguments, **attrs)
     if name not in OPS:
         raise Unmodelled(f"the operator {operator}")
@@ -80,7 +95,7 @@ def apply(operator: str, arguments: Sequence[Any], attrs: dict[str, Any]) -> Any
             raise Unmodelled(f"{operator} with {key}={value!r}")
     taken = {key: _plain(attrs[key]) for key in row.attribute_types}
     try:
-        results = row.apply([Value.of(array) for array in operands], taken, Arithmetic())
+        results = row.apply([arithmetic.received(Value.of(a)) for a in operands], taken, arithmetic)
     except Undefined as error:
         raise Unmodelled(f"{operator} where {error}") from None
     return tuple(array.astype(dtypes.numpy_dtype(dtype)) for array, dtype in results)

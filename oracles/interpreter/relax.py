@@ -1,5 +1,6 @@
 """Runs a Relax function, at any point between the importer and the virtual machine's code."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -138,7 +139,7 @@ class RelaxFunction(Executor):
             self.observer(node, {v: lanes[v] for v in variables if v.ty.tag != "PrimType"})
         attrs = {key: _attribute(v) for key, v in node.attrs.fields.items()} if node.attrs else {}
         plain = [_plain(argument) for argument in arguments]
-        results = operators.apply(name, plain, attrs)
+        results = operators.apply(name, plain, attrs, self.machine.semantics.arithmetic)
         if node.ty.tag == "ShapeType":
             return Shape(results)
         given = (a for a in (*plain, *attrs.values()) if isinstance(a, float | np.ndarray))
@@ -147,6 +148,9 @@ class RelaxFunction(Executor):
             Buffer.of(self.machine.semantics.result(np.asarray(array), constants), on_device=True)
             for array in (results if isinstance(results, tuple) else [results])
         )
+        self.machine.floats.update(each.type.name for each in tensors)
+        operands = (each for each in arguments if isinstance(each, Buffer))
+        self.machine.note_work(sum(math.prod(each.shape) for each in (*operands, *tensors)))
         return tensors if node.ty.tag == "TupleType" else tensors[0]
 
     def on_call_tir(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:

@@ -47,6 +47,7 @@ class Executor(Intrinsics):
         self._grid = {tag: extent.number() for tag, extent in given if "Idx." in tag}
         if BARRIERS_PLACED not in self.machine.passed:
             self.reduced_by_threads = _reduced_by_threads(function.body)
+            self.sums = _sums(function.body)
         pairs = list(zip(function.params, arguments, strict=False))
         for parameter, argument in pairs:
             if isinstance(argument, Val):
@@ -265,6 +266,19 @@ def _binding(node: Node) -> tuple[Node, str, Node]:
 def _reduction_variables(realize: Node) -> set[Node]:
     pairs = zip(realize.block.iter_vars, realize.iter_values, strict=True)
     return {v for axis, value in pairs if axis.iter_type == _REDUCTION for v in value.walk()}
+
+
+@lru_cache(_REMEMBERED)
+def _sums(body: Node) -> set[Node]:
+    """Those that add to what a buffer holds. A reduction of several values binds each first."""
+    statements = [each for each in body.walk() if each.tag in ("BufferStore", "Bind")]
+    return {
+        each.value
+        for each in statements
+        if each.value.tag == "Add"
+        for load in (each.value.a, each.value.b)
+        if load.tag == "TensorLoad" and (each.tag == "Bind" or load.source is each.buffer)
+    }
 
 
 def _reducing_threads(realize: Node, bound: dict[Node, str]) -> tuple[str, ...]:

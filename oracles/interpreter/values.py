@@ -31,7 +31,8 @@ class Val(NamedTuple):
     """A row for each lane, or one for them all, and a column for each element of a vector."""
 
     array: np.ndarray
-    # Where it comes from memory that nothing wrote. None if that is nowhere.
+    # Where it comes from memory that nothing wrote, or from what C leaves undefined. None
+    # if that is nowhere.
     undefined: np.ndarray | None = None
 
     @classmethod
@@ -52,6 +53,17 @@ def applied(function: Callable[..., np.ndarray], *operands: Val) -> Val:
         if operand.undefined is not None:
             undefined = operand.undefined if undefined is None else undefined | operand.undefined
     return Val(function(*(operand.array for operand in operands)), undefined)
+
+
+def undefined_at(value: Val, elements: np.ndarray | None) -> Val:
+    is_any = elements is not None and elements.any()
+    return applied(lambda x, _: x, value, Val(value.array, elements)) if is_any else value
+
+
+def either(condition: np.ndarray, yes: Val, no: Val) -> Val:
+    masks = (False if side.undefined is None else side.undefined for side in (yes, no))
+    chosen = Val(np.where(condition, yes.array, no.array))
+    return undefined_at(chosen, np.where(condition, *masks))
 
 
 def convert(array: np.ndarray, to: Type) -> np.ndarray:
@@ -93,6 +105,8 @@ BINARY: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "BitwiseOr": np.bitwise_or,
     "BitwiseXor": np.bitwise_xor,
 }
+# An `Add` in a reduction, whose order is left to the schedule.
+SUM = "Sum"
 DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
 
 _AS_IN_NUMPY = "exp exp2 log log2 log10 log1p sqrt sin cos tan sinh cosh tanh floor ceil trunc rint"

@@ -8,24 +8,31 @@ from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.programs.computed import Computed
 from oracles.compare import Expected
-from oracles.reference.fixed_tolerance import least_tolerance, within_tolerance
+from oracles.reference import bounded
 from oracles.reference.oracle import Aids, Judgement, conclude
 
 
-def bounds(case: Case[Computed], feed: Feed, forgive_nan: bool) -> Sequence[Expected]:
+def _said(case: Case[Computed], feed: Feed) -> bounded.Said:
     """Raises `Undefined`."""
-    with np.errstate(all="ignore"):
-        outputs = case.program.meaning([feed[tensor.name] for tensor in case.inputs])
-    least = least_tolerance(case)
-    return [
-        within_tolerance(np.asarray(each), least).without(np.ma.getmaskarray(each))
-        for each in outputs
-    ]
+
+    def run(feed: Feed) -> Sequence[np.ndarray]:
+        with np.errstate(all="ignore"):
+            return case.program.meaning([feed[tensor.name] for tensor in case.inputs])
+
+    centre = [Expected.of(np.asarray(each), np.ma.getmaskarray(each)) for each in run(feed)]
+    roundoff = bounded.roundoff_of(case, *(each.dtype for each in centre))
+    return bounded.Said([case.program.judged_by], centre, roundoff, run)
+
+
+def bounds(case: Case[Computed], feed: Feed, forgive_nan: bool, aids: Aids) -> Sequence[Expected]:
+    """Raises `Undefined`."""
+    said = _said(case, feed)
+    return said.centre if case.program.is_exact else bounded.bounds(said, feed, aids, forgive_nan)
 
 
 def accepts(case: Case[Computed], aids: Aids) -> bool:
     try:
-        bounds(case, case.feeds()[0], True)
+        _said(case, case.feeds()[0])
     except Undefined:
         return False
     return True
@@ -33,7 +40,9 @@ def accepts(case: Case[Computed], aids: Aids) -> bool:
 
 def judge(case: Case[Computed], feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
     try:
-        expected = bounds(case, feed, True)
+        said = _said(case, feed)
     except Undefined as error:
         return Judgement(doubt=f"the case is undefined: {error}")
-    return conclude([case.program.judged_by], expected, outputs, lambda: expected)
+    if case.program.is_exact:
+        return conclude(said.by, said.centre, outputs, lambda: said.centre, feed)
+    return bounded.judge(said, feed, outputs, aids)

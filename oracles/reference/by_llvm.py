@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from generators.case import Case, Feed
-from oracles.reference.fixed_tolerance import within_tolerance
-from oracles.reference.oracle import Aids, Judgement, conclude
+from oracles.compare import Expected
+from oracles.reference import bounded
+from oracles.reference.oracle import Aids, Judgement
 
 
 def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
@@ -14,5 +15,9 @@ def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> 
     if isinstance(reference, str):
         why = f"llvm, which takes no kernel that binds threads, cannot run it ({reference})"
         return Judgement(doubt=f"its values were not compared: {why}")
-    expected = [within_tolerance(array) for array in reference]
-    return conclude(["llvm"], expected, outputs, lambda: expected)
+
+    def rerun(other: Feed) -> list[np.ndarray] | None:
+        return None if isinstance(again := aids.run_on_llvm(other), str) else again
+
+    centre, roundoff = [*map(Expected.of, reference)], bounded.roundoff_of(case)
+    return bounded.judge(bounded.Said(["llvm"], centre, roundoff, rerun), feed, outputs, aids)

@@ -9,9 +9,8 @@ from generators.inputs import Input
 from generators.programs.module import Module, Recorded
 from oracles.compare import Expected
 from oracles.interpreter import Output
-from oracles.reference import by_llvm
-from oracles.reference.fixed_tolerance import least_tolerance, within_tolerance
-from oracles.reference.oracle import Aids, Judgement, conclude
+from oracles.reference import bounded, by_llvm
+from oracles.reference.oracle import Aids, Judgement
 from oracles.simulator.faults import Fault
 
 INTERPRETER = "the interpreter"
@@ -31,28 +30,37 @@ def accepts(case: Case[Module], aids: Aids) -> bool:
     return not (must_run and isinstance(aids.interpret(case.feeds()[0]), Exception))
 
 
-def bounds(case: Case[Module], feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:
-    if (values := case.program.recorded) is None:
-        return None
-    pairs = zip(values.outputs, values.left_out, strict=True)
-    return _bounded(case, [Output(array.array(), mask.array()) for array, mask in pairs])
+def bounds(
+    case: Case[Module], feed: Feed, forgive_nan: bool, aids: Aids
+) -> Sequence[Expected] | None:
+    said = _said(case, feed, aids)
+    return None if isinstance(said, Exception) else bounded.bounds(said, feed, aids, forgive_nan)
 
 
 def judge(case: Case[Module], feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
-    program, expected = case.program, bounds(case, feed, True)
-    if expected is None:
-        meant = aids.interpret(feed)
-        if isinstance(meant, Fault):
-            return Judgement(doubt=f"its values are undefined: as it is written, it has a {meant}")
-        if isinstance(meant, Exception):
-            by_host = by_llvm.judge(case, feed, outputs, aids)
-            why = f"{by_host.doubt}, and nor can the interpreter ({meant})"
-            return by_host if by_host.by else Judgement(doubt=why)
-        expected = _bounded(case, meant)
-    by = program.recorded.by if program.recorded else INTERPRETER
-    return conclude([by], expected, outputs, lambda: expected)
+    said = _said(case, feed, aids)
+    if isinstance(said, Fault):
+        return Judgement(doubt=f"its values are undefined: as it is written, it has a {said}")
+    if isinstance(said, Exception):
+        by_host = by_llvm.judge(case, feed, outputs, aids)
+        why = f"{by_host.doubt}, and nor can the interpreter ({said})"
+        return by_host if by_host.by else Judgement(doubt=why)
+    return bounded.judge(said, feed, outputs, aids)
 
 
-def _bounded(case: Case[Module], outputs: Sequence[Output]) -> Sequence[Expected]:
-    least = least_tolerance(case)
-    return [within_tolerance(each.array, least).without(each.undefined) for each in outputs]
+def _said(case: Case[Module], feed: Feed, aids: Aids) -> bounded.Said | Exception:
+    def rerun(other: Feed) -> list[np.ndarray] | None:
+        again = aids.interpret(other)
+        return None if isinstance(again, Exception) else [each.array for each in again]
+
+    if values := case.program.recorded:
+        pairs = zip(values.outputs, values.left_out, strict=True)
+        centre = [Expected.of(array.array(), mask.array()) for array, mask in pairs]
+        if values.widths:
+            centre = [e.widened(w.array()) for e, w in zip(centre, values.widths, strict=True)]
+        return bounded.Said([values.by], centre, bounded.roundoff_of(case))
+    if isinstance(meant := aids.interpret(feed), Exception):
+        return meant
+    said = bounded.Said([INTERPRETER], [Expected.of(*e) for e in meant], bounded.roundoff_of(case))
+    is_mixed = "ToMixedPrecision" in case.program.how.pass_names
+    return said._replace(rerun=rerun, is_as_compiled=not is_mixed, is_independent=False)

@@ -8,12 +8,12 @@ from generators.arithmetic import Arithmetic, Undefined, Value
 from generators.case import Case, Feed
 from generators.dtypes import ArrayModule
 from generators.programs.onnx.runners import run_onnxruntime
-from oracles.compare import Expected, compare, mostly_left_out
+from oracles.compare import Expected, compare
 from oracles.reference.oracle import Aids, Judgement, conclude
 from oracles.reference.tolerance import NOMINAL, QUICK, THOROUGH, expect
 
 
-def bounds(case: Case, feed: Feed, forgive_nan: bool) -> Sequence[Expected]:
+def bounds(case: Case, feed: Feed, forgive_nan: bool, aids: Aids) -> Sequence[Expected]:
     return expect(case.program, feed, THOROUGH, forgive_nan=forgive_nan)
 
 
@@ -28,17 +28,17 @@ def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> 
     by = ["numpy", *opinions]
 
     try:
-        for effort in (NOMINAL, QUICK, THOROUGH):
+        for effort in (QUICK, THOROUGH):
             expected = expect(program, feed, effort)
             agreed = not any(any(map(_disputes, expected, other)) for other in opinions.values())
-            if agreed and compare(expected, outputs) is None and not mostly_left_out(expected):
+            if agreed and compare(expected, outputs) is None:
                 return conclude(by, expected, outputs, lambda: ())
     except Undefined as error:
         return Judgement(doubt=f"within rounding of undefined behaviour: {error}")
 
     try:
         has_nan = _meets_nan(case, feed)
-        forgiving = bounds(case, feed, forgive_nan=True) if has_nan else expected
+        forgiving = bounds(case, feed, True, aids) if has_nan else expected
     except Undefined as error:
         return Judgement(doubt=f"undefined, depending on how NaN is ordered: {error}")
     for name, other in opinions.items():

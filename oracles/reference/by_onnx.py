@@ -1,6 +1,8 @@
 """Judges an ONNX model by onnxruntime and onnx.reference."""
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -9,24 +11,23 @@ import onnx
 from generators import dtypes
 from generators.case import Case, Feed
 from generators.programs.onnx import OnnxModel
-from generators.programs.onnx.model import every_node
+from generators.programs.onnx.model import every_graph, every_node
 from generators.programs.onnx.runners import (
-    Runner,
     every_value,
     run_either,
     run_onnx_reference,
     run_onnxruntime,
 )
-from oracles.compare import Expected, compare
-from oracles.reference import stand_ins
-from oracles.reference.fixed_tolerance import TOLERANCE, within_tolerance
-from oracles.reference.oracle import Aids, Judgement, conclude
+from oracles.compare import Expected
+from oracles.reference import bounded, stand_ins
+from oracles.reference.oracle import Aids, Judgement
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
 _RANDOM |= {"RandomUniformLike"}
-_PERTURBED_RUNS = 8
+_FLOATS: dict[int, str] = {
+    onnx.helper.np_dtype_to_tensor_dtype(dtypes.numpy_dtype(n)): n for n in dtypes.FLOATS
+}
 _RUNNERS = {"onnxruntime": run_onnxruntime, "onnx.reference": run_onnx_reference}
-_DISAGREEMENT = Judgement(doubt="onnxruntime and onnx.reference disagree")
 
 
 def accepts(case: Case[OnnxModel], aids: Aids) -> bool:
@@ -39,24 +40,9 @@ def judge(
     model = case.program.proto()
     if is_random(model, feed):
         return Judgement(doubt="the model is random")
-    opinions = _opinions(model, feed)
-    if not opinions:
+    if (said := said_of(model, feed)) is None:
         return Judgement(doubt="neither onnxruntime nor onnx.reference runs the model")
-    (name, first), *others = opinions
-    runner = _RUNNERS[name]
-    expected = _tolerated(runner, model, feed, first)
-    if disputed := any(compare(expected, other) for _, other in others):
-        # They may differ only in how they order NaN, which leaves the other elements to judge.
-        expected = _forgiving_nan(runner, model, feed, expected)
-        if any(compare(expected, other) for _, other in others):
-            return _DISAGREEMENT
-    if compare(expected, outputs):
-        expected = _forgiving_rounding(runner, model, feed, expected)
-    by = [name for name, _ in opinions]
-    judgement = conclude(
-        by, expected, outputs, lambda: _forgiving_nan(runner, model, feed, expected)
-    )
-    return _DISAGREEMENT if disputed and not judgement.mismatch else judgement
+    return bounded.judge(said, feed, outputs, aids)
 
 
 def is_random(model: onnx.ModelProto, feed: Feed) -> bool:
@@ -64,48 +50,55 @@ def is_random(model: onnx.ModelProto, feed: Feed) -> bool:
     return bool(_RANDOM & operators) or _trains_dropout(model, feed)
 
 
-def bounds(case: Case[OnnxModel], feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:
-    return bounds_of(case.program.proto(), feed, forgive_nan)
+def bounds(
+    case: Case[OnnxModel], feed: Feed, forgive_nan: bool, aids: Aids
+) -> Sequence[Expected] | None:
+    said = said_of(case.program.proto(), feed)
+    return said and bounded.bounds(said, feed, aids, forgive_nan)
 
 
 def bounds_of(model: onnx.ModelProto, feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:
-    for runner in _RUNNERS.values():
-        if (arrays := runner(model, feed)) is not None:
-            expected = _tolerated(runner, model, feed, arrays)
-            expected = _forgiving_rounding(runner, model, feed, expected)
-            return _forgiving_nan(runner, model, feed, expected) if forgive_nan else expected
-    return None
+    said = said_of(model, feed)
+    return said and (said.forgiving_nan(said.centre) if forgive_nan else said.centre)
 
 
-def _tolerated(
-    runner: Runner, model: onnx.ModelProto, feed: Feed, arrays: Sequence[np.ndarray]
-) -> Sequence[Expected]:
-    # Resize's scales are float32 whatever its data is, so its weights may be too.
-    resizes = any(node.op_type == "Resize" for node in every_node(model.graph))
-    expected = [within_tolerance(array, TOLERANCE["float32"] * resizes) for array in arrays]
+def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
+    results = {name: runner(model, feed) for name, runner in _RUNNERS.items()}
+    if not (opinions := {name: each for name, each in results.items() if each is not None}):
+        return None
+    runner, (first, *others) = _RUNNERS[next(iter(opinions))], opinions.values()
+    exact = [*map(Expected.of, first)]
+
+    def steady_under(
+        variants: Iterator[stand_ins.Variant], expected: Sequence[Expected]
+    ) -> Sequence[Expected]:
+        """Leaves out the elements that any of these variants moves."""
+        for moved in (runner(*each) or [] for each in variants):
+            if [*map(np.shape, moved)] == [*map(np.shape, first)]:
+                expected = [*map(Expected.without, expected, map(Expected.wrong, exact, moved))]
+        return expected
+
     undefined = stand_ins.for_undefined_casts, stand_ins.for_integer_logarithms
-    return _steady_under(runner, expected, chain(*(each(model, feed) for each in undefined)))
+    return bounded.Said(
+        by=[*opinions],
+        centre=steady_under(chain(*(each(model, feed) for each in undefined)), exact),
+        roundoff=_roundoff(model, [*feed.values(), *first]),
+        rerun=partial(runner, model),
+        others=others,
+        variants=lambda: (runner(*each) or [] for each in stand_ins.for_rounded_means(model, feed)),
+        forgiving_nan=lambda each: steady_under(stand_ins.for_ordered_nans(model, feed), each),
+    )
 
 
-def _opinions(model: onnx.ModelProto, feed: Feed) -> list[tuple[str, list[np.ndarray]]]:
-    results = [(name, runner(model, feed)) for name, runner in _RUNNERS.items()]
-    return [(name, arrays) for name, arrays in results if arrays is not None]
-
-
-def _forgiving_rounding(
-    runner: Runner, model: onnx.ModelProto, feed: Feed, expected: Sequence[Expected]
-) -> Sequence[Expected]:
-    """One operator's rounding can tip the next over a boundary."""
-    has_several = len(list(every_node(model.graph))) > 1
-    fed = ((model, each) for each in _perturbed(feed))
-    variants = chain(fed, stand_ins.for_rounded_means(model, feed))
-    return _steady_under(runner, expected, variants) if has_several else expected
-
-
-def _forgiving_nan(
-    runner: Runner, model: onnx.ModelProto, feed: Feed, expected: Sequence[Expected]
-) -> Sequence[Expected]:
-    return _steady_under(runner, expected, stand_ins.for_ordered_nans(model, feed))
+def _roundoff(model: onnx.ModelProto, ends: Sequence[np.ndarray]) -> float:
+    """A float inside a model comes from one at its ends, a constant or an attribute."""
+    attributes = [each for node in every_node(model.graph) for each in node.attribute]
+    elements = {each.i for each in attributes if re.search("^to$|type$|precision$", each.name)}
+    elements |= {each.t.data_type for each in attributes}
+    elements |= {each.data_type for graph in every_graph(model.graph) for each in graph.initializer}
+    names = {each.dtype.name for each in ends} | {_FLOATS.get(each) for each in elements}
+    floats = [name for name in dtypes.FLOATS if name in names] or ["float32"]
+    return max(map(dtypes.unit_roundoff, floats))
 
 
 def _trains_dropout(model: onnx.ModelProto, feed: Feed) -> bool:
@@ -115,31 +108,3 @@ def _trains_dropout(model: onnx.ModelProto, feed: Feed) -> bool:
         all(name == "" or np.any(known.get(name, True)) for name in node.input[1:3])
         for node in nodes
     )
-
-
-def _steady_under(
-    runner: Runner, expected: Sequence[Expected], variants: Iterator[stand_ins.Variant]
-) -> Sequence[Expected]:
-    """Leaves out the elements that any of these variants moves."""
-    for model, feed in variants:
-        moved = runner(model, feed) or []
-        if [array.shape for array in moved] == [output.nominal.shape for output in expected]:
-            expected = [o.without(o.wrong(array)) for o, array in zip(expected, moved, strict=True)]
-    return expected
-
-
-def _perturbed(feed: Feed) -> Iterator[Feed]:
-    random = np.random.RandomState(0)
-
-    def perturb(array: np.ndarray) -> np.ndarray:
-        wide = array.astype("float64")
-        error = 8 * dtypes.unit_roundoff(array.dtype.name) * random.uniform(-1, 1, array.shape)
-        # Round numbers stay: arithmetic on them is exact, so their ties are meant.
-        return np.where(wide * 16 == np.rint(wide * 16), wide, wide * (1 + error)).astype(
-            array.dtype
-        )
-
-    for _ in range(_PERTURBED_RUNS):
-        with np.errstate(all="ignore"):
-            perturbed = {name: perturb(a) for name, a in feed.items() if a.dtype.name in TOLERANCE}
-        yield feed | perturbed

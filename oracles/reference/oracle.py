@@ -7,8 +7,9 @@ import numpy as np
 
 from generators.case import Case, Feed
 from generators.dtypes import ArrayModule
-from oracles.compare import Expected, Mismatch, compare, mostly_left_out
+from oracles.compare import Expected, Mismatch, compare, is_mostly_compared
 from oracles.interpreter import Output, Unmodelled
+from oracles.reference.tolerance import Effort
 
 DROPS_NAN = "an ordering operator drops NaN"
 
@@ -17,29 +18,32 @@ class Judgement(NamedTuple):
     """A pass, unless there is a mismatch or a doubt."""
 
     by: tuple[str, ...] = ()
-    # How many elements were held to a bound.
+    # How many elements were held to a bound that would catch an error of a tenth.
     compared: int = 0
     mismatch: Mismatch | None = None
     # The mismatch is only in elements that depend on how a NaN is ordered.
     drops_nan: bool = False
     doubt: str = ""
+    # What a mismatch was held to.
+    expected: Sequence[Expected] = ()
 
 
 class Aids(NamedTuple):
     """What only a sandbox can give an oracle."""
 
     # The outputs of the case built for llvm, or why there are none.
-    run_on_llvm: Callable[[Feed], list[np.ndarray] | str]
+    run_on_llvm: Callable[[Feed], list[np.ndarray] | str] = lambda feed: "there is no TVM here"
     cupy: ArrayModule | None = None
     # What the interpreter makes of the module before its schedule and passes, or why it cannot say.
     interpret: Callable[[Feed], Sequence[Output] | Exception] = lambda feed: Unmodelled("it")
+    # That module's outputs, with how far rounding can move them: `widths.module_bounds`.
+    module_bounds: Callable[[Feed, Effort, float], Sequence[Expected] | None] = lambda *given: None
 
 
 class Oracle(NamedTuple):
     judge: Callable[[Case[Any], Feed, Sequence[np.ndarray], Aids], Judgement]
-    # For a reproducer to hold the outputs to, forgiving the order of NaN or not. Without them it
-    # runs llvm.
-    bounds: Callable[[Case[Any], Feed, bool], Sequence[Expected] | None] = lambda *given: None
+    # For blame and reproducers, forgiving the order of NaN or not. None if it cannot say.
+    bounds: Callable[[Case[Any], Feed, bool, Aids], Sequence[Expected] | None] = lambda *given: None
     # Whether the inputs suit the program, so that a failure at run time is TVM's.
     accepts: Callable[[Case[Any], Aids], bool] = lambda case, aids: True
 
@@ -49,12 +53,20 @@ def conclude(
     expected: Sequence[Expected],
     outputs: Sequence[np.ndarray],
     forgiving_nan: Callable[[], Sequence[Expected]],
+    feed: Feed | None = None,
 ) -> Judgement:
     """Differences that the order of a NaN does not explain come first, so that it hides none."""
-    judgement = Judgement(tuple(by), sum(int((~each.left_out).sum()) for each in expected))
-    mismatch = compare(expected, outputs)
-    if mismatch is None:
-        doubt = "most elements hang on rounding or on a disputed reference"
-        return judgement._replace(doubt=doubt * mostly_left_out(expected))
-    other = compare(forgiving_nan(), outputs)
-    return judgement._replace(mismatch=other or mismatch, drops_nan=not other)
+    if mismatch := compare(expected, outputs):
+        other = compare(forgiving := forgiving_nan(), outputs)
+        compared = sum(int((~each.left_out).sum()) for each in expected)
+        held_to = forgiving if other else expected
+        return Judgement(tuple(by), compared, other or mismatch, not other, expected=held_to)
+    pairs = list(zip(expected, outputs, strict=True))
+    # A kernel's inputs are among its outputs, and prove nothing of what it computes.
+    computed = [pair for pair in pairs if not any(map(pair[0].is_just, (feed or {}).values()))]
+    doubt = "most elements are undefined, or hang on rounding or on a disputed reference"
+    return Judgement(
+        tuple(by),
+        sum(int(each.compared(array).sum()) for each, array in pairs),
+        doubt=doubt * (not is_mostly_compared(computed or pairs)),
+    )

@@ -114,12 +114,23 @@ def expect(
     With `forgive_nan`, elements that depend on how a NaN is ordered are left out.
     """
     inputs = {name: Value.of(array, xp) for name, array in feed.items()}
-    breaks = Breaks(xp)
 
     def evaluate(arithmetic: Arithmetic) -> list[Value]:
         received = {name: arithmetic.received(value) for name, value in inputs.items()}
         outputs = program.evaluate(received, arithmetic)
         return [Value(_on_host(output.array), output.dtype) for output in outputs]
+
+    return sampled(evaluate, lambda: effort, xp, forgive_nan)
+
+
+def sampled(
+    evaluate: Callable[[Arithmetic], list[Value]],
+    affordable: Callable[[], Effort],
+    xp: ArrayModule = np,
+    forgive_nan: bool = False,
+) -> list[Expected]:
+    """The effort is asked for once the first evaluation has shown what one costs."""
+    breaks, plain = Breaks(xp), Arithmetic(xp)
 
     def samples(numbers: range, *, interior: bool) -> Iterable[list[Value]]:
         return (
@@ -128,8 +139,8 @@ def expect(
         )
 
     with np.errstate(all="ignore"):
-        nominal = [Expected.exactly(*output) for output in evaluate(Arithmetic(xp))]
-        if effort == NOMINAL:
+        nominal = [Expected.exactly(*output) for output in evaluate(plain)]
+        if (effort := affordable()) == NOMINAL or not plain.steps:
             return nominal
         extreme = _cover(nominal, samples(range(effort.extreme), interior=False))
         every = _cover(extreme, samples(range(effort.extreme, sum(effort)), interior=True))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from generators.case import Case
+from generators.case import Case, Feed
 from oracles.compare import Expected, Mismatch, compare
 from oracles.interpreter import Output, interpret
 from oracles.interpreter.ir import Node
@@ -15,10 +15,11 @@ from oracles.interpreter.quirks import QUIRKS
 from oracles.interpreter.relax import Observer
 from oracles.outcome import Symptom
 from oracles.reference import ORACLES
-from oracles.reference.fixed_tolerance import within_tolerance
-from oracles.reference.oracle import DROPS_NAN
+from oracles.reference.oracle import DROPS_NAN, Aids
+from oracles.reference.tolerance import THOROUGH, Effort
+from oracles.reference.widths import module_bounds, nudged
 from oracles.simulator.faults import OutOfSteps, Unmodelled
-from triage.blame.steps import Snapshot
+from triage.blame.steps import LEGALISATION, Snapshot
 
 WRONG = "wrong-result"
 
@@ -82,14 +83,20 @@ class Search:
 
     def _bounds(self, run: int) -> Sequence[Expected] | None:
         is_of_nan = self.symptom is not None and self.symptom.message == DROPS_NAN
-        return ORACLES[self.case.program.oracle].bounds(self.case, self.runs[run][0], not is_of_nan)
+        oracle, aids = ORACLES[self.case.program.oracle], Aids(module_bounds=self._module_bounds)
+        return oracle.bounds(self.case, self.runs[run][0], not is_of_nan, aids)
+
+    def _module_bounds(self, feed: Feed, effort: Effort, roundoff: float) -> list[Expected] | None:
+        legalised = [each for each in self.snapshots if each.step.name == LEGALISATION]
+        forms = (each.functions for each in (*self.snapshots[:1], *legalised[:1]))
+        return module_bounds(forms, self.case, feed, effort, roundoff)
 
     def _expected(self, run: int) -> Sequence[Expected]:
         if (bounds := self.bounds(run)) is not None:
             return bounds
         # A script means what its module does as it is given.
-        outputs = self.run(self.snapshots[0], run)[1]
-        return [within_tolerance(o.array).without(o.undefined) for o in outputs]
+        first = self.snapshots[0]
+        return nudged(lambda semantics: self.run(first, run, semantics=semantics), THOROUGH)
 
     def boundary(self) -> Boundary:
         """Raises `OutOfSteps`."""

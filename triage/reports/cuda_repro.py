@@ -7,7 +7,8 @@ import numpy as np
 from generators.case import Case
 from oracles.compare import Expected
 from oracles.reference import ORACLES
-from oracles.reference.fixed_tolerance import within_tolerance
+from oracles.reference.bounded import Said, roundoff_of, unfollowed
+from oracles.reference.oracle import Aids
 from triage.corpus.entry import Entry
 from triage.reports.literals import CHECK, Literals
 from triage.reports.recording import Recording
@@ -55,5 +56,6 @@ def _statements(case: Case, recording: Recording, literals: Literals) -> Iterato
 def _bounded_outputs(case: Case, recording: Recording) -> Iterator[tuple[np.ndarray, Expected]]:
     bounds = ORACLES[case.program.oracle].bounds
     for feed, outputs in zip(case.feeds(), recording.outputs, strict=True):
-        expected = bounds(case, feed, True) or map(within_tolerance, outputs)
+        simulated = Said((), [*map(Expected.of, outputs)], roundoff_of(case))
+        expected = bounds(case, feed, True, Aids()) or unfollowed(simulated, feed)
         yield from (pair for pair in zip(outputs, expected, strict=True) if pair[0].size)

@@ -1,6 +1,6 @@
 """An entry as a script that needs nothing but TVM."""
 
-import inspect
+import itertools
 import re
 import textwrap
 from collections.abc import Mapping
@@ -11,10 +11,11 @@ import onnx
 
 from generators import emit
 from generators.case import Case, Feed
+from oracles.compare import Expected
 from oracles.outcome import DEVICE_WORDS, Outcome
 from oracles.reference import ORACLES
-from oracles.reference.fixed_tolerance import TOLERANCE, least_tolerance, slack
-from oracles.reference.oracle import DROPS_NAN
+from oracles.reference.bounded import roundoff_of, unfollowed_error
+from oracles.reference.oracle import DROPS_NAN, Aids
 from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
 from triage.files import read_text
@@ -33,13 +34,11 @@ target, mod = tvm.target.Target("llvm"), unscheduled
 {0.run}
 wanted = run(inputs, [])
 """
+_ROUGH = '[{:.2g} * np.nan_to_num(abs(each.astype("float64")), posinf=0) for each in wanted]'
 _CHECK_WANTED = """
 {0}
-
-{1}
-
-TOLERANCE = {2}
-slacks = [slack(a.astype("float64"), TOLERANCE.get(a.dtype.name, 0)) for a in wanted]
+# How far rounding can move each element.
+slacks = {1}
 check(outputs, list(zip(wanted, slacks, slacks)))
 """
 
@@ -66,7 +65,7 @@ class Reproducer:
         last = emit.type_checks(case) if entry.symptom.is_of_an_inferred_type else stages.compile
         self.check = ""
         if entry.symptom.needs_a_device:
-            runs = "".join(map(self._run, feeds, case.output_types()))
+            runs = "".join(map(self._run, itertools.count(), feeds, case.output_types()))
             runs += "".join(map(self._large_run, case.dry_runs * (entry.kind == "launch")))
             self.check = f"{stages.run}\n{CHECK * ('check(' in runs)}{runs}"
         # Compiling changes the module.
@@ -127,7 +126,7 @@ class Reproducer:
         )
         return f"\nrun([{', '.join(arrays)}], [])\n"
 
-    def _run(self, feed: Feed, results: object) -> str:
+    def _run(self, run: int, feed: Feed, results: object) -> str:
         case = self.entry.case
         inputs = "".join(
             f"    {self._literals.array(feed[t.name])},\n" for t in case.inputs if not t.constant
@@ -138,11 +137,15 @@ class Reproducer:
             return text
         forgives_nan = self.entry.symptom.message != DROPS_NAN
         oracle, asking = ORACLES[case.program.oracle], case.program.reference_source()
-        if asking or (expected := oracle.bounds(case, feed, forgives_nan)) is None:
+        widths = [each.array() for each in self.entry.evidence.widths.get(run, ())]
+        if asking or (expected := oracle.bounds(case, feed, forgives_nan, Aids())) is None:
             asking = asking or _ON_LLVM.format(emit.stages(case, llvm=True))
-            least = least_tolerance(case)
-            tolerance = {dtype: max(each, least) for dtype, each in TOLERANCE.items()}
-            return text + _CHECK_WANTED.format(asking, inspect.getsource(slack), tolerance)
+            rough = _ROUGH.format(2 * unfollowed_error(roundoff_of(case)))
+            listed = f"[{', '.join(map(self._literals.array, widths))}]"
+            return text + _CHECK_WANTED.format(asking, listed if widths else rough)
+        if widths:
+            both = zip(expected, widths, strict=True)
+            expected = [Expected.exactly(e.nominal, e.dtype).widened(w) for e, w in both]
         pairs = "".join(f"    ({self._literals.expected(output)}),\n" for output in expected)
         comment = "# Each output, and how far each element may lie below it and above it."
         return f"{text}{comment}\ncheck(outputs, [\n{pairs}])\n"

@@ -1,8 +1,11 @@
 """An IRModule that a user's script has made, as TVMScript, with what the script does to it."""
 
+import operator
 import re
 from collections.abc import Sequence
 from typing import Any, Literal
+
+from pydantic import Field
 
 from generators import dtypes
 from generators.arithmetic import Arithmetic, Value
@@ -25,6 +28,8 @@ class Recorded(Frozen):
     outputs: tuple[Input, ...]
     # For each output, the elements that it says nothing of.
     left_out: tuple[Input, ...]
+    # How far each element moves with the inputs, where the module's steps cannot be followed.
+    widths: tuple[Input, ...] = Field(default=(), exclude_if=operator.not_)
 
 
 class Module(Program):

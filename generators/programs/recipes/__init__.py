@@ -58,6 +58,10 @@ class FromRecipe(Computed):
     def least_arch(self) -> int:
         return self._make()[0].least_arch
 
+    @property
+    def is_exact(self) -> bool:
+        return self._make()[0].is_exact
+
     def source(self, inputs: Sequence[Input], build: Build) -> str:
         return self._make()[0].source
 

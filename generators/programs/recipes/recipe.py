@@ -56,6 +56,8 @@ class Made(NamedTuple):
     calling: Calling = "in-place"
     handling: Handling = Handling()
     least_arch: int = 0
+    # No step rounds on its inputs, in a kernel whose steps the interpreter cannot follow.
+    is_exact: bool = False
 
 
 class Recipe(NamedTuple):

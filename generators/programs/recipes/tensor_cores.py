@@ -163,6 +163,7 @@ def _product(
         names = _mma_names(narrow, wide, load, store, trans_a, trans_b)
     rows, depth = 2 * warps * tiles * side, turns * steps * step
     a, b = (-1 if trans_a else 1), (-1 if trans_b else 1)
+    # The sums of such terms are small whole numbers, which every accumulator holds.
     d.tensor((rows, depth)[::a], narrow, (-1, 1))
     d.tensor((depth, columns)[::b], narrow, (-1, 1))
     d.output((rows, columns), wide)
@@ -197,7 +198,9 @@ def _product(
         return {2: np.einsum(f"{'ir'[::a]},{'rj'[::b]}->ij", x.astype(float), y.astype(float))}
 
     handling = Handling(config={"tirx.use_async_copy": True} if asynchronous else {})
-    return Made(source, updating(compute, d), handling=handling, least_arch=least_arch)
+    return Made(
+        source, updating(compute, d), handling=handling, least_arch=least_arch, is_exact=True
+    )
 
 
 _FLAG = (False, True)
