@@ -27,7 +27,7 @@ from triage.reports.recording import Recording
 
 if TYPE_CHECKING:
     from fuzz.feeds import FeedFile
-    from generators.programs.onnx.parts import Part
+    from generators.programs.onnx.parts import Part, Place
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -126,8 +126,7 @@ class Service(Protocol):
     def with_values(self, case: Case) -> Case:
         """With what only a sandbox can work out of its reference, for a reproducer."""
 
-    def parts(self, case: Case) -> "list[Part]": ...
-    def part_at(self, case: Case, result: str) -> "Part": ...
+    def parts(self, case: Case, places: "Sequence[Place]") -> "list[Part]": ...
     def require_config(self, config: dict[str, Any]) -> None:
         """Raises `BadInput` unless a `PassContext` takes it."""
 
