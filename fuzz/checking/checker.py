@@ -8,6 +8,7 @@ from fuzz.checking.cures import mended_by
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
+from triage.blame.refusal import as_failure
 from triage.dedup.matching import Known
 from triage.pipeline import identify
 from triage.reduce.unsteady import repeats
@@ -51,6 +52,8 @@ class Checker(NamedTuple):
         """`passes` tries it on another setup, if that takes more than the case."""
         setup, known = self.setup, self.known()
         before = sandbox.judge(case, setup.baseline) if setup.baseline else None
+        if before and before.verdict == "pass":
+            outcome = as_failure(outcome)
         if outcome.symptom is None:
             return Checked(outcome, before)
         sandbox.on_smaller = self.progress()
