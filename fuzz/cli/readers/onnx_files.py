@@ -1,6 +1,5 @@
 """A user's ONNX model, with the feed that comes with it or one that is made."""
 
-import copy
 import functools
 import math
 import multiprocessing
@@ -28,6 +27,7 @@ from generators.inputs import MAX_ELEMENTS, Fill, Input, sizes_of
 from generators.programs.onnx import OnnxModel, dimensions
 from generators.programs.onnx.model import every_graph, every_node
 from generators.programs.onnx.runners import watchers
+from generators.programs.onnx.shapes import shapes_at
 from triage import files
 from triage.errors import BadInput, first_problem
 
@@ -210,17 +210,10 @@ def _require_one_size_per_symbol(inputs: tuple[Input, ...], feed_path: Path) -> 
 
 def _require_small_values(model: onnx.ModelProto, inputs: tuple[Input, ...], path: Path) -> None:
     """A broadcast can make a huge value of small ones."""
-    sized, shapes = copy.deepcopy(model), {tensor.name: tensor.shape for tensor in inputs}
-    for value in sized.graph.input:
-        dims = value.type.tensor_type.shape.dim
-        for dim, extent in zip(dims, shapes.get(value.name, ()), strict=False):
-            dim.dim_value = extent
-    graph = onnx.shape_inference.infer_shapes(sized).graph
-    for value in (*graph.value_info, *graph.output):
-        size = math.prod(dim.dim_value for dim in value.type.tensor_type.shape.dim)
-        if size > MAX_ELEMENTS:
+    for name, array in shapes_at(model, inputs, {}).values.items():
+        if array.size > MAX_ELEMENTS:
             raise BadInput(
-                f'{path}: "{value.name}" has {size} elements; the limit is {MAX_ELEMENTS}.'
+                f'{path}: "{name}" has {array.size} elements; the limit is {MAX_ELEMENTS}.'
             )
 
 

@@ -15,7 +15,8 @@ from generators.programs.onnx.runners import Watcher
 Inputs = tuple[Input, ...]
 
 # Both are in order of preference. Integers may be indices, divisors or shapes.
-_WHOLE = [Fill(mode="whole", low=a, high=b) for a, b in ((1, 2), (1, 1), (0, 0), (3, 6), (-3, -1))]
+_SPANS = (1, 2), (0, 1), (1, 1), (0, 0), (3, 6), (-3, -1)
+_WHOLE = [Fill(mode="whole", low=low, high=high) for low, high in _SPANS]
 _RANGES = (-2, 2), (0.1, 2), (-0.9, 0.9), (0.1, 0.9), (1.1, 4), (-2, -0.1), (1e-3, 0.02), (8, 64)
 _REAL = [Fill(mode="real", low=low, high=high) for low, high in _RANGES]
 # A few elements that are not finite cost little, and the wider range finds more.

@@ -83,9 +83,10 @@ class _Walk:
         self._check(node)
         is_known = node.op_type in READS_A_SHAPE or known.keys() >= {*names}
         if is_known and all(self.values[name].size <= _MOST_COMPUTED for name in results):
+            # Given a bare node, it would take the latest opset.
+            alone, feed = helper.make_graph([node], "", [], []), {n: self.values[n] for n in names}
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                feed = {name: self.values[name] for name in names}
-                arrays = ReferenceEvaluator(node, opsets=self.opsets).run(results, feed)
+                arrays = ReferenceEvaluator(alone, opsets=self.opsets).run(results, feed)
             for name, array in zip(results, arrays, strict=True):
                 self.learn(name, np.asarray(array, self.values[name].dtype))
 
