@@ -5,16 +5,17 @@ import os
 import platform
 import shlex
 import subprocess
-import tempfile
 from pathlib import Path
 
 import platformdirs
 
+from fuzz.scratch import Scratch
+
 
 def _compile(source: Path, flags: tuple[str, ...], library: Path) -> None:
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        built = Path(scratch) / library.name
+    with Scratch(library.parent) as scratch:
+        built = scratch / library.name
         command = [*compiler, "-shared", "-fPIC", "-O1", "-o", str(built), str(source), *flags]
         try:
             done = subprocess.run(command, capture_output=True, text=True, check=False)
