@@ -1,10 +1,10 @@
 """What a whole run costs, triage included, against another run that is made beside it.
 
     python -m benchmarks.all_in FOLDER [--cases 1000] [--seed 1]
-    python -m benchmarks.all_in FOLDER --commit f3c6973 [--time 10m] [--seed 1]
+    python -m benchmarks.all_in FOLDER --commit 85e482b [--cases 1000] [--seed 1] [--no-reduce]
 
-The first sets the default run against the same cases with `--no-reduce`. The second sets a run of
-the core families against that commit's, each with the corpus that it ships.
+The first sets the default run against the same cases with `--no-reduce`. The second sets it
+against that commit's default run, unsteered so that both draw the same cases.
 """
 
 import argparse
@@ -15,8 +15,7 @@ import sys
 from pathlib import Path
 
 from fuzz.campaign.folder import RunFolder
-from generators.plan import CORE_FAMILIES
-from triage.corpus.runs import TriageRecord
+from triage.corpus.runs import CaseRecord, TriageRecord
 
 ROOT = Path(__file__).parents[1]
 
@@ -52,14 +51,16 @@ def against_commit(folder, commit, *options):
     (tree := folder / commit).mkdir(parents=True)
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x", "-C", tree], input=archive.stdout, check=True)
-    families = [f"--family={name}" for name in CORE_FAMILIES]
-    runs = {"now": (ROOT, *options, *families), "then": (tree, *options)}
-    rates = []
-    for name, summary in zip(runs, side_by_side(folder, runs), strict=True):
-        judged = summary["verdicts"]["pass"] + summary["verdicts"]["finding"]
-        rates.append(judged / summary["cpu_s"])
-        print(f"{name}: {judged} judged cases, {rates[-1]:.2f} a second", summary.get("routes", ""))
-    print(f"{rates[0] / rates[1]:.2f} times")
+    runs = {"now": (ROOT, *options, "--no-steer"), "then": (tree, *options, "--no-steer")}
+    now, then = side_by_side(folder, runs)
+    for name, summary in zip(runs, (now, then), strict=True):
+        print(f"{name}: {summary['cpu_s']:.0f} s", summary["verdicts"])
+    print(f"{now['cpu_s'] / then['cpu_s']:.2f} times the CPU")
+    journals = (RunFolder(folder / name).records() for name in ("then", "now"))
+    cases = ([each for each in journal if isinstance(each, CaseRecord)] for journal in journals)
+    for old, new in zip(*cases, strict=True):
+        if (old.verdict, old.symptom) != (new.verdict, new.symptom):
+            print(f"case {new.case}: {old.symptom or old.verdict} -> {new.symptom or new.verdict}")
 
 
 def main():
@@ -67,14 +68,14 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--commit")
     parser.add_argument("--cases", type=int, default=1000)
-    parser.add_argument("--time", default="10m")
+    parser.add_argument("--no-reduce", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    folder, seed = options.folder.resolve(), f"--seed={options.seed}"
+    folder, cases = options.folder.resolve(), (f"--seed={options.seed}", f"--cases={options.cases}")
     if options.commit:
-        against_commit(folder, options.commit, seed, f"--time={options.time}")
+        against_commit(folder, options.commit, *cases, *["--no-reduce"] * options.no_reduce)
     else:
-        against_no_reduce(folder, seed, f"--cases={options.cases}")
+        against_no_reduce(folder, *cases)
 
 
 if __name__ == "__main__":

@@ -22,11 +22,12 @@ class Said(NamedTuple):
     """What a reference gives for one feed."""
 
     by: Sequence[str]
-    # With no width, unless that was worked out while the reference was at hand.
     centre: Sequence[Expected]
     # Of the narrowest float that the program names.
     roundoff: float
     rerun: Rerun = lambda feed: None
+    # Where it cannot be run again: what `unfollowed` gave while it could.
+    widths: Sequence[np.ndarray] = ()
     # The outputs of any further references.
     others: Sequence[Sequence[np.ndarray]] = ()
     # Other outputs that its own rounding could have given.
@@ -50,6 +51,8 @@ def unfollowed_error(roundoff: float) -> float:
 
 
 def unfollowed(said: Said, feed: Feed) -> list[Expected]:
+    if said.widths:
+        return [*map(Expected.widened, said.centre, said.widths)]
     error = unfollowed_error(said.roundoff)
     return conditioned(said.centre, said.rerun, feed, error, said.variants())
 

@@ -24,6 +24,11 @@ def recorded(by: str, outputs: Sequence[Output]) -> Recorded:
     )
 
 
+def centre_of(values: Recorded) -> list[Expected]:
+    pairs = zip(values.outputs, values.left_out, strict=True)
+    return [Expected.of(array.array(), mask.array()) for array, mask in pairs]
+
+
 def accepts(case: Case[Module], aids: Aids) -> bool:
     """Recorded values vouch for it, even on a TVM whose IR the interpreter does not know."""
     must_run = case.program.is_sound and case.program.recorded is None
@@ -54,11 +59,10 @@ def _said(case: Case[Module], feed: Feed, aids: Aids) -> bounded.Said | Exceptio
         return None if isinstance(again, Exception) else [each.array for each in again]
 
     if values := case.program.recorded:
-        pairs = zip(values.outputs, values.left_out, strict=True)
-        centre = [Expected.of(array.array(), mask.array()) for array, mask in pairs]
-        if values.widths:
-            centre = [e.widened(w.array()) for e, w in zip(centre, values.widths, strict=True)]
-        return bounded.Said([values.by], centre, bounded.roundoff_of(case))
+        widths = [each.array() for each in values.widths]
+        return bounded.Said(
+            [values.by], centre_of(values), bounded.roundoff_of(case), widths=widths
+        )
     if isinstance(meant := aids.interpret(feed), Exception):
         return meant
     said = bounded.Said([INTERPRETER], [Expected.of(*e) for e in meant], bounded.roundoff_of(case))

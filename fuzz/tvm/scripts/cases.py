@@ -14,6 +14,7 @@ from fuzz.tvm.meaning import interpreted
 from fuzz.tvm.scripts.lineage import are_same
 from fuzz.tvm.scripts.references import Reference
 from fuzz.tvm.scripts.subjects import Subject, entries
+from fuzz.tvm.scripts.widths import with_widths
 from generators import emit
 from generators.case import Case
 from generators.inputs import Input
@@ -56,6 +57,7 @@ class Meaning:
         self._original = alone(past.original, name) if name in names else mod
         self._retraced = _retraced(self._original, name, mod, subject)
         self.program = self._retraced or _program(mod, subject)
+        self._stored = self._original if self._retraced else mod
         # Whether the script's `reference` has taken some of its inputs, and how it has failed.
         self.is_referred, self.complaint = False, ""
 
@@ -89,7 +91,8 @@ class Meaning:
         if not (values or self._retraced):
             meant = self.interpreted(arrays)
             values = None if isinstance(meant, Exception) else recorded("its original", meant)
-        return case_of(self.program.but(recorded=values), self.subject, arrays)
+        case = case_of(self.program.but(recorded=values), self.subject, arrays)
+        return with_widths(case, self._stored, self._original, self.recorded)
 
 
 def alone(mod: Any, function: str) -> Any:

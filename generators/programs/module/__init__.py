@@ -28,7 +28,7 @@ class Recorded(Frozen):
     outputs: tuple[Input, ...]
     # For each output, the elements that it says nothing of.
     left_out: tuple[Input, ...]
-    # How far each element moves with the inputs, where the module's steps cannot be followed.
+    # How far rounding can move each element, where the module's steps cannot be followed.
     widths: tuple[Input, ...] = Field(default=(), exclude_if=operator.not_)
 
 
