@@ -147,12 +147,15 @@ def _check_program(
     script, results = _Script(sandbox, order, result, checker.setup), []
     for call, outcome in script.outcomes(program):
         case = call.case if call else program.case
+        may_be_a_regression = outcome.verdict == "unsupported" and checker.setup.baseline
         if isinstance(case, Outcome):
             checked = Checked(outcome)
-        elif not (call and outcome.symptom):
+        elif not (call and (outcome.symptom or may_be_a_regression)):
             checked = checker.explain(sandbox, case, outcome)
         elif _are_alike(outcome, rebuilt := sandbox.judge(case, checker.setup)):
             checked = checker.explain(sandbox, case, rebuilt)
+        elif outcome.symptom is None:
+            checked = Checked(outcome)
         elif outcome == result.ending and not outcome.symptom.silent:
             checked = _check_ending(sandbox, checker, order, result)
         else:
