@@ -35,8 +35,12 @@ class Module:
     return Case(program=TirModule(text=text, how=Handling()), inputs=(x, y))
 
 
-def stores_times(factor, kind="float"):
-    return patched(in_cuda(r"\] = ", repr(f"] = ({kind})({factor}) * ")))
+ZEROS = """
+import tvm
+
+zeros = lambda bb, call: bb.call_te(tvm.topi.full_like, call.args[0], 0.0)
+tvm.ir.register_op_attr("relax.nn.softmax", "FLegalize", zeros, 99)
+"""
 
 
 def kind(outcome):
@@ -48,7 +52,7 @@ def test_a_half_precision_softmax_of_zeros_is_wrong(sandbox, length):
     text = f"(float16[1, {length}] x) => (float16[1, {length}] y) {{ y = Softmax(x) }}"
     case = model(text, tensor((1, length), "float16"))
     assert kind(sandbox.judge(case, STOCK)) == "pass"
-    assert kind(sandbox.judge(case, stores_times(0, "half"))) == "wrong-result"
+    assert kind(sandbox.judge(case, patched(ZEROS))) == "wrong-result"
 
 
 MASKED = tensor([1, 2, 3, 4]), tensor([-1e9, 0, 0, 0], name="m")
@@ -87,7 +91,9 @@ def test_a_torch_program_is_held_to_its_own_roundings(sandbox):
     x = tensor((9,), name="x0")
     case = Case(program=TorchModule(calls=("torch.exp(x0)",)), inputs=(x,))
     assert kind(sandbox.judge(case, STOCK)) == "pass"
-    assert kind(sandbox.judge(case, stores_times(1.0001))) == "wrong-result"
+    assert (
+        kind(sandbox.judge(case, patched(in_cuda(r"\] = ", "'] = 1.0001f * '")))) == "wrong-result"
+    )
 
 
 def test_half_precision_between_two_casts_gets_its_own_roundings(sandbox):
