@@ -1,6 +1,7 @@
 """A case's input tensors: their types, and their values as a recipe or spelled out."""
 
 import base64
+import functools
 import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -73,10 +74,13 @@ class Packed(Frozen):
 
     def make(self, size: int, dtype: str) -> np.ndarray:
         element = dtypes.numpy_dtype(dtype)
-        inflate = zlib.decompressobj().decompress
-        return np.frombuffer(
-            inflate(base64.b64decode(self.packed), size * element.itemsize + 1), element
-        )
+        return np.frombuffer(_unpacked(self.packed, size * element.itemsize + 1), element)
+
+
+# Each copy of a case validates its inputs again.
+@functools.lru_cache(4)
+def _unpacked(packed: str, most: int) -> bytes:
+    return zlib.decompressobj().decompress(base64.b64decode(packed), most)
 
 
 class Input(Frozen):

@@ -14,7 +14,7 @@ from fuzz.sandbox.pool import Pool
 from generators.case import Case
 from generators.inputs import sizes_of
 from generators.programs.onnx.parts import Part, Place, name_of
-from oracles.outcome import Outcome
+from oracles.outcome import Outcome, Setup
 from oracles.simulator.faults import LEFT_OUT
 from triage.reports.document import counted
 
@@ -24,6 +24,7 @@ _PROGRESS_EVERY_S = 10
 _TOO_LARGE = "the simulator gave up|timeout|takes too long|out of memory|SIGKILL|hang on rounding"
 _TOO_LARGE += f"|{LEFT_OUT}"
 _NO_MODEL = Outcome(verdict="inconclusive", message="it cannot be made a model of its own")
+_TOO_LONG = Outcome(verdict="inconclusive", message="it takes too long")
 _NOT_ALONE = "it cannot be compiled apart from the model"
 
 
@@ -41,7 +42,7 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
     count = len(case.program.operators())
     if is_large := count > LARGE:
         note(f"{name}: {count} operators; checking it whole and in parts")
-    judged = pool.submit(Sandbox.judge, case, checker.setup.but(impatient=is_large))
+    judged = pool.submit(_judge_whole, case, checker.setup, is_large)
     # A sample of the last kernel shows little of those before it.
     if not is_large and judged.result().verdict == "pass" and not judged.result().is_sampled:
         yield pool.submit(checker.explain, case, judged.result()).result()
@@ -50,8 +51,6 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
 
     whole = judged.result()
     if is_large:
-        if whole.symptom and whole.symptom.kind == "hang":
-            whole = Outcome(verdict="inconclusive", message="it takes too long")
         note(f"{name}: whole: {whole}")
     yield from _distinct_bugs(results)
     if not _is_explained(whole, results):
@@ -63,6 +62,14 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
                 name_of([n]) for n in case.program.proto().graph.node if whole.node in n.output
             ]
         yield pool.submit(checker.explain, case, outcome).result()._replace(nodes=names)
+
+
+def _judge_whole(sandbox: Sandbox, case: Case, setup: Setup, is_large: bool) -> Outcome:
+    """Its parts stand in for a model that takes long, so only a hang is given more time."""
+    outcome = sandbox.judge(case, setup.but(impatient=True))
+    if not (outcome.symptom and outcome.symptom.kind == "hang"):
+        return outcome
+    return _TOO_LONG if is_large else sandbox.judge(case, setup)
 
 
 class _Parts(NamedTuple):

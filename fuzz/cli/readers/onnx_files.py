@@ -1,5 +1,6 @@
 """A user's ONNX model, with the feed that comes with it or one that is made."""
 
+import faulthandler
 import functools
 import math
 import multiprocessing
@@ -66,7 +67,7 @@ class _Declared(NamedTuple):
 def read_case(path: Path, feed: FeedFile | None, dims: Asked = MappingProxyType({})) -> Case:
     """`dims` gives the sizes to try. Names that the model lacks are left for other files."""
     # In a process of its own, since onnxruntime dies of some models.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), faulthandler.disable) as apart:
         try:
             return apart.submit(_read_case, path, feed, dict(dims)).result()
         except BrokenProcessPool:

@@ -1,5 +1,6 @@
 """A user's ONNX model. It has no rows in our operator table: ONNX's own runners evaluate it."""
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -36,11 +37,17 @@ class OnnxModel(StoredModel):
         return importer_source(inputs)
 
     def operators(self) -> tuple[str, ...]:
-        nodes = every_node(self.proto().graph)
-        return tuple(node.op_type for node in nodes if node.op_type != "Constant")
+        return _operators(self)
 
     def describe(self, inputs: Sequence[Input]) -> str:
         operators = self.operators()
         named = len(operators) <= _OPERATORS_NAMED
         what = " → ".join(operators) if named else f"{len(operators)} operators"
         return f"ONNX {what}({', '.join(map(str, inputs))})"
+
+
+# A real model takes seconds to parse.
+@functools.lru_cache(4)
+def _operators(program: OnnxModel) -> tuple[str, ...]:
+    nodes = every_node(program.proto().graph)
+    return tuple(node.op_type for node in nodes if node.op_type != "Constant")

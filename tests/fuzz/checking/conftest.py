@@ -1,12 +1,15 @@
 from concurrent.futures import Future
 
+import numpy as np
+import onnx
 import pytest
 
 from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.scripts import check_script, run_script
 from fuzz.cli import readers
+from fuzz.cli.readers.onnx_files import read_case
 from tests.fuzz.checking.texts import IMPORTS
-from tests.support import STOCK
+from tests.support import STOCK, onnx_model
 from triage.dedup.matching import Known
 
 
@@ -49,3 +52,14 @@ def checked(pool, run):
 @pytest.fixture
 def outcomes(checked):
     return lambda *given, **asked: [each.outcome for each in checked(*given, **asked)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **feed):
+        onnx.save(onnx_model(text), tmp_path / "m.onnx")
+        if feed:
+            np.savez(tmp_path / "m.npz", **feed)
+        return read_case(tmp_path / "m.onnx", None)
+
+    return read

@@ -1,27 +1,14 @@
 """Models whole and in parts, and what ONNX leaves open."""
 
 import numpy as np
-import onnx
 import pytest
 
 from fuzz.checking.checker import Checker
 from fuzz.checking.models import check_model
-from fuzz.cli.readers.onnx_files import read_case
 from generators.programs.onnx.parts import parts_of
-from tests.support import STOCK, onnx_model
+from tests.support import STOCK
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **feed):
-        onnx.save(onnx_model(text), tmp_path / "m.onnx")
-        if feed:
-            np.savez(tmp_path / "m.npz", **feed)
-        return read_case(tmp_path / "m.onnx", None)
-
-    return read
 
 
 def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path):
