@@ -165,8 +165,7 @@ class Trial:
         case, checked = self.case, []
         if not self.simulator or "upload" not in self.namespace:
             return outcome
-        is_cut_short = case.may_sample and not self.setup.dry
-        unfinished = ({}, *case.reruns)[len(self.outputs) :] if is_cut_short else ()
+        unfinished = ({}, *case.reruns)[len(self.outputs) :] if case.may_sample else ()
         for sizes in (*unfinished, *case.dry_runs):
             self.on_stage("run")
             self.sizes, found = sizes, large.run_dry(self.simulator, self.namespace, case, sizes)
