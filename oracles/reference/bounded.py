@@ -15,6 +15,8 @@ from oracles.reference.tolerance import QUICK, THOROUGH, Effort
 
 # How many roundings a reference may itself be off by.
 _OWN_ROUNDINGS = 16
+# In elements. Widths take seconds to work out for more, and outputs that are just right need none.
+_LARGE = 2**17
 _FLOAT32 = dtypes.unit_roundoff("float32")
 
 
@@ -108,6 +110,8 @@ def _with_the_others(said: Said, expected: Sequence[Expected]) -> Sequence[Expec
 
 
 def _is_disputed(said: Said, expected: Sequence[Expected]) -> bool:
+    if not any(compare(expected, other) for other in said.others):
+        return False
     error = 4 * math.sqrt(max(said.roundoff, _FLOAT32))
     loose = [each.widened(each.width + each.rounding(error)) for each in expected]
     return any(compare(loose, other) for other in said.others)
@@ -120,6 +124,9 @@ def bounds(said: Said, feed: Feed, aids: Aids, forgive_nan: bool) -> Sequence[Ex
 
 
 def judge(said: Said, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
+    is_large = sum(each.nominal.size for each in said.centre) > _LARGE
+    if is_large and not any(compare(said.centre, each) for each in (outputs, *said.others)):
+        return conclude(said.by, said.centre, outputs, list, feed)
     for effort in (QUICK, THOROUGH):
         expected = _around_first(said, feed, aids, effort)
         is_disputed = _is_disputed(said, expected)

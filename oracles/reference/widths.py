@@ -45,7 +45,8 @@ def nudged(run: Run, effort: Effort) -> list[Expected]:
         return [Value.of(each.array) for each in outputs]
 
     def affordable() -> Effort:
-        count = max(_FEWEST_SAMPLES, BUDGET // 16 // steps)
+        # A first look can do with all steps erring up, and all down.
+        count = max(2 if effort == QUICK else _FEWEST_SAMPLES, BUDGET // 16 // steps)
         return effort if count >= sum(effort) else Effort(min(count, effort.extreme), 0)
 
     return [*map(Expected.without, sampled(evaluate, affordable), undefined)]
