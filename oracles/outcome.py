@@ -66,7 +66,7 @@ class Setup(Frozen):
     unoptimised: Unstored[bool] = False
     # Call a case a hang at the first time limit, without trying it again alone.
     impatient: Unstored[bool] = False
-    # Make only the case's dry runs.
+    # Run no kernel, and check only the limits of the case's launches.
     dry: Unstored[bool] = False
     # Watch which parts of TVM the case reaches.
     reach: Unstored[bool] = False
@@ -226,6 +226,9 @@ class Outcome(Frozen):
         if self.verdict == "pass" and not (self.judged_by and (self.compared or self.checks)):
             raise ValueError("a pass must say who judged it, and what was compared or checked")
         return self
+
+    def remarking(self, *remarks: str) -> Self:
+        return self.but(message="; ".join(filter(None, (self.message, *remarks))))
 
     def shows(self, symptom: Symptom | None) -> bool:
         return bool(self.symptom and symptom and symptom.is_like(str(self.symptom)))

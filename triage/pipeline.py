@@ -299,9 +299,16 @@ class _Investigation:
         self.reducer = Reducer(case, outcome, test, on_smaller=self.tester.on_smaller)
         self.reducer.cut()
 
+    @functools.cached_property
+    def _shows_dry(self) -> bool:
+        """A user's large case takes seconds to run, which a limit of its launches does not need."""
+        if not (self.symptom.kind == "launch" and self.case.may_sample and self.setup.is_simulated):
+            return False
+        return self._judge(self.case, self.setup.but(dry=True)).shows(self.symptom)
+
     def _test(self, case: Case, setup: Setup) -> Outcome:
         """A failure counts only while what the evidence says of it stays true."""
-        outcome = self._judge(case, setup)
+        outcome = self._judge(case, setup.but(dry=self._shows_dry))
         control = setup.baseline if self.change else setup.but(fixes=True) if self.fix else None
         if control and outcome.shows(self.symptom):
             other = self._judge(case, control)

@@ -238,6 +238,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             dry = self.judge(as_built, setup.simulated.but(dry=True))
             if dry.symptom and dry.symptom.kind == "launch":
                 return dry.but(card_arch=result.card_arch)
+            if result.verdict == "pass":
+                return result.remarking(dry.message)
         return result
 
     def diagnose(
