@@ -17,11 +17,7 @@ class Scratch(AbstractContextManager[Path]):
     def __init__(self, root: Path | None = None) -> None:
         root = root or Path(tempfile.gettempdir())
         root.mkdir(parents=True, exist_ok=True)
-        for abandoned in root.glob(f"{_PREFIX}*"):
-            with contextlib.suppress(OSError):
-                lock = _locked(abandoned)
-                shutil.rmtree(abandoned, ignore_errors=True)
-                os.close(lock)
+        sweep(root)
         while True:
             self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=root))
             # Another process may sweep it before it is locked.
@@ -41,6 +37,14 @@ class Scratch(AbstractContextManager[Path]):
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+
+def sweep(root: Path) -> None:
+    for abandoned in root.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            lock = _locked(abandoned)
+            shutil.rmtree(abandoned, ignore_errors=True)
+            os.close(lock)
 
 
 def _locked(folder: Path) -> int:

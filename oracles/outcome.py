@@ -30,10 +30,6 @@ def is_folder(tvm: str | None) -> bool:
     return Path(tvm or "").is_absolute()
 
 
-def is_release(label: str) -> bool:
-    return "@" not in label
-
-
 class Patch(Frozen):
     """Python that runs after `import tvm`. The text travels, so that workers need no file."""
 

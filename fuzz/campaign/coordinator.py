@@ -96,6 +96,10 @@ class Coordinator:
         return self.tally.summary(interrupted=interrupted, inherited_pending=inherited)
 
     def _take_up_unfinished(self) -> None:
+        waiting = {self.folder.path / _failure_file(index) for index in self.tally.pending}
+        # A kill can come between such a file and its line in the journal.
+        for stale in {*self.folder.path.glob(_failure_file("*"))} - waiting:
+            stale.unlink()
         for index in self.tally.pending:
             self._enqueue(files.read_model(Failure, self.folder.path / _failure_file(index)), index)
         settings = self.settings
@@ -244,5 +248,5 @@ class Coordinator:
             self._steering.add(record)
 
 
-def _failure_file(index: int) -> str:
+def _failure_file(index: int | str) -> str:
     return f"pending/{index}.json"

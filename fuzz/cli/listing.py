@@ -13,7 +13,7 @@ from oracles.verdicts import Kind
 from triage.corpus import folders
 from triage.corpus.folders import Status
 from triage.errors import BadInput
-from triage.reports.harm import WORDS
+from triage.reports.harm import WORDS, is_release
 from triage.reports.listing import ORDERS, Headline, headlines_table
 from triage.reports.text import to_text
 
@@ -59,7 +59,7 @@ def list_entries(
         and (not kinds or line.kind in kinds)
         and culprit.lower() in (line.culprit or "").lower()
         and all(word in str(line.harm) for word in harms or ())
-        and (not release or any(f"{each}.".startswith(f"{release}.") for each in line.releases))
+        and (not release or any(_is_of(release, each) for each in line.releases))
     ]
     if as_json:
         for line in lines:
@@ -97,3 +97,8 @@ def name_damaged(problems: Iterable[str]) -> int:
 def require_among(what: str, given: Sequence[str], known: Collection[str]) -> None:
     if unknown := set(given) - set(known):
         raise BadInput(f'there is no {what} "{min(unknown)}" (there are: {", ".join(known)}).')
+
+
+def _is_of(release: str, label: str) -> bool:
+    """A changed TVM is found only by its whole label."""
+    return label == release or (is_release(label) and label.startswith(f"{release}."))

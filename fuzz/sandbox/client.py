@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from multiprocessing import Pipe
+from typing import cast
 
 from fasteners import ReaderWriterLock
 
@@ -169,11 +170,19 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
         result = self._run_script(order, setup)
-        if setup.baseline and result.ending and result.ending.verdict == "unsupported":
+        if result.ending is None:
+            return result
+        ending = self._labelled(result.ending, setup)
+        if setup.baseline and ending.verdict == "unsupported":
             before = self._run_script(order, setup.baseline)
             if not before.mistake and (before.ending is None or before.ending.verdict == "pass"):
-                return result._replace(ending=as_failure(result.ending))
-        return result
+                ending = as_failure(ending)
+        return result._replace(ending=ending)
+
+    def _labelled(self, outcome: Outcome, setup: Setup) -> Outcome:
+        """For one that did not come from a sandbox's own judging of a case."""
+        loaded = self.environment(setup)
+        return outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
 
     def _run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
         with Scratch() as folder:
@@ -198,10 +207,10 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def judge_calls(self, calls: list[Call], setup: Setup) -> list[Call]:
         request = Request(setup, Service.judge_calls, calls, setup)
         result = self._ask(Order(request, HANG_FACTOR * self._time_limit))
-        if not isinstance(result, Death):
-            return result
-        lost = _post_mortem(result, setup)
-        return [c if isinstance(c.got, Outcome) else c._replace(got=lost) for c in calls]
+        if isinstance(result, Death):
+            lost = _post_mortem(result, setup)
+            result = [c if isinstance(c.got, Outcome) else c._replace(got=lost) for c in calls]
+        return [c._replace(got=self._labelled(cast(Outcome, c.got), setup)) for c in result]
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
         outcome = self._judge(case, setup)
@@ -225,9 +234,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             with _MACHINE.write_lock():
                 result = self._ask(Order(request, HANG_FACTOR * limit))
         if isinstance(result, Death):
-            loaded = self.environment(setup)
-            outcome = _post_mortem(result, setup)
-            result = outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
+            result = self._labelled(_post_mortem(result, setup), setup)
         if result.card_arch:
             result = result.but(card_arch=case.build.arch_on(result.card_arch))
         if result.verdict in ("finding", "harness-error"):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from fuzz.scratch import Scratch
+from fuzz.scratch import Scratch, sweep
 from fuzz.tvm.identity import FFI_FOR, LIBRARY_PATH, PINNED, Identity, Package, identify
 from generators.frozen import short_hash
 from oracles.outcome import IMPORTED, is_folder
@@ -84,6 +84,7 @@ def overlay_for(choice: str | None) -> Overlay:
     try:
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / ".lock"):
+            sweep(home)
             if site:
                 return _linked(_Survey([site / "tvm"], [site / "tvm_ffi"]), home)
             if choice and is_folder(choice):
@@ -139,6 +140,11 @@ def _installed(release: str, home: Path) -> Overlay:
                 why = " ".join(done.stderr.decode(errors="replace").split())[-300:]
                 raise BrokenEnvironment(
                     f"cannot install a clean TVM {release} with uv or pip: {why.rstrip('.')}. "
+                    "Give --tvm or --against a folder that has it."
+                )
+            if not _in(scratch / "packages").is_intact:
+                raise BrokenEnvironment(
+                    f"TVM {release} was installed with other files than its wheel lists. "
                     "Give --tvm or --against a folder that has it."
                 )
             if folder.exists():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS, is_release
+from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS
 from triage.blame.cause import Cause, not_needed
 from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
@@ -18,6 +18,7 @@ from triage.reports.document import (
     paragraph,
     section,
 )
+from triage.reports.harm import is_release
 
 
 def entry_blocks(entry: Entry) -> list[Block]:

@@ -70,6 +70,11 @@ def needs(entry: Any) -> list[str]:
     return [each for each in wanted if each]
 
 
+def is_release(label: str) -> bool:
+    """The label of a changed TVM has a digest of its files."""
+    return "@" not in label
+
+
 def releases(entry: Any) -> list[str]:
     """Those on which stock TVM has shown the bug, the oldest first."""
     own = entry["evidence"]["symptom"]

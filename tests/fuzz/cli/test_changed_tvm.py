@@ -17,15 +17,14 @@ pytestmark = pytest.mark.slow
 
 KINDS = {"floor": "refusal", "pad": "wrong-result", "softmax": "crash"}
 AIM = {"dtype": ("float32",), "op": tuple(KINDS)}
-# It is refused before it has given TVM any program to build.
-SCRIPT = """
+MODULE = """
 import tvm
 from tvm import relax
 
 builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((4,), "float32"))
 with builder.function("main", [x]):
     builder.emit_func_output(builder.emit(relax.op.floor(x)))
-Module = relax.transform.LegalizeOps()(builder.get())
+Module = builder.get()
 """
 
 
@@ -94,14 +93,18 @@ def _follow_up(folder, ids, variables):
 
 def test_check_fails_on_what_is_now_refused(tmp_path, copy):
     (tmp_path / "floor.json").write_text(files.to_json(chain(tensor((3,)), "floor")))
-    (tmp_path / "floor.py").write_text(SCRIPT)
-    check = "check", "floor.json", "floor.py", "--json", "--device", "sim"
+    (tmp_path / "module.py").write_text(MODULE)
+    # It is refused before it has given TVM any program to build.
+    (tmp_path / "early.py").write_text(f"{MODULE}Module = relax.transform.LegalizeOps()(Module)")
+    check = "check", "floor.json", "module.py", "early.py", "--json", "--device", "sim"
     done = command(tmp_path, *check, PYTHONPATH=str(copy))
     assert done.returncode == 1, done.stderr
-    assert [line["kind"] for line in json_lines(done.stdout)] == ["refusal", "refusal"]
+    lines = json_lines(done.stdout)
+    assert {(line["input"], line["kind"]) for line in lines} == {(n, "refusal") for n in check[1:4]}
+    assert all(f"made by TVM {PINNED}@" in line["signature"] for line in lines[:2])
     assert f"baseline: TVM {PINNED} " in done.stderr
 
     # The baseline has the change too, so it is no regression.
     done = command(tmp_path, *check, "--against", copy, PYTHONPATH=str(copy))
     assert done.returncode == 0, done.stderr
-    assert [line["verdict"] for line in json_lines(done.stdout)] == ["unsupported"] * 2
+    assert {line["verdict"] for line in json_lines(done.stdout)} == {"unsupported"}
