@@ -7,6 +7,8 @@ from fuzz.campaign.tasks import Source, try_cases
 from oracles.outcome import Baseline
 from tests.support import chain, json_lines, patched, tensor, tvm_fuzz
 from triage import files
+from triage.dedup.matching import Known
+from triage.pipeline import investigate
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +38,15 @@ def test_a_run_counts_what_the_change_has_mended(sandbox):
     records = [tried.record for tried in try_cases(sandbox, source, range(0, 32, 4))]
     assert {record.verdict for record in records if record.mended} == {"pass"}
     assert not any(record.introduced for record in records)
+
+
+def test_a_bug_of_the_baseline_in_the_same_case_does_not_hide_whose_the_failure_is(sandbox):
+    source = "import tvm\ntvm.relax.transform.LegalizeOps = lambda *_: 1 / 0"
+    setup, case = patched(source).but(against=Baseline()), chain(tensor((2, 0)), "negative")
+    failure = sandbox.judge(case, setup)
+    assert sandbox.judge(case, setup.baseline).symptom not in (None, failure.symptom)
+    [finding] = investigate(case, failure, setup, sandbox, Known(), others=0)
+    assert (finding.entry.change, finding.entry.baseline.verdict) == ("test.py", "pass")
 
 
 def test_a_baseline_that_does_not_exist_is_bad_input(tmp_path):

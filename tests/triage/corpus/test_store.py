@@ -155,6 +155,15 @@ def test_replay_holds_an_entry_to_its_record_else_its_status(status, recorded, n
     assert replayed(entry(status=status, outcomes=outcomes), now, Setup(), 0).change == change
 
 
+@pytest.mark.parametrize(
+    ("status", "recorded", "change"),
+    [("open", PASSES, "regression"), ("open", FAILS, "none"), ("fixed", FAILS, "regression")],
+)
+def test_a_changed_tvm_is_held_to_the_record_of_the_release_before_it(status, recorded, change):
+    bug = entry(status=status, outcomes=(Seen.of(recorded, STOCK),))
+    assert replayed(bug, FAILS.but(tvm="1@edited"), STOCK, 0, before="1").change == change
+
+
 def test_a_symptom_that_another_release_has_shown_is_no_other_finding():
     outcomes = Seen.of(FAILS, Setup()), Seen.of(FAILS_OTHERWISE.but(tvm="2"), Setup())
     assert replayed(entry(outcomes=outcomes), FAILS_OTHERWISE, Setup(), 0).change == "changed"
