@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from generators.case import Case
 from generators.inputs import sizes_of
 from generators.programs.onnx.parts import Part, Place, name_of
 from oracles.outcome import Outcome, Setup
-from oracles.simulator.faults import LEFT_OUT
+from oracles.simulator.faults import LEFT_OUT, UNCHECKED
 from triage.reports.document import counted
 
 # In operators. The simulator seldom gets through a larger one, so its parts do not wait for that.
@@ -43,8 +43,7 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
     if is_large := count > LARGE:
         note(f"{name}: {count} operators; checking it whole and in parts")
     judged = pool.submit(_judge_whole, case, checker.setup, is_large)
-    # A sample of the last kernel shows little of those before it.
-    if not is_large and judged.result().verdict == "pass" and not judged.result().is_sampled:
+    if not is_large and _is_final(judged.result()):
         yield pool.submit(checker.explain, case, judged.result()).result()
         return
     results = _Parts(pool, checker, case, name, judged).results()
@@ -52,7 +51,7 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
     whole = judged.result()
     if is_large:
         note(f"{name}: whole: {whole}")
-    yield from _distinct_bugs(results)
+    yield from (bugs := _distinct_bugs(results)).values()
     if not _is_explained(whole, results):
         is_open = whole.verdict in ("inconclusive", "unsupported")
         is_open |= whole.verdict == "pass" and whole.is_sampled
@@ -61,7 +60,9 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
             names = [
                 name_of([n]) for n in case.program.proto().graph.node if whole.node in n.output
             ]
-        yield pool.submit(checker.explain, case, outcome).result()._replace(nodes=names)
+        checked = pool.submit(checker.explain, case, outcome).result()
+        if _bug(checked) not in bugs:
+            yield checked._replace(nodes=names)
 
 
 def _judge_whole(sandbox: Sandbox, case: Case, setup: Setup, is_large: bool) -> Outcome:
@@ -125,6 +126,11 @@ class _Parts(NamedTuple):
         return self.checker.explain(sandbox, case, outcome)
 
 
+def _is_final(whole: Outcome) -> bool:
+    """A sample shows little of the earlier kernels, and a dry run may not reach the later ones."""
+    return whole.verdict == "pass" and not whole.is_sampled and UNCHECKED not in whole.message
+
+
 def _does_not_compile(outcome: Outcome) -> bool:
     is_early = outcome.symptom is not None and not outcome.symptom.needs_a_device
     return is_early or outcome.verdict == "unsupported"
@@ -138,15 +144,18 @@ def _is_explained(whole: Outcome, results: Sequence[_Result]) -> bool:
     return whole.verdict != "harness-error" and any(is_vague or f.shows(symptom) for f in failures)
 
 
-def _distinct_bugs(results: Sequence[_Result]) -> Iterable[Checked]:
+def _distinct_bugs(results: Sequence[_Result]) -> dict[str, Checked]:
     bugs: dict[str, Checked] = {}
     for part, each in sorted(results, key=lambda result: result.part.places[0]):
         if each.found or each.outcome.verdict == "harness-error":
-            finding = each.found[0].finding if each.found else None
-            key = (finding.known_as or finding.signature) if finding else each.outcome.message
-            first = bugs.setdefault(key, each)
+            first = bugs.setdefault(key := _bug(each), each)
             bugs[key] = first._replace(nodes=[*first.nodes, *part.names])
-    return bugs.values()
+    return bugs
+
+
+def _bug(checked: Checked) -> str:
+    finding = checked.found[0].finding if checked.found else None
+    return (finding.known_as or finding.signature) if finding else checked.outcome.message
 
 
 def _of_all_parts(whole: Outcome, results: Sequence[_Result]) -> tuple[Outcome, list[str]]:

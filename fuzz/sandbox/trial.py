@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ from oracles.reference import ORACLES
 from oracles.reference.oracle import Aids, Judgement
 from oracles.reference.tolerance import Effort
 from oracles.reference.widths import module_bounds
-from oracles.simulator.faults import LEFT_OUT, Fault, OutOfSteps, Unmodelled
+from oracles.simulator.faults import LEFT_OUT, UNCHECKED, Fault, OutOfSteps, Unmodelled
 from oracles.verdicts import Stage
 from triage.classify import symptoms
 from triage.classify.authorship import TVMS, Authorship
@@ -123,7 +124,7 @@ class Trial:
         execute(stages.run, f"{CASE_FILE} run", namespace)
 
         if self.setup.dry:
-            return self._with_dry_runs(Outcome(verdict="inconclusive", message="nothing was run"))
+            return self._with_dry_runs(Outcome(verdict="inconclusive"))
         try:
             outcome = self._run(feeds, output_types)
         except _Ended as ended:
@@ -151,7 +152,7 @@ class Trial:
             outcome = outcome.but(widths={len(judgements) - 1: widths})
         message = self._with_sizes(outcome.message) if outcome.symptom else outcome.message
         sample = run.remark if isinstance(run, large.SampledRuns) else ""
-        return outcome.but(message=_joined(message, sample), is_sampled=bool(sample))
+        return outcome.but(message=message, is_sampled=bool(sample)).remarking(sample)
 
     def _judgement(self, feed: Feed, outputs: Sequence[np.ndarray]) -> Judgement:
         unknown, judgement = [*map(large.is_unknown, outputs)], Judgement()
@@ -162,7 +163,7 @@ class Trial:
 
     def _with_dry_runs(self, outcome: Outcome) -> Outcome:
         """They include any run that was too long to finish."""
-        case, checked = self.case, []
+        case, remarks = self.case, defaultdict(list)
         if not self.simulator or "upload" not in self.namespace:
             return outcome
         unfinished = ({}, *case.reruns)[len(self.outputs) :] if case.may_sample else ()
@@ -172,11 +173,10 @@ class Trial:
             if isinstance(found, Fault) and (sizes in case.dry_runs or self._is_accepted()):
                 finding = from_fault(found, self.nvrtc.sources)
                 return finding.but(message=self._with_sizes(finding.message))
-            checked += [case.say(sizes)] * (found is True and sizes in case.dry_runs)
-        if checked and outcome.verdict == "pass":
-            limits = f"launch limits also hold at {' and at '.join(checked)}"
-            return outcome.but(message=_joined(outcome.message, limits))
-        return outcome
+            if sizes in case.dry_runs and (outcome.verdict == "pass" or self.setup.dry):
+                remarks["launch limits also hold" if found else UNCHECKED].append(case.say(sizes))
+        said = (f"{remark} at {' and at '.join(sizes)}" for remark, sizes in remarks.items())
+        return outcome.remarking(*said)
 
     def _with_sizes(self, message: str) -> str:
         """Of the run in hand, unless they are simply those of the inputs."""
@@ -269,10 +269,6 @@ def failure_of(
     if error is not None:
         raise error
     return raised and symptoms.from_raised(raised, stage, authorship)
-
-
-def _joined(*remarks: str) -> str:
-    return "; ".join(filter(None, remarks))
 
 
 def _check_inferred_types(case: Case, namespace: dict[str, Any]) -> None:

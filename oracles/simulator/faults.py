@@ -6,6 +6,7 @@ from typing import Literal
 Dim3 = tuple[int, int, int]
 Kind = Literal["launch", "memory", "race"]
 LEFT_OUT = "blocks that were left out of the sample"
+UNCHECKED = "launch limits could not be checked"
 
 
 @dataclass(eq=False)

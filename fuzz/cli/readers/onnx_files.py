@@ -19,7 +19,7 @@ from onnx import external_data_helper
 from pydantic import ValidationError
 
 from fuzz.cli.readers.onnx_names import with_plain_names
-from fuzz.cli.readers.onnx_sizes import Asked, OtherSizes, first_sizes
+from fuzz.cli.readers.onnx_sizes import Asked, OtherSizes, first_sizes, strict_watchers
 from fuzz.cli.readers.onnx_values import with_best_values, with_each_integer_fill
 from fuzz.feeds import FeedFile, feed_beside
 from generators import dtypes
@@ -27,7 +27,6 @@ from generators.case import Case
 from generators.inputs import MAX_ELEMENTS, Fill, Input, sizes_of
 from generators.programs.onnx import OnnxModel, dimensions
 from generators.programs.onnx.model import every_graph, every_node
-from generators.programs.onnx.runners import watchers
 from generators.programs.onnx.shapes import shapes_at
 from triage import files
 from triage.errors import BadInput, first_problem
@@ -243,7 +242,7 @@ def _made_inputs(
             with suppress(*(BadInput, ValidationError) * bool(n)):
                 yield from with_each_integer_fill(made(sizes))
 
-    for watch in watchers(model):
+    for watch in strict_watchers(model):
         for asked in (dims, {}) if dims.keys() & names else ({},):
             for inputs in choices(asked):
                 if watch({tensor.name: tensor.array() for tensor in inputs}) is None:

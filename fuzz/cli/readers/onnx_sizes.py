@@ -1,9 +1,11 @@
 """The sizes at which a model's named dimensions are tried."""
 
+import functools
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+import numpy as np
 import onnx
 
 from generators.case import Feed
@@ -28,6 +30,7 @@ _MOST_ELEMENTS = 2**24
 _LARGE = 2**17
 # A size that makes a larger value is one that nobody uses.
 _MOST_BYTES = 2**32
+_WINDOWED = ("AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool")
 
 
 def first_sizes(model: onnx.ModelProto, declared: Collection[str], asked: Asked) -> Iterator[Sizes]:
@@ -45,6 +48,30 @@ def first_sizes(model: onnx.ModelProto, declared: Collection[str], asked: Asked)
     return itertools.islice(distinct.values(), _MOST_FIRSTS)
 
 
+def strict_watchers(model: onnx.ModelProto) -> Iterator[Watcher]:
+    """onnxruntime takes a window that is larger than its input, for which ONNX has no result."""
+    shapes = {tensor.name: tuple(tensor.dims) for tensor in model.graph.initializer}
+    nodes = [node for node in model.graph.node if node.op_type in _WINDOWED]
+
+    def strictly(watch: Watcher, feed: Feed) -> Feed | None:
+        if (values := watch(feed)) is None:
+            return None
+        known = shapes | {name: array.shape for name, array in values.items()}
+        return None if any(_overhangs(node, known) for node in nodes) else values
+
+    return (functools.partial(strictly, watch) for watch in watchers(model))
+
+
+def _overhangs(node: onnx.NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> bool:
+    given = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    if given.get("ceil_mode") or given.get("auto_pad", b"").startswith(b"SAME"):
+        return False
+    extents = shapes[node.input[0]][2:]
+    kernel = np.array(given.get("kernel_shape") or shapes[node.input[1]][2:])
+    pads = np.reshape(given.get("pads", (0, 0)), (2, -1)).sum(0)
+    return bool(((kernel - 1) * given.get("dilations", 1) >= pads + extents).any())
+
+
 class OtherSizes:
     """For a model whose first run has these inputs. Its reference says which sizes it takes."""
 
@@ -53,7 +80,7 @@ class OtherSizes:
         self.names = dimensions.free(self.own)
         feed = {tensor.name: tensor.array() for tensor in inputs}
         # onnx.reference runs much that is not valid, so it has a say only where it is alone.
-        able = ((watch, values) for watch in watchers(model) if (values := watch(feed)))
+        able = ((watch, values) for watch in strict_watchers(model) if (values := watch(feed)))
         found: tuple[Watcher, Feed] = next(able, (lambda feed: None, {}))
         self.watch, self.first = found
         self._tried: dict[tuple[int, ...], bool] = {}

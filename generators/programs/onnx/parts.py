@@ -76,7 +76,9 @@ def _runs(case: Case[StoredModel], model: onnx.ModelProto) -> list[_Run]:
         for sizes, values in zip(({}, *case.reruns), watched, strict=True)
     ]
     for sizes in case.dry_runs:
-        runs.append(_Run(own | sizes, shapes_at(model, case.inputs, sizes).values, is_dry=True))
+        # A shape that depends on the data stays as it was.
+        shapes = runs[0].values | shapes_at(model, case.inputs, sizes).values
+        runs.append(_Run(own | sizes, shapes, is_dry=True))
     # One build cannot give a value two ranks, so only the whole model can be judged at such a size.
     ranks = {name: array.ndim for name, array in runs[0].values.items()}
     return [run for run in runs if ranks.items() <= {(n, a.ndim) for n, a in run.values.items()}]

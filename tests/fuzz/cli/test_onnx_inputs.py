@@ -13,7 +13,8 @@ NEGATE = "(float[a, b] x) => (float[a, b] y) { y = Neg(x) }"
 TIED = "(float[a, 2] x, float[b, 2] z) => (float[?, ?] y) { y = Concat<axis=1>(x, z) }"
 IN_FOURS = "(float[n] x) => (float[?, 4] y) <int64[2] s = {-1, 4}> { y = Reshape(x, s) }"
 DICTATED = "(float[a, b] x) => (float[a] y) <float[5] w = {1, 2, 3, 4, 5}> { y = MatMul(x, w) }"
-POOLED = "(float[1, 1, n] x) => (float[1, 1, ?] y) { y = MaxPool<kernel_shape=[2]>(x) }"
+POOLED = "(float[1, 1, n] x) => (float[1, 1, ?] y) { y=MaxPool<kernel_shape=[4],strides=[4]>(x) }"
+SLICED = "(float[n] x) => (float[?] y) <int64[1] a = {1}, int64[1] b = {9}> { y = Slice(x, a, b) }"
 SQUARED = "(float[n, 1] x) => (float[n, n] y) { t = Transpose(x)  y = MatMul(x, t) }"
 
 
@@ -43,7 +44,8 @@ def runs(case):
         (TIED, "a=3, b=3; a=37, b=37; a=1, b=1", "a=131072, b=131072"),
         (IN_FOURS, "n=4; n=36", "n=131072"),
         (DICTATED, "a=3, b=5; a=1, b=5; a=37, b=5", "a=131072, b=5"),
-        (POOLED, "n=3; n=37", "n=131072"),
+        (POOLED, "n=4; n=37", "n=131072"),
+        (SLICED, "n=3; n=37", "n=131072"),
         (SQUARED, "n=3; n=1; n=37", "n=32768"),
     ],
 )
