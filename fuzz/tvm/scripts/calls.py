@@ -116,9 +116,9 @@ class Calls:
         # A kernel's inputs are among its results, and what its outputs held before does not count.
         key = (subject, *map(id, [*seen.got, *(() if subject.is_kernel else seen.arrays or ())]))
         if key not in self._results:
-            changed = [*map(tensors.differences, seen.got, before)]
-            whole = [np.broadcast_to(True, each.shape) for each in seen.got]
-            self._results[key] = seen.number, changed if subject.is_kernel else whole
+            changed = map(tensors.differences, seen.got, before)
+            whole = (np.broadcast_to(True, each.shape) for each in seen.got)
+            self._results[key] = seen.number, [*(changed if subject.is_kernel else whole)]
         number, written = self._results[key]
         if self._spoiled and self._spoiled[:2] == (subject.name, number):
             for leaf, mask in zip(results, written, strict=True):

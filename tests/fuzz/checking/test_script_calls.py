@@ -103,6 +103,12 @@ def test_one_tensor_may_be_both_input_and_output(outcomes, change, expected):
     assert str(*outcomes(text)) == expected
 
 
+def test_a_result_may_be_of_any_form(outcomes):
+    text = GRAPH.replace("R.floor(x)", "(R.concat([x, x]), R.shape_of(x), (R.argmax(x),))")
+    [outcome] = outcomes(text + MACHINE + CALL)
+    assert (outcome.verdict, outcome.compared) == ("pass", 10)
+
+
 def test_the_users_options_reach_its_build(run):
     [program] = run(BUILDS, arch="sm_75", config={"tirx.disable_cse_tir": True})[1].programs
     assert program.case.build.arch == "sm_75"
