@@ -122,6 +122,9 @@ class Harness(Service):
             self.step = name
             self.on_stage("compile" if name else "reference")
 
+        # It would take minutes to find that out. Reduction may leave a case that it can run.
+        if failure.is_sampled and failure.symptom and failure.symptom.kind != "launch":
+            return Diagnosis(doubt="it is too large for the interpreter")
         self.device.begin(case.build.arch)
         self.nvrtc.begin(case.build.arch)
         # TVM may have left a pass context or a builder open.

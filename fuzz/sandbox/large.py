@@ -24,11 +24,12 @@ class SampledRuns:
 
     def __call__(self, arrays: Sequence[np.ndarray], results: object) -> list[np.ndarray]:
         self._gpu.renew(may_sample=True)
-        with _replacing(self._namespace, download=self._masked):
-            outputs = list(self._namespace["run"](arrays, results))
-        self._run += self._gpu.blocks_run
-        self._skipped += self._gpu.blocks_skipped
-        return outputs
+        try:
+            with _replacing(self._namespace, download=self._masked):
+                return list(self._namespace["run"](arrays, results))
+        finally:
+            self._run += self._gpu.blocks_run
+            self._skipped += self._gpu.blocks_skipped
 
     @property
     def remark(self) -> str:

@@ -125,16 +125,24 @@ class Trial:
 
         if self.setup.dry:
             return self._with_dry_runs(Outcome(verdict="inconclusive"))
+        sampled = None
+        if self.simulator and case.may_sample and "download" in namespace:
+            sampled = large.SampledRuns(self.simulator.gpu, namespace)
         try:
-            outcome = self._run(feeds, output_types)
+            outcome = self._run(sampled or namespace["run"], feeds, output_types)
         except _Ended as ended:
             outcome = ended.outcome
+        if sampled and sampled.remark:
+            outcome = outcome.but(is_sampled=True).remarking(sampled.remark)
         return outcome if outcome.symptom else self._with_dry_runs(outcome)
 
-    def _run(self, feeds: Sequence[Feed], output_types: Sequence[object]) -> Outcome:
-        case, judgements, run = self.case, [], self.namespace["run"]
-        if self.simulator and case.may_sample and "download" in self.namespace:
-            run = large.SampledRuns(self.simulator.gpu, self.namespace)
+    def _run(
+        self,
+        run: Callable[..., list[np.ndarray]],
+        feeds: Sequence[Feed],
+        output_types: Sequence[object],
+    ) -> Outcome:
+        case, judgements = self.case, []
         for sizes, feed, results in zip(({}, *case.reruns), feeds, output_types, strict=True):
             self.sizes = sizes
             with self._stage("run"):
@@ -150,9 +158,9 @@ class Trial:
         if self.setup.trace and outcome.mismatch and case.program.oracle != "numpy":
             widths = [Input.of("width", each.stored_width) for each in judgements[-1].expected]
             outcome = outcome.but(widths={len(judgements) - 1: widths})
-        message = self._with_sizes(outcome.message) if outcome.symptom else outcome.message
-        sample = run.remark if isinstance(run, large.SampledRuns) else ""
-        return outcome.but(message=message, is_sampled=bool(sample)).remarking(sample)
+        return (
+            outcome.but(message=self._with_sizes(outcome.message)) if outcome.symptom else outcome
+        )
 
     def _judgement(self, feed: Feed, outputs: Sequence[np.ndarray]) -> Judgement:
         unknown, judgement = [*map(large.is_unknown, outputs)], Judgement()

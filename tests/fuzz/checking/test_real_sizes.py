@@ -54,8 +54,7 @@ def test_a_sample_shows_a_bug_of_the_last_block_or_of_the_real_size(
 ):
     setup = patched(SHORT + in_cuda(pattern, bug))
     outcome = sandbox.judge(read(LAYER + "{ y = MatMul(x, w) }"), setup)
-    assert outcome.symptom.kind == kind
-    assert outcome.is_sampled or kind == "memory"
+    assert (outcome.symptom.kind, outcome.is_sampled) == (kind, True)
 
 
 def test_a_node_that_no_sample_can_judge_is_named(read, check):
