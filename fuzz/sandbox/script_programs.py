@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from fuzz.devices.sim import SimDevice
 from fuzz.feeds import FeedFile
 from fuzz.sandbox.messages import Call, Checkable
@@ -81,11 +83,26 @@ class Programs:
             raise CannotFeed(
                 f"it calls {min(needed)}, which is neither in the module nor registered"
             )
-        chooser, made = Chooser(meaning, feed), list[tuple[Case, Choice]]()
+
+        def declines(arrays: list[np.ndarray]) -> bool:
+            if "assert" not in listing:
+                return False
+            self._build(subject, case := case_of(meaning.program, subject, arrays))
+            return _is_its_own_check(
+                self._called(subject, program, Call(case, []), arrays), listing
+            )
+
+        chooser, made = Chooser(meaning, feed, declines), list[tuple[Case, Choice]]()
         for choice in chooser.choices(dims):
             case = meaning.case(choice.arrays, is_given=choice.source != MADE)
             self._build(subject, case)
-            program = self._with_call(subject, program, case, choice)
+            label = _said(choice.sizes) * (not subject.failure)
+            call = Call(case, [], choice.source, label, is_guess=choice.is_guess)
+            call = self._called(subject, program, call, choice.arrays)
+            if isinstance(call.got, Outcome) and _is_its_own_check(call, listing):
+                why = f"the program declines these inputs ({call.got.message})"
+                call = call._replace(got=Outcome(verdict="inconclusive", message=why))
+            program = program._replace(calls=[*program.calls, call])
             if subject.failure or self._witness.device.is_spent:
                 return program
             made.append((case, choice))
@@ -94,20 +111,18 @@ class Programs:
             subject, program, *made[0], [n for n in names if n not in chooser.fixed]
         )
 
-    def _with_call(
-        self, subject: Subject, program: Checkable, case: Case, choice: Choice
-    ) -> Checkable:
-        call = Call(case, subject.failure or [], choice.source, is_guess=choice.is_guess)
-        if not subject.failure:
-            call = call._replace(label=_said(choice.sizes))
-            self._witness.note(
-                program._replace(case=case, calls=[*program.calls, call], is_in_hand=True)
-            )
-            self._witness.on_stage("run")
-            seen = self._calls.by_us(subject, choice.arrays)
-            self._witness.on_stage("reference")
-            call = call._replace(got=seen.got, checks=seen.checks)
-        return program._replace(calls=[*program.calls, call])
+    def _called(
+        self, subject: Subject, program: Checkable, call: Call, arrays: list[np.ndarray]
+    ) -> Call:
+        if subject.failure:
+            return call._replace(got=subject.failure)
+        self._witness.note(
+            program._replace(case=call.case, calls=[*program.calls, call], is_in_hand=True)
+        )
+        self._witness.on_stage("run")
+        seen = self._calls.by_us(subject, arrays)
+        self._witness.on_stage("reference")
+        return call._replace(got=seen.got, checks=seen.checks)
 
     def _with_limits(
         self, subject: Subject, program: Checkable, case: Case, first: Choice, names: Sequence[str]
@@ -148,6 +163,15 @@ class Programs:
         else:
             subject.library, subject.symbol = library_of(namespace["executable"]), "main"
         witness.on_stage("reference")
+
+
+def _is_its_own_check(call: Call, listing: str) -> bool:
+    """It has failed at run time, in the words of one of the module's assertions."""
+    got = call.got
+    if not (isinstance(got, Outcome) and got.symptom and got.symptom.stage == "run"):
+        return False
+    words = got.message.partition(": ")[2].strip()
+    return bool(words) and any("assert" in line and words in line for line in listing.splitlines())
 
 
 def _said(sizes: dict[str, int]) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,11 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, meaning: Meaning, feed: FeedFile | None) -> None:
+    def __init__(
+        self, meaning: Meaning, feed: FeedFile | None, declines: Callable[[list[np.ndarray]], bool]
+    ) -> None:
+        """`declines` says whether the program's own checks, which the interpreter skips, fail."""
+        self._declines = declines
         self._meaning, self._signature = meaning, meaning.subject.signature
         imported, count = meaning.subject.past.imported, len(self._signature.parameters)
         weights = imported.weights if imported and len(imported.weights) <= count else ()
@@ -96,8 +100,7 @@ class Chooser:
                 continue
             seen.append(small)
             if self._suits(choice := self._best(fed, sizes, extent), fed):
-                # The interpreter passes over a kernel's own checks of its sizes.
-                yield choice._replace(is_guess="assert " in self._meaning.program.listing)
+                yield choice
             elif first.flaws.is_refused and not first.flaws.is_faulted:
                 yield choice._replace(is_guess=True)
 
@@ -134,6 +137,8 @@ class Chooser:
         return best
 
     def _flaws(self, arrays: list[np.ndarray]) -> Flaws:
+        if self._declines(arrays):
+            return Flaws(is_refused=True, is_faulted=False, undefined=0, is_infinite=False)
         meant = self._meaning.interpreted(arrays) if self._is_interpreted else OutOfSteps()
         self._is_interpreted = not isinstance(meant, OutOfSteps)
         values, outputs = (

@@ -50,6 +50,17 @@ class Module:
     assert (each.outcome.verdict, each.inputs) == ("pass", "made (n=37)")
 
 
+@pytest.mark.parametrize(
+    ("dims", "expected"),
+    [({}, ("pass", "made (n=64)")), ({"n": (5,)}, ("inconclusive", "made (n=5)"))],
+)
+def test_a_kernels_own_check_of_its_size_is_no_finding(checked, dims, expected):
+    [each] = checked(
+        ROWS.replace("    for", '    assert n % 4 == 0, "by fours"\n    for'), dims=dims
+    )
+    assert (each.outcome.verdict, each.inputs) == expected
+
+
 def test_a_size_beyond_the_declared_bound_is_refused(run):
     with pytest.raises(BadInput, match="n=21 is beyond"):
         run(BOUNDED, dims={"n": (21,)})
