@@ -90,7 +90,8 @@ class _Parts(NamedTuple):
             shorter = set[Place]()
             for each in self._checked(chains):
                 # It is several kernels, and each of them lies within a shorter chain.
-                if re.search(f"{LEFT_OUT}|{_NOT_ALONE}", each.outcome.message):
+                is_split = _NOT_ALONE in each.outcome.message and each.part.places[0][2:]
+                if is_split or LEFT_OUT in each.outcome.message:
                     shorter |= {end for p in each.part.places if p[2:] for end in (p[:-1], p[1:])}
                 else:
                     results.append(each)

@@ -13,6 +13,7 @@ from generators.inputs import MADE_EXTENT, MAX_ELEMENTS, Input, sizes_of
 from generators.programs.onnx import dimensions
 from generators.programs.onnx.runners import Watcher, watchers
 from generators.programs.onnx.shapes import shapes_at
+from generators.programs.onnx.undefined import undefined_share
 
 Sizes = dict[str, int]
 Asked = Mapping[str, tuple[int, ...]]
@@ -140,16 +141,21 @@ class OtherSizes:
         return dimensions.completed(self.own, {n: (self.own | sizes)[n] for n in self.names})
 
     def _taken(self, changes: Sizes, *, is_asked: bool = False) -> Sizes | None:
-        """All the sizes, if the model takes them. We choose none that empties an output."""
+        """All the sizes, if the model takes them."""
         if (sizes := self._completed(changes)) is None:
             return None
         if any(math.prod(tensor.shape_at(sizes)) > MAX_ELEMENTS for tensor in self.inputs):
             return None
         if (key := (*sizes.values(), is_asked)) not in self._tried:
             values = self.watch({tensor.name: tensor.resized(sizes) for tensor in self.inputs})
-            self._tried[key] = values is not None and (is_asked or not self._is_emptied(values))
+            self._tried[key] = values is not None and (is_asked or self._is_sound(values))
         return sizes if self._tried[key] else None
 
-    def _is_emptied(self, values: Feed) -> bool:
+    def _is_sound(self, values: Feed) -> bool:
+        """No output has become empty, and nothing undefined, as repeated indices would be."""
         names = {output.name for output in self.model.graph.output} & self.first.keys()
-        return any(self.first[name].size and not values[name].size for name in names)
+        if any(self.first[name].size and not values[name].size for name in names):
+            return False
+        return (
+            not undefined_share(self.model, values) or undefined_share(self.model, self.first) > 0
+        )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import onnx
@@ -11,6 +11,7 @@ from generators import dtypes
 from generators.case import Feed
 from generators.inputs import Fill, Input
 from generators.programs.onnx.runners import Watcher
+from generators.programs.onnx.undefined import share_of, undefined_share
 
 Inputs = tuple[Input, ...]
 
@@ -22,22 +23,6 @@ _REAL = [Fill(mode="real", low=low, high=high) for low, high in _RANGES]
 # A few elements that are not finite cost little, and the wider range finds more.
 _SHARE_FORGIVEN = 0.1
 _MOST_TRIES = 64
-
-
-def _is_cast_out_of_range(operands: Sequence[np.ndarray], result: np.ndarray) -> np.ndarray:
-    least, greatest = dtypes.limits(result.dtype.name)
-    whole = np.trunc(operands[0].astype("float64"))
-    is_within = (whole >= least) & (whole <= greatest)
-    return np.asarray(~is_within & dtypes.is_float(operands[0].dtype.name))
-
-
-# Where an operator's integer result is one that C leaves undefined.
-_UNDEFINED: dict[str, Callable[[Sequence[np.ndarray], np.ndarray], np.ndarray]] = {
-    **dict.fromkeys(("Cast", "CastLike"), _is_cast_out_of_range),
-    **dict.fromkeys(("Div", "Mod"), lambda operands, _: operands[1] == 0),
-    "BitShift": lambda operands, result: operands[1] >= 8 * result.itemsize,
-    "Pow": lambda operands, _: operands[1] < 0,
-}
 
 
 def with_each_integer_fill(inputs: Inputs) -> list[Inputs]:
@@ -67,8 +52,11 @@ def _changes(inputs: Inputs) -> Iterator[tuple[list[int], Fill]]:
     floats = [n for n, tensor in enumerate(inputs) if dtypes.is_float(tensor.dtype)]
     integers = [n for n, tensor in enumerate(inputs) if tensor.dtype in dtypes.INTEGERS]
     singles = [[n] for kind in (floats, integers) if len(kind) > 1 for n in kind]
+    # The indices of a scatter must all differ, and lie within some extent.
+    extents = sorted({n for tensor in inputs for n in tensor.shape if n > 1})
+    whole = [*_WHOLE, *(Fill(mode="count", low=0, high=n - 1) for n in extents)]
     for group in filter(None, (floats, integers, *singles)):
-        yield from ((group, fill) for fill in (_REAL if group[0] in floats else _WHOLE))
+        yield from ((group, fill) for fill in (_REAL if group[0] in floats else whole))
 
 
 def _filled(inputs: Inputs, group: Sequence[int], fill: Fill) -> Inputs:
@@ -77,24 +65,10 @@ def _filled(inputs: Inputs, group: Sequence[int], fill: Fill) -> Inputs:
 
 def _flaws(model: onnx.ModelProto, values: Feed) -> tuple[float, float]:
     """How much is undefined, and how much is NaN anywhere or infinite in an output."""
-    graph, undefined = model.graph, 0.0
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        result = values.get(node.output[0]) if node.op_type in _UNDEFINED else None
-        if result is not None and result.dtype.name in dtypes.INTEGERS:
-            operands = [
-                onnx.numpy_helper.to_array(weights[name]) if name in weights else values[name]
-                for name in node.input
-            ]
-            undefined += _share(_UNDEFINED[node.op_type](operands, result))
-    outputs = {output.name for output in graph.output}
+    outputs = {output.name for output in model.graph.output}
     shares = (
-        _share(~np.isfinite(array) if name in outputs else np.isnan(array))
+        share_of(~np.isfinite(array) if name in outputs else np.isnan(array))
         for name, array in values.items()
         if dtypes.is_float(array.dtype.name)
     )
-    return undefined, sum(share for share in shares if share > _SHARE_FORGIVEN)
-
-
-def _share(marks: np.ndarray) -> float:
-    return np.count_nonzero(marks) / max(np.size(marks), 1)
+    return undefined_share(model, values), sum(share for share in shares if share > _SHARE_FORGIVEN)

@@ -103,3 +103,16 @@ def test_a_model_that_kills_its_reference_does_not_kill_the_command(read):
     }"""
     with pytest.raises(OutOfScope, match="its reference dies"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("operator", "indices", "updates"),
+    [("ScatterElements<axis=1>", "n, 3", "n, 3"), ("ScatterND", "n, 1", "n, 5")],
+)
+def test_no_run_scatters_twice_to_one_element(read, operator, indices, updates):
+    case = read(f"""(float[n, 5] x, int64[{indices}] i, float[{updates}] u) => (float[n, 5] y) {{
+        y = {operator}(x, i, u)
+    }}""")
+    for feed in case.feeds():
+        [y] = run_either(case.program.proto(), feed | {"x": feed["x"] * 0})
+        assert np.count_nonzero(y) == feed["u"].size
