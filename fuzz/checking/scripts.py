@@ -118,7 +118,7 @@ def check_script(
     outcomes, ending = list[Outcome](), result.ending
     has_several = len(futures) + bool(ending) > 1
     for program, future in zip(result.programs, futures, strict=True):
-        outcomes += (call.got for call in program.calls if isinstance(call.got, Outcome))
+        outcomes += (c.got for c in program.calls if c.place and isinstance(c.got, Outcome))
         for checked in future.result():
             outcomes.append(checked.outcome)
             name = ", ".join(filter(None, [program.name, checked.program]))

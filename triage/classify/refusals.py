@@ -90,6 +90,8 @@ _RULES = (
     # A user's kernel breaks a rule of the lowering, which names a class for some of them.
     Refusal(message=_FORBIDS, file=_LOWERING, when=all),
     Refusal("ValueError", file=r"src/(s_tir|tirx)/transform/", when=all),
+    # Some passes leave no frame of the file that has raised it.
+    Refusal("InternalError", _FORBIDS, "compile", file=r"tvm/ir/transform\.py", when=all),
     # A user's module does not suit a pass that they chose.
     Refusal(message=_FORBIDS, file="src/relax/transform/", when=_is_users, outside=_PIPELINES),
     # A user makes IR that TVM forbids. With any other class, that is the script's own error.
@@ -119,7 +121,7 @@ def is_deliberate(raised: Raised) -> bool:
     if last is None or last.owner != "tvm":
         return False
     is_raise = last.code.startswith("raise ") and _class_of(raised) in last.code
-    return last.is_native or is_raise or raised.type == "AssertionError"
+    return last.is_native or is_raise or raised.type in ("AssertionError", "InternalError")
 
 
 def _class_of(raised: Raised) -> str:

@@ -127,6 +127,7 @@ CHECK = "Check failed: (loop->only_child != nullptr) is false: "
         (PASS, "Nested scopes are not supported", [USERS, DRAWN]),
         (PASS, f"{CHECK}A scope must be inside a loop", [USERS]),
         (PASS, "data type int3 not supported yet", [USERS, DRAWN, TVMS]),
+        ("/opt/env/site-packages/tvm/ir/transform.py", "Cannot lower this store", [USERS]),
         (PASS, CHECK, []),
         (PASS, f"{CHECK}It expects flat buffers. Has FlattenBuffer been run?", []),
         (PASS, "Cannot find the buffer of x", []),
