@@ -13,6 +13,7 @@ from generators.inputs import Fill, Input, spell_out
 Axis = tuple[int, int]
 # More pairs than this would spend the budget on edits that seldom stay valid.
 _PAIRS_TRIED = 15
+_LONG = 256
 _CAPS = (2, 5, 33)
 _PLAIN_DATA = (Fill(mode="ones"), Fill(mode="count", low=1, high=8), Fill(mode="whole"))
 _PLAIN_DTYPES = ("float32", "int32")
@@ -85,7 +86,9 @@ def cap_extents(case: Case) -> Iterator[Case]:
 
 def shrink_extents(case: Case) -> Iterator[Case]:
     for extent, group in _axis_groups(case):
-        for size in sorted({1, 2, 3, extent // 2, extent * 3 // 4, extent - 1}):
+        # Steps of one would spend the whole budget on a real model's extent.
+        last = extent - 1 if extent <= _LONG else extent * 15 // 16
+        for size in sorted({1, 2, 3, extent // 2, extent * 3 // 4, last}):
             if 0 < size < extent:
                 yield _taking(case, group, range(size))
         if extent > 1:
