@@ -69,7 +69,7 @@ def measure(regression, against):
         for file, each in zip(names, regression.cases, strict=True):
             (folder / file).write_text(files.to_json(each))
         options = ["--patch", patch.name, "--corpus", corpus, "--save", "--json", "--jobs", 1]
-        lines = json_lines(tvm_fuzz("check", *names, *options, *against, cwd=folder))
+        lines = json_lines(tvm_fuzz("check", "--fixes", *names, *options, *against, cwd=folder))
         seconds = time.monotonic() - start
         made = new_entries(corpus)
     by_input = {line.get("input"): line.get("id") for line in lines}

@@ -163,6 +163,9 @@ def _searched(
         step = next((each.step for each in history.snapshots if function in each.scheduled), Step())
         if step.name.startswith("dlight "):
             return Diagnosis(step=step)
+        if case.dry_runs:
+            # The search would run its inputs, which are not of the size that fails.
+            return _BEYOND_A_LIMIT
     snapshots, search = history.snapshots, Search(case, history.snapshots, failure.symptom)
     right, wrong = boundary = search.boundary()
     quirk = search.quirk(boundary, failure.mismatch) if failure.mismatch else ""

@@ -14,6 +14,7 @@ from oracles.outcome import Symptom
 from triage.blame import steps
 from triage.blame.steps import Diagnosis
 
+_LARGE = "more than one block"
 EMPTY = "an empty tensor"
 # A known bug that has no quirk to predict it, since it only ever crashes, in many ways.
 COMPUTED_SHAPE = "an operator is given a tensor whose shape is computed at run time"
@@ -106,13 +107,15 @@ _TRAITS: dict[str, Callable[[Input], bool]] = {
     "a narrow float": lambda tensor: tensor.dtype in ("float16", "bfloat16", *dtypes.FLOAT8),
     "float64": lambda tensor: tensor.dtype == "float64",
     "an extreme value": _has_extreme,
-    "more than one block": lambda tensor: tensor.size > MAX_THREADS,
+    _LARGE: lambda tensor: tensor.size > MAX_THREADS,
 }
 
 
 def not_needed(case: Case) -> list[str]:
     """The traits that a failing case does without."""
-    return [name for name, holds in _TRAITS.items() if not any(map(holds, case.inputs))]
+    lacking = [name for name, holds in _TRAITS.items() if not any(map(holds, case.inputs))]
+    # A dry run has sizes far beyond those of the inputs.
+    return [name for name in lacking if not (case.dry_runs and name == _LARGE)]
 
 
 def without_rank(operators: Iterable[str]) -> set[str]:

@@ -13,7 +13,9 @@ def shrinkers_for(first: Case[Any]) -> Shrinkers:
     def is_valid(case: Case[Any]) -> bool:
         """Recorded values are those of one module, on one set of inputs."""
         is_same = (case.program.text, case.inputs) == (first.program.text, inputs)
-        return is_same or case.program.recorded is None
+        # A dry run that is made real takes minutes for each edit that mends it.
+        has_grown = sum(t.size for t in case.inputs) > sum(t.size for t in inputs)
+        return (is_same or case.program.recorded is None) and not has_grown
 
     inputs = first.explicit().inputs
     structure = (forget_values, drop_steps, drop_annotations, text.drop_statements)
@@ -106,7 +108,8 @@ def shrink_numbers(case: Case[Any]) -> Iterator[Case]:
             for number in written:
                 number.value = size
             inputs = tuple(
-                Input.of(t.name, tensors.cut(t.array(), extent, size)) for t in case.inputs
+                Input.of(t.name, tensors.cut(t.array(), extent, size), symbols=t.symbols)
+                for t in case.inputs
             )
             yield (text.with_tree(case, tree) if written else case).but(inputs=inputs)
         for number in written:
