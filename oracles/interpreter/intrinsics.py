@@ -58,8 +58,7 @@ class Intrinsics(Evaluator):
         return [self.value(node, lanes) for node in nodes]
 
     def _math(self, node: Node, name: str, args: Sequence[Node], lanes: Lanes, in_c: bool) -> Val:
-        if (function := math_function(name, in_c=in_c)) is None:
-            raise Unmodelled(f"the intrinsic {name}")
+        name, function = math_function(name, in_c=in_c)
         function = self.machine.semantics.function(name, type_of(node), function)
         return applied(
             lambda *arrays: convert(function(*(a.astype(float) for a in arrays)), type_of(node)),

@@ -21,11 +21,12 @@ _ROWS = {
     "FloorDiv": "floor_divide",
     "FloorMod": "floor_mod",
     "pow": "power",
+    **dict.fromkeys(("Mod", "fmod"), "mod"),
     **{name: name for name in ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tan", "tanh")},
     "sigmoid": "sigmoid",
 }
 _ROUNDED_ONCE = ("Add", "Sub", "Mul", "Cast", SUM)
-_EXACT = {"Mod", "Min", "Max", "EQ", "NE", "LT", "LE", "GT", "GE", "fmod", "fmin", "fmax"}
+_EXACT = {"Min", "Max", "EQ", "NE", "LT", "LE", "GT", "GE", "fmin", "fmax"}
 _EXACT |= {"floor", "ceil", "trunc", "rint", "round", "nearbyint", "abs", "fabs", "copysign"}
 # A sum in a narrow type errs at random by this many roundings at each term. For all to err one way
 # would leave nothing of a long sum to compare.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from generators import dtypes
+from oracles.simulator.faults import Unmodelled
 
 
 class Type(NamedTuple):
@@ -130,10 +131,10 @@ _MATH: dict[str, Callable[..., np.ndarray]] = {
 _C_MATH = _MATH | {"round": lambda x: np.trunc(x + np.copysign(0.5, x))}
 
 
-def math_function(name: str, *, in_c: bool) -> Callable[..., np.ndarray] | None:
-    """Over float64. CUDA has each under several names, such as `__expf` and `hexp`."""
-    if not in_c:
-        return _MATH.get(name)
-    name = name.lstrip("_")
-    names = name, name.removesuffix("f"), name.removeprefix("h")
-    return next((_C_MATH[each] for each in names if each in _C_MATH), None)
+def math_function(name: str, *, in_c: bool) -> tuple[str, Callable[..., np.ndarray]]:
+    """Its plain name, and itself over float64. CUDA has others, such as `__expf` and `hexp`."""
+    bare, table = name.lstrip("_"), _C_MATH if in_c else _MATH
+    for each in (bare, bare.removesuffix("f"), bare.removeprefix("h")) if in_c else (name,):
+        if each in table:
+            return each, table[each]
+    raise Unmodelled(f"the intrinsic {name}")

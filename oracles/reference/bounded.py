@@ -66,6 +66,9 @@ def _around_first(said: Said, feed: Feed, aids: Aids, effort: Effort) -> list[Ex
     def near() -> list[Expected]:
         # A reference works a narrow type out in float32.
         error = max(2 * said.roundoff, _OWN_ROUNDINGS * min(said.roundoff, _FLOAT32))
+        if said.widths and own is not None:
+            scale = error / unfollowed_error(said.roundoff)
+            return [e.widened(scale * w) for e, w in zip(said.centre, said.widths, strict=True)]
         return conditioned(said.centre, rerun, feed, error, said.variants())
 
     own = aids.module_bounds(feed, effort, said.roundoff) if said.is_as_compiled else None

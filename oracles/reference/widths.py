@@ -55,7 +55,7 @@ def nudged(run: Run, effort: Effort) -> list[Expected]:
 def module_bounds(
     forms: Iterable[Functions], case: Case, feed: Feed, effort: Effort, roundoff: float
 ) -> list[Expected] | None:
-    """By the first of a module's `forms` that the interpreter can run.
+    """By the first of a module's `forms` that bounds most of its outputs.
 
     A module that names a narrower float than its program, whose `roundoff` this is, has none: to
     lose precision must not widen the bounds.
@@ -77,8 +77,12 @@ def module_bounds(
     def is_too_narrow(dtype: str) -> bool:
         return dtype in ("float16", "bfloat16") and dtypes.unit_roundoff(dtype) > roundoff
 
+    found = None
     with contextlib.suppress(OutOfSteps):
         for functions in forms:
             with contextlib.suppress(Unmodelled):
-                return nudged(run_on(functions), effort)
-    return None
+                found = nudged(run_on(functions), effort)
+                # An operator's row leaves open what its formula settles, such as an overflow.
+                if 2 * sum(e.left_out.sum() for e in found) <= sum(e.left_out.size for e in found):
+                    break
+    return found

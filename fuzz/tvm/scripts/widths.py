@@ -10,6 +10,7 @@ from generators import dtypes
 from generators.case import Case, Feed
 from generators.inputs import Input
 from generators.programs.module import Module, Recorded
+from oracles.compare import compare
 from oracles.reference import bounded
 from oracles.reference.by_meaning import centre_of
 from oracles.reference.tolerance import QUICK, Effort
@@ -28,14 +29,16 @@ def with_widths(
     values, [feed], roundoff = case.program.recorded, case.feeds(), bounded.roundoff_of(case)
     if values is None or not any(dtypes.is_float(each.dtype) for each in values.outputs):
         return case
-    if module_bounds(forms_of(stored), case, feed, QUICK, roundoff) is not None:
+    own = module_bounds(forms_of(stored), case, feed, QUICK, roundoff)
+    # Otherwise they differ by the reference's own rounding, or by a bug.
+    if own is not None and not compare(own, [each.array() for each in values.outputs]):
         return case
 
     def rerun(other: Feed) -> list[np.ndarray] | None:
         again = ask([*other.values()])
         return [each.array() for each in again.outputs] if again else None
 
-    centre, forms = centre_of(values), () if stored is original else forms_of(original)
+    centre, forms = centre_of(values), () if own or stored is original else forms_of(original)
     expected = module_bounds(forms, case, feed, _EFFORT, roundoff)
     if [each.nominal.shape for each in expected or ()] != [each.nominal.shape for each in centre]:
         expected = bounded.unfollowed(bounded.Said((), centre, roundoff, rerun), feed)

@@ -182,3 +182,21 @@ def test_a_failure_of_the_script_itself_names_its_cure(checked):
     text = f"from tvm.s_tir import dlight as dl\n{empty}\nwith {target}:\n{steps}"
     [each] = checked(text, STOCK, Checker)
     assert (each.outcome.symptom.kind, each.mended_by) == ("crash", ["empty_loops"])
+
+
+def test_a_reference_that_rounds_more_than_the_module_raises_no_alarm(outcomes):
+    [outcome] = outcomes("""
+@R.function
+def main(x: R.Tensor((4, 96), "float16")):
+    wide = R.astype(x, "float32")
+    return R.astype(wide - R.mean(wide, axis=[1], keepdims=True), "float16")
+
+def reference(x):
+    return x - x.mean(1, keepdims=True)
+
+target = tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
+vm = relax.VirtualMachine(tvm.compile(tvm.IRModule({"main": main}), target), tvm.cuda())
+x = np.random.RandomState(0).uniform(0.9, 1.1, (4, 96)).astype("float16")
+vm["main"](tvm.runtime.tensor(x, tvm.cuda()))
+""")
+    assert outcome.verdict == "pass"
