@@ -1,6 +1,7 @@
 """An ONNX model as plain data."""
 
 import base64
+import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -17,6 +18,11 @@ def _is_base64(text: str) -> str:
     return text
 
 
+@functools.lru_cache(1)
+def _decoded(text: str) -> bytes:
+    return base64.b64decode(text)
+
+
 class StoredModel(Program):
     # The serialised ModelProto, in base64.
     model: Annotated[str, AfterValidator(_is_base64)]
@@ -28,7 +34,7 @@ class StoredModel(Program):
     def proto(self) -> "onnx.ModelProto":
         import onnx  # It takes a while to import.
 
-        return onnx.load_from_string(base64.b64decode(self.model))
+        return onnx.load_from_string(_decoded(self.model))
 
 
 def every_graph(graph: "onnx.GraphProto") -> list["onnx.GraphProto"]:

@@ -29,13 +29,17 @@ onnxruntime.set_default_logger_severity(4)
 
 
 def _with_onnxruntime(model: onnx.ModelProto) -> _Loaded:
+    return _session(model.SerializeToString())
+
+
+# An oracle runs one model on many feeds, and loading it takes most of the time.
+@functools.lru_cache(1)
+def _session(model: bytes) -> _Loaded:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda feed: session.run(None, {i.name: feed[i.name] for i in session.get_inputs()})
 
 
