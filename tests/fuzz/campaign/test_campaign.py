@@ -133,7 +133,7 @@ def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_p
     assert result(tmp_path, done.stdout) == result(*undisturbed)
 
 
-def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
+def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next_like_it(tmp_path):
     (tmp_path / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
     with started(tmp_path, *RUN, "--jobs", "1") as process:
         wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(tmp_path)))
@@ -143,19 +143,8 @@ def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next(tmp_path):
     assert summary["pending"] > 0
     assert not sandboxes(tmp_path)
 
-    done = tvm_fuzz(
-        "run",
-        "--family",
-        "zero-extent",
-        "--seed",
-        1,
-        "--cases",
-        1,
-        "--jobs",
-        1,
-        "--json",
-        cwd=tmp_path,
-    )
+    later = "run --family zero-extent --seed 1 --cases 1 --jobs 1 --patch bug.py --json"
+    done = tvm_fuzz(*later.split(), cwd=tmp_path)
     [summary] = json_lines(done.stdout)
     assert any("no_such_type" in row["signature"] for row in summary["findings"] if row["new"])
     assert not list(tmp_path.glob("corpus/.pending/*"))
