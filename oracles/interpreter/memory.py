@@ -128,8 +128,13 @@ class Buffer:
     def of(cls, array: np.ndarray, dtype: str = "", *, on_device: bool = False) -> "Buffer":
         buffer = cls.new(array.shape, dtype or array.dtype.name, on_device=on_device)
         flat = array.astype(dtypes.unpacked_dtype(array.dtype.name)).ravel()
-        buffer.pointer.storage.write(buffer._everywhere(), Val(flat), buffer.type)
-        buffer.pointer.storage.is_defined = True
+        storage = buffer.pointer.storage
+        if buffer.type.bits < 8:
+            storage.write(buffer._everywhere(), Val(flat), buffer.type)
+        else:  # A real model's weights are too many to address one by one.
+            storage.data.view(buffer.type.numpy)[: flat.size] = convert(flat, buffer.type)
+            storage.written[: flat.size * buffer.type.bits // 8] = 0xFF
+        storage.is_defined = True
         return buffer
 
     def take(self, rows: np.ndarray) -> "Buffer":
@@ -140,7 +145,11 @@ class Buffer:
 
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         """Its elements, and which of them were never written."""
-        array, undefined = self.pointer.storage.read(self._everywhere(), self.type)
+        storage = self.pointer.storage
+        if storage.is_defined and self.type.bits >= 8 and not self.pointer.bits.any():
+            whole = storage.data.view(self.type.numpy)[: math.prod(self.shape)]
+            return whole.reshape(self.shape).copy(), np.zeros(self.shape, bool)
+        array, undefined = storage.read(self._everywhere(), self.type)
         undefined = np.zeros(array.shape, bool) if undefined is None else undefined
         return array.reshape(self.shape), undefined.reshape(self.shape)
 
