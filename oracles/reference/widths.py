@@ -55,21 +55,24 @@ def nudged(run: Run, effort: Effort) -> list[Expected]:
 def module_bounds(
     forms: Iterable[Functions], case: Case, feed: Feed, effort: Effort, roundoff: float
 ) -> list[Expected] | None:
-    """By the first of a module's `forms` that bounds most of its outputs.
+    """By the first of a module's `forms` that the interpreter can run.
 
-    A module that names a narrower float than its program, whose `roundoff` this is, has none: to
-    lose precision must not widen the bounds.
+    A poor formula must not widen the bounds. So a module has none if it overflows into most of its
+    outputs, or names a narrower float than its program, whose `roundoff` this is.
     """
     arrays = [feed[tensor.name] for tensor in case.inputs if not tensor.constant]
     calling, layout = case.program.calling, case.program.handling.layout
+    is_undefined = False
     budget = _QUICK_STEPS if effort == QUICK else BUDGET
 
     def run_on(functions: Functions) -> Run:
         def run(semantics: Semantics) -> tuple[Machine, Sequence[Output]]:
+            nonlocal is_undefined
             machine = Machine(functions, semantics=semantics, steps_left=budget)
             outputs = interpret(machine, calling, arrays, layout=layout)
             if any(map(is_too_narrow, machine.floats)):
                 raise Unmodelled("a narrower float than the program's")
+            is_undefined |= any(each.undefined.any() for each in outputs)
             return machine, outputs
 
         return run
@@ -77,12 +80,14 @@ def module_bounds(
     def is_too_narrow(dtype: str) -> bool:
         return dtype in ("float16", "bfloat16") and dtypes.unit_roundoff(dtype) > roundoff
 
-    found = None
     with contextlib.suppress(OutOfSteps):
         for functions in forms:
             with contextlib.suppress(Unmodelled):
                 found = nudged(run_on(functions), effort)
-                # An operator's row leaves open what its formula settles, such as an overflow.
-                if 2 * sum(e.left_out.sum() for e in found) <= sum(e.left_out.size for e in found):
-                    break
-    return found
+                return found if is_undefined or not _is_mostly_unbounded(found) else None
+    return None
+
+
+def _is_mostly_unbounded(outputs: Sequence[Expected]) -> bool:
+    masks = [each.left_out for each in outputs if dtypes.is_float(each.dtype)]
+    return bool(2 * sum(map(np.sum, masks)) > sum(map(np.size, masks)))

@@ -172,3 +172,11 @@ def test_a_long_narrow_sum_is_within_its_bound_in_any_number_of_lanes(dtype, len
             errors = [float(in_lanes(terms, lanes)) - total.array for lanes in (1, 2, 8, 32, 64)]
             # The samples' range is widened by half on each side.
             assert np.abs(errors).max() <= 2 * total.error
+
+
+def test_a_formula_that_overflows_where_the_model_does_not_is_wrong(sandbox):
+    text = """(float16[1, 1, 128] x, float16[1] s, float16[1] b) => (float16[1, 1, 128] y) {
+        y = InstanceNormalization(x, s, b) }"""
+    ones = [tensor([1], "float16", name) for name in "sb"]
+    case = model(text, tensor([[range(0, 512, 4)]], "float16"), *ones)
+    assert kind(sandbox.judge(case, STOCK)) == "wrong-result"
