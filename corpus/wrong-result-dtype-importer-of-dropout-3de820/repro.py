@@ -99,9 +99,13 @@ try:
         return [array for item in result for array in flatten(item)]
 
 
+    vm = None
+
+
     def run(arrays, results):
+        global vm
         # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
         return flatten(vm["main"](*map(upload, arrays)))
 
 

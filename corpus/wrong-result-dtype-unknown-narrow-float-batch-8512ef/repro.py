@@ -133,7 +133,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((1, 1), 1.0, 'float16'), np.full((1, 1), 0.02199999988079071, 'float32'), np.full((1, 1), 0.02199999988079071, 'float32')),
+        (np.full((1, 1), 1.0, 'float16'), 0, 0),
     ])
 except Exception:
     report = traceback.format_exc()

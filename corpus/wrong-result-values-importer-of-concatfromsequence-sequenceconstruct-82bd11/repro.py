@@ -136,7 +136,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.array([1.0, 1.0, 1.0, 0.0], 'float32'), np.array([0.00055, 0.00055, 0.00055, 5e-05], 'float32'), np.array([0.00055, 0.00055, 0.00055, 5e-05], 'float32')),
+        (np.array([1.0, 1.0, 1.0, 0.0], 'float32'), np.array([0.0, 0.0, 3.8146973e-06, 2.3509887e-38], 'float32'), np.array([0.0, 0.0, 3.8146973e-06, 2.3509887e-38], 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

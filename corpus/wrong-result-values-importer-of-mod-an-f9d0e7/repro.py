@@ -99,9 +99,13 @@ try:
         return [array for item in result for array in flatten(item)]
 
 
+    vm = None
+
+
     def run(arrays, results):
+        global vm
         # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
         return flatten(vm["main"](*map(upload, arrays)))
 
 
@@ -126,7 +130,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((), 1.0, 'float32'), np.full((), 0.0005499999970197678, 'float32'), np.full((), 0.0005499999970197678, 'float32')),
+        (np.full((), 1.0, 'float32'), np.full((), 0.00048828125, 'float32'), np.full((), 0.00048828125, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

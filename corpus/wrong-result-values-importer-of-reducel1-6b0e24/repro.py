@@ -129,7 +129,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((), 0.32994115352630615, 'float32'), np.full((), 0.00021497058332897723, 'float32'), np.full((), 0.00021497058332897723, 'float32')),
+        (np.full((), 0.32994115352630615, 'float32'), np.full((), 6.293128080869792e-07, 'float32'), np.full((), 6.293128080869792e-07, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

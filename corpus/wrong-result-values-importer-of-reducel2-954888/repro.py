@@ -129,7 +129,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((), 0.5125296711921692, 'float32'), np.full((), 0.000306264846585691, 'float32'), np.full((), 0.000306264846585691, 'float32')),
+        (np.full((), 0.5125296711921692, 'float32'), np.full((), 9.77572767624224e-07, 'float32'), np.full((), 9.77572767624224e-07, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

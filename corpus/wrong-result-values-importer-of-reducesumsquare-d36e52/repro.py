@@ -129,7 +129,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((), 4.0, 'float32'), np.full((), 0.002199999988079071, 'float32'), np.full((), 0.002199999988079071, 'float32')),
+        (np.full((), 4.0, 'float32'), np.full((), 7.62939453125e-06, 'float32'), np.full((), 7.62939453125e-06, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

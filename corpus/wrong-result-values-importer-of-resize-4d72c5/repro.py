@@ -131,7 +131,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((1, 1, 1, 1), 1.0, 'float32'), np.full((1, 1, 1, 1), 0.0005499999970197678, 'float32'), np.full((1, 1, 1, 1), 0.0005499999970197678, 'float32')),
+        (np.full((1, 1, 1, 1), 1.0, 'float32'), np.full((1, 1, 1, 1), 3.814697265625e-06, 'float32'), np.full((1, 1, 1, 1), 3.814697265625e-06, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

@@ -99,9 +99,13 @@ try:
         return [array for item in result for array in flatten(item)]
 
 
+    vm = None
+
+
     def run(arrays, results):
+        global vm
         # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
         return flatten(vm["main"](*map(upload, arrays)))
 
 
@@ -125,7 +129,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.array([1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0], 'float32').reshape((1, 8, 1, 1)), np.array([0.0009, 0.0014, 0.0019, 0.0024, 0.0029, 0.0034, 0.0039, 0.0044], 'float32').reshape((1, 8, 1, 1)), np.array([0.0009, 0.0014, 0.0019, 0.0024, 0.0029, 0.0034, 0.0039, 0.0044], 'float32').reshape((1, 8, 1, 1))),
+        (np.array([1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0], 'float32').reshape((1, 8, 1, 1)), np.array([0.0, 7.6293945e-06, 1.1444092e-05, 1.5258789e-05, 1.9073486e-05, 2.2888184e-05, 2.670288e-05, 0.0], 'float32').reshape((1, 8, 1, 1)), np.array([0.0, 7.6293945e-06, 1.1444092e-05, 1.5258789e-05, 1.9073486e-05, 2.2888184e-05, 2.670288e-05, 0.0], 'float32').reshape((1, 8, 1, 1))),
     ])
 except Exception:
     report = traceback.format_exc()

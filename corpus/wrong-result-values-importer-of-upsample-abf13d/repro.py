@@ -129,7 +129,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.array([1.0, 1.0, 1.0, 2.0, 2.0, 2.0], 'float32').reshape((1, 1, 1, 6)), np.array([0.0006, 0.0006, 0.0006, 0.0011, 0.0011, 0.0011], 'float32').reshape((1, 1, 1, 6)), np.array([0.0006, 0.0006, 0.0006, 0.0011, 0.0011, 0.0011], 'float32').reshape((1, 1, 1, 6))),
+        (np.array([1.0, 1.0, 1.0, 2.0, 2.0, 2.0], 'float32').reshape((1, 1, 1, 6)), np.array([0.0, 0.0, 3.8146973e-06, 0.0, 0.0, 0.0], 'float32').reshape((1, 1, 1, 6)), np.array([0.0, 0.0, 3.8146973e-06, 0.0, 0.0, 0.0], 'float32').reshape((1, 1, 1, 6))),
     ])
 except Exception:
     report = traceback.format_exc()

@@ -99,9 +99,13 @@ try:
         return [array for item in result for array in flatten(item)]
 
 
+    vm = None
+
+
     def run(arrays, results):
+        global vm
         # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
         return flatten(vm["main"](*map(upload, arrays)))
 
 
@@ -127,7 +131,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((1, 1, 1, 1), 0.5, 'float32'), np.full((1, 1, 1, 1), 0.0003000000142492354, 'float32'), np.full((1, 1, 1, 1), 0.0003000000142492354, 'float32')),
+        (np.full((1, 1, 1, 1), 0.5, 'float32'), np.full((1, 1, 1, 1), 2.86102294921875e-06, 'float32'), np.full((1, 1, 1, 1), 2.86102294921875e-06, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

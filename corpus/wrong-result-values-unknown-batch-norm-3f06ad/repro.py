@@ -100,9 +100,13 @@ try:
         return [array for item in result for array in flatten(item)]
 
 
+    vm = None
+
+
     def run(arrays, results):
+        global vm
         # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
         return flatten(vm["main"](*map(upload, arrays)))
 
 
@@ -130,7 +134,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((1,), 0.10000002384185791, 'float32'), np.full((1,), 0.00010000001202570274, 'float32'), np.full((1,), 0.00010000001202570274, 'float32')),
+        (np.full((1,), 0.10000002384185791, 'float32'), np.full((1,), 3.844500042760046e-07, 'float32'), np.full((1,), 3.844500042760046e-07, 'float32')),
     ])
 except Exception:
     report = traceback.format_exc()

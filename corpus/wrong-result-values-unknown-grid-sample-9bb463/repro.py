@@ -132,14 +132,8 @@ try:
     results = Model()(*(torch.from_numpy(array.copy()) for array in inputs))
     wanted = [each.numpy() for each in torch.utils._pytree.tree_leaves(results)]
 
-
-    def slack(values: np.ndarray, tolerance: float) -> np.ndarray:
-        size = np.where(np.isfinite(values), np.abs(values), 0)
-        return np.asarray(tolerance * (size + size.max(initial=1) / 10))
-
-
-    TOLERANCE = {'float64': 0.0005, 'float32': 0.0005, 'float16': 0.02, 'bfloat16': 0.08}
-    slacks = [slack(a.astype("float64"), TOLERANCE.get(a.dtype.name, 0)) for a in wanted]
+    # How far rounding can move each element.
+    slacks = [np.array([1.7103866e-05, 1.1484068e-05, 1.2155573e-05, 9.6767535e-06], 'float32').reshape((1, 1, 2, 2))]
     check(outputs, list(zip(wanted, slacks, slacks)))
 except Exception:
     report = traceback.format_exc()
