@@ -14,8 +14,8 @@ from triage.blame.experiments import Blame
 from triage.blame.steps import PTXAS
 from triage.corpus.folders import FORMAT, Status
 
-# Format 2 only adds fields that have defaults, so a file of format 1 is read as one of format 2.
-Format = Annotated[Literal[1, 2], AfterValidator(lambda _: FORMAT)]
+# Each format only adds fields that have defaults, so an earlier file is read as one of the latest.
+Format = Annotated[Literal[1, 2, 3], AfterValidator(lambda _: FORMAT)]
 
 
 class Seen(Frozen):
@@ -49,7 +49,7 @@ class Seen(Frozen):
 
 
 class Entry(Frozen):
-    format: Format = 2
+    format: Format = 3
     id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
     title: str
     status: Status = "new"

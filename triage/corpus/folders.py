@@ -9,7 +9,7 @@ from triage.errors import BadInput
 
 Status = Literal["new", "open", "fixed", "ignored", "duplicate"]
 
-FORMAT = 2
+FORMAT = 3
 ENTRY_FILE = "entry.json"
 _IN_WHEEL = Path(__file__).parents[1] / "known"
 SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "corpus"

@@ -16,7 +16,7 @@ _CUPY_FAILURES, _CUPY_FAILING_SHARE = 5, 0.1
 class Settings(Frozen):
     """`run.json`. With the journal, it is all that resuming needs."""
 
-    format: Format = 2
+    format: Format = 3
     tvm_fuzz: str
     started: str
     seed: int

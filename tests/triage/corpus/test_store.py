@@ -193,5 +193,5 @@ def test_the_switches_of_blames_experiments_are_read_and_never_written(tmp_path)
     own(folder).update(name, lambda each: each.but(note="mine"))
     new = json.loads((folder / name / "entry.json").read_text())
     assert set(new["found_with"]) == {"tvm", "fixes", "patches", "device", "against"}
-    assert (old["format"], new["format"], new["case"]) == (1, 2, old["case"])
+    assert (old["format"], new["format"], new["case"]) == (1, 3, old["case"])
     assert own(folder).get(name) == own(stored).get(name).but(note="mine")
