@@ -13,7 +13,7 @@ from fuzz.sandbox.messages import Request, Service
 from fuzz.sandbox.pool import Pool
 from generators.case import Case
 from generators.inputs import sizes_of
-from generators.programs.onnx.parts import Part, Place, name_of
+from generators.programs.onnx.parts import Part, Place, place_behind
 from oracles.outcome import Outcome, Setup
 from oracles.simulator.faults import LEFT_OUT, UNCHECKED
 from triage.reports.document import counted
@@ -46,20 +46,21 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
     if not is_large and _is_final(judged.result()):
         yield pool.submit(checker.explain, case, judged.result()).result()
         return
-    results = _Parts(pool, checker, case, name, judged).results()
+    results = (parts := _Parts(pool, checker, case, name, judged)).results()
 
-    whole = judged.result()
+    whole, names = judged.result(), list[str]()
     if is_large:
         note(f"{name}: whole: {whole}")
+    if whole.symptom and whole.node and not _is_explained(whole, results):
+        # The importer may have lost track of a shape some nodes earlier.
+        node, place = place_behind(case, whole.node)
+        results += parts.checked([p._replace(names=[node]) for p in parts.cut([place])])
+        names = [node]
     yield from (bugs := _distinct_bugs(results)).values()
     if not _is_explained(whole, results):
         is_open = whole.verdict in ("inconclusive", "unsupported")
         is_open |= whole.verdict == "pass" and whole.is_sampled
-        outcome, names = _of_all_parts(whole, results) if is_open else (whole, [])
-        if whole.symptom and whole.node:
-            names = [
-                name_of([n]) for n in case.program.proto().graph.node if whole.node in n.output
-            ]
+        outcome, names = _of_all_parts(whole, results) if is_open else (whole, names)
         checked = pool.submit(checker.explain, case, outcome).result()
         if _bug(checked) not in bugs:
             yield checked._replace(nodes=names)
@@ -81,28 +82,28 @@ class _Parts(NamedTuple):
     whole: Future[Outcome]
 
     def results(self) -> list[_Result]:
-        parts = self._cut()
-        results = self._checked([part for part in parts if len(part.places[0]) == 1])
+        parts = self.cut()
+        results = self.checked([part for part in parts if len(part.places[0]) == 1])
         wrong = {place[0] for each in results if each.outcome.symptom for place in each.part.places}
         # A chain that holds a wrong node would only show that bug again.
         chains = [part for part in parts if part.places[0][1:] and not wrong & {*part.places[0]}]
         while chains:
             shorter = set[Place]()
-            for each in self._checked(chains):
+            for each in self.checked(chains):
                 # It is several kernels, and each of them lies within a shorter chain.
                 is_split = _NOT_ALONE in each.outcome.message and each.part.places[0][2:]
                 if is_split or LEFT_OUT in each.outcome.message:
                     shorter |= {end for p in each.part.places if p[2:] for end in (p[:-1], p[1:])}
                 else:
                     results.append(each)
-            chains = self._cut(sorted(shorter)) if shorter else []
+            chains = self.cut(sorted(shorter)) if shorter else []
         return results
 
-    def _cut(self, places: Sequence[Place] = ()) -> list[Part]:
+    def cut(self, places: Sequence[Place] = ()) -> list[Part]:
         request = Request(self.checker.setup, Service.parts, self.case, places)
         return list(self.pool.submit(Sandbox.call, request).result())
 
-    def _checked(self, parts: Sequence[Part]) -> list[_Result]:
+    def checked(self, parts: Sequence[Part]) -> list[_Result]:
         futures = [self.pool.submit(self._check, part) for part in parts]
         said = time.monotonic()
         for done, _ in enumerate(as_completed(futures), 1):

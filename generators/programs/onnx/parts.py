@@ -58,7 +58,21 @@ def parts_of(case: Case[StoredModel], places: Sequence[Place] = ()) -> list[Part
     return [*map(cutter.part, forms.values())]
 
 
-def name_of(nodes: Sequence[onnx.NodeProto]) -> str:
+def place_behind(case: Case[StoredModel], result: str) -> tuple[str, Place]:
+    """The name of the node that gives this result, and its place with all that its shapes need."""
+    model = case.program.proto()
+    nodes, values = model.graph.node, shapes_at(model, case.inputs, {}).values
+    last = next(n for n, node in enumerate(nodes) if result in node.output)
+    kept, needed = [last], {*operands(nodes[last])} - {""}
+    for n in reversed(range(last)):
+        results = [values.get(name) for name in needed.intersection(nodes[n].output)]
+        if any(a is None or not dtypes.is_float(a.dtype.name) or not a.ndim for a in results):
+            kept.insert(0, n)
+            needed.update(filter(None, operands(nodes[n])))
+    return _name([nodes[last]]), tuple(kept)
+
+
+def _name(nodes: Sequence[onnx.NodeProto]) -> str:
     return f"{nodes[0].name or nodes[0].output[0]} ({' → '.join(n.op_type for n in nodes)})"
 
 
@@ -144,7 +158,7 @@ class _Cutter:
         )
 
     def part(self, places: list[Place]) -> Part:
-        names = [name_of([self.model.graph.node[n] for n in place]) for place in places]
+        names = [_name([self.model.graph.node[n] for n in place]) for place in places]
         nodes = self._nodes(places[0])
         passed = [name for name in _used(nodes) if name in self.varying]
         if not self.first.keys() >= {*_used(nodes)} or any(

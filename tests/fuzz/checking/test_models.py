@@ -5,7 +5,7 @@ import pytest
 
 from fuzz.checking.checker import Checker
 from fuzz.checking.models import check_model
-from generators.programs.onnx.parts import parts_of
+from generators.programs.onnx.parts import parts_of, place_behind
 from tests.support import STOCK
 from triage.corpus.store import Corpus
 from triage.dedup.matching import Known
@@ -49,6 +49,16 @@ def test_a_part_keeps_its_symbols_its_sizes_and_what_computes_its_shape(read):
     [doubled] = negate.cases
     assert [feed["c"].shape for feed in doubled.feeds()] == [(6, 8), (2, 8), (74, 8)]
     assert [doubled.inputs[0].shape_at(sizes) for sizes in doubled.dry_runs] == [(2**18, 8)]
+
+
+def test_the_place_behind_a_node_has_the_integers_that_lead_to_it(read):
+    case = read("""(float[n] x) => (int64[?] y) <int64 zero = {0}, int64 one = {1}> {
+        a = Exp(x)  n = Size(a)  r = Range(zero, n, one)  s = Shape(r)  e = Expand(r, s)  y = Neg(e)
+    }""")
+    name, place = place_behind(case, "e")
+    [part] = parts_of(case, [place])
+    assert name == "e (Expand)"
+    assert part.cases[0].describe() == "ONNX Size → Range → Shape → Expand(float32[n0=3])"
 
 
 @pytest.mark.parametrize(
