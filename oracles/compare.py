@@ -144,7 +144,7 @@ def compare(expected: Sequence[Expected], arrays: Sequence[np.ndarray]) -> Misma
             return Mismatch(
                 what="values",
                 output=output,
-                summary=f"{wrong.sum()} of {wrong.size} elements of output {output} differ",
+                summary=f"{wrong.sum()} of {np.ma.count(actual)} elements of output {output} differ",
                 first=tuple(
                     _difference(wanted, actual, tuple(index))
                     for index in np.argwhere(wrong)[:_ELEMENTS_SHOWN].tolist()

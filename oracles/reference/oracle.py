@@ -59,6 +59,7 @@ def conclude(
     if mismatch := compare(expected, outputs):
         other = compare(forgiving := forgiving_nan(), outputs)
         compared = sum(int((~each.left_out).sum()) for each in expected)
+        compared = min(compared, sum(int(np.ma.count(each)) for each in outputs) or compared)
         held_to = forgiving if other else expected
         return Judgement(tuple(by), compared, other or mismatch, not other, expected=held_to)
     pairs = list(zip(expected, outputs, strict=True))
