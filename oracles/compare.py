@@ -139,12 +139,12 @@ def compare(expected: Sequence[Expected], arrays: Sequence[np.ndarray]) -> Misma
         if actual.dtype.name != dtypes.unpacked_dtype(wanted.dtype):
             types = f"{actual.dtype.name}, not {wanted.dtype}"
             return Mismatch(what="dtype", output=output, summary=f"output {output} is {types}")
-        wrong, actual = wanted.wrong(actual), np.asarray(actual)
+        wrong, count, actual = wanted.wrong(actual), np.ma.count(actual), np.asarray(actual)
         if wrong.any():
             return Mismatch(
                 what="values",
                 output=output,
-                summary=f"{wrong.sum()} of {np.ma.count(actual)} elements of output {output} differ",
+                summary=f"{wrong.sum()} of {count} elements of output {output} differ",
                 first=tuple(
                     _difference(wanted, actual, tuple(index))
                     for index in np.argwhere(wrong)[:_ELEMENTS_SHOWN].tolist()

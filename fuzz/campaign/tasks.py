@@ -87,7 +87,9 @@ def _judged(sandbox: Sandbox, case: Case, setup: Setup) -> Outcome:
         return sandbox.judge(case, setup)
     quick = sandbox.judge(case, setup.but(impatient=True))
     if quick.verdict not in ("finding", "harness-error"):
-        return quick.but(route="quick")
+        return quick
+    if quick.route == "own":
+        return quick.but(route="confirmed")
     own = sandbox.judge(case, setup.but(quick=False))
     route = "confirmed" if own.shows(quick.symptom) else "own"
     # A sandbox reports each part that is reached only once.

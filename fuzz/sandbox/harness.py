@@ -103,6 +103,7 @@ class Harness(Service):
         except Exception as error:
             raised = Raised.of(error)
             outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
+            outcome = outcome.but(route="quick" if setup.quick else "own")
         # A worker that lacks a fix is for one experiment.
         self.is_spent |= bool(setup.without_fixes) or case.program.calling == "script"
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent

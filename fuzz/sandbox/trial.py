@@ -71,6 +71,7 @@ class Trial:
         # The module before any schedule or pass, and the case's build for llvm.
         self._as_defined: Any = None
         self._on_llvm: dict[str, Any] = {}
+        self._meant: tuple[object, Sequence[Output] | Exception] | None = None
 
     def outcome(self) -> Outcome:
         arch = self.case.build.arch
@@ -85,6 +86,8 @@ class Trial:
         return outcome.but(
             kernels=tuple(dict.fromkeys(re.findall(r"\w+_kernel\w*(?=\()", cuda))),
             launches=self.device.launches,
+            # The routes part only where there are kernels.
+            route="quick" if self.setup.quick and cuda else "own",
             forms=tuple(sorted(forms_in(cuda, arch))),
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
@@ -202,7 +205,8 @@ class Trial:
         return self.oracle.accepts(case, self._aids())
 
     def _aids(self) -> Aids:
-        return Aids(self._run_on_llvm, self.device.cupy, self._interpret, self._module_bounds)
+        given = self._run_on_llvm, self.device.cupy, self._interpret, self._module_bounds
+        return Aids(*given, is_hurried=self.setup.quick)
 
     def _module_bounds(self, feed: Feed, effort: Effort, roundoff: float) -> list[Expected] | None:
         forms = () if self._as_defined is None else forms_of(self._as_defined)
@@ -213,7 +217,12 @@ class Trial:
             return Unmodelled("a module that does not parse")
         program, arrays = self.case.program, self._arguments(feed)
         layout, is_strict = program.handling.layout, program.may_be_invalid
-        return interpreted(self.namespace["Module"], layout, arrays, is_strict=is_strict)
+        # A drawn program is interpreted to accept it, and again to judge it.
+        key = [(each.shape, each.tobytes()) for each in arrays]
+        if self._meant is None or self._meant[0] != key:
+            meant = interpreted(self.namespace["Module"], layout, arrays, is_strict=is_strict)
+            self._meant = key, meant
+        return self._meant[1]
 
     def _run_on_llvm(self, feed: Feed) -> list[np.ndarray] | str:
         try:

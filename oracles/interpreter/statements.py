@@ -287,6 +287,7 @@ def _reducing_threads(realize: Node, bound: dict[Node, str]) -> tuple[str, ...]:
     return tuple({tag for variable, tag in bound.items() if variable in used})
 
 
+@lru_cache(_REMEMBERED)
 def _reduced_by_threads(body: Node) -> set[Node]:
     """The buffers that a reduction over threads writes."""
     bound = {_binding(each)[0]: "" for each in body.walk() if _is_binding(each)}

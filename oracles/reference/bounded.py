@@ -127,8 +127,8 @@ def bounds(said: Said, feed: Feed, aids: Aids, forgive_nan: bool) -> Sequence[Ex
 
 
 def judge(said: Said, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
-    is_large = sum(each.nominal.size for each in said.centre) > _LARGE
-    if is_large and not any(compare(said.centre, each) for each in (outputs, *said.others)):
+    is_hurried = aids.is_hurried or sum(each.nominal.size for each in said.centre) > _LARGE
+    if is_hurried and not any(compare(said.centre, each) for each in (outputs, *said.others)):
         return conclude(said.by, said.centre, outputs, list, feed)
     for effort in (QUICK, THOROUGH):
         expected = _around_first(said, feed, aids, effort)

@@ -28,7 +28,7 @@ def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> 
     by = ["numpy", *opinions]
 
     try:
-        for effort in (QUICK, THOROUGH):
+        for effort in (*[NOMINAL] * aids.is_hurried, QUICK, THOROUGH):
             expected = expect(program, feed, effort)
             agreed = not any(any(map(_disputes, expected, other)) for other in opinions.values())
             if agreed and compare(expected, outputs) is None:

@@ -14,10 +14,10 @@ from oracles.interpreter.machine import Machine
 from oracles.interpreter.quirks import QUIRKS
 from oracles.interpreter.relax import Observer
 from oracles.outcome import Symptom
-from oracles.reference import ORACLES
+from oracles.reference import ORACLES, bounded
 from oracles.reference.oracle import DROPS_NAN, Aids
-from oracles.reference.tolerance import THOROUGH, Effort
-from oracles.reference.widths import module_bounds, nudged
+from oracles.reference.tolerance import Effort
+from oracles.reference.widths import module_bounds
 from oracles.simulator.faults import OutOfSteps, Unmodelled
 from triage.blame.steps import LEGALISATION, Snapshot
 
@@ -48,6 +48,7 @@ class Search:
         self.has_empty_launch = False
         is_race = symptom is None or (symptom.kind == "race" and "global" in symptom.message)
         self.machine = partial(Machine, sees_global_races=is_race)
+        self.aids = Aids(module_bounds=self._module_bounds)
         self.bounds, self.expected = cache(self._bounds), cache(self._expected)
         self.signs_at = cache(lambda position: self.signs(snapshots[position]))
 
@@ -83,8 +84,8 @@ class Search:
 
     def _bounds(self, run: int) -> Sequence[Expected] | None:
         is_of_nan = self.symptom is not None and self.symptom.message == DROPS_NAN
-        oracle, aids = ORACLES[self.case.program.oracle], Aids(module_bounds=self._module_bounds)
-        return oracle.bounds(self.case, self.runs[run][0], not is_of_nan, aids)
+        oracle = ORACLES[self.case.program.oracle]
+        return oracle.bounds(self.case, self.runs[run][0], not is_of_nan, self.aids)
 
     def _module_bounds(self, feed: Feed, effort: Effort, roundoff: float) -> list[Expected] | None:
         legalised = [each for each in self.snapshots if each.step.name == LEGALISATION]
@@ -95,8 +96,9 @@ class Search:
         if (bounds := self.bounds(run)) is not None:
             return bounds
         # A script means what its module does as it is given.
-        first = self.snapshots[0]
-        return nudged(lambda semantics: self.run(first, run, semantics=semantics), THOROUGH)
+        centre = [Expected.of(*each) for each in self.run(self.snapshots[0], run)[1]]
+        said = bounded.Said((), centre, bounded.roundoff_of(self.case))
+        return bounded.bounds(said, self.runs[run][0], self.aids, forgive_nan=False)
 
     def boundary(self) -> Boundary:
         """Raises `OutOfSteps`."""
