@@ -237,6 +237,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                 result = self._ask(Order(request, HANG_FACTOR * limit))
         if isinstance(result, Death):
             result = self._labelled(_post_mortem(result, setup), setup)
+            result = result.but(route="quick" if setup.quick else "own")
         if result.card_arch:
             result = result.but(card_arch=case.build.arch_on(result.card_arch))
         if result.verdict in ("finding", "harness-error"):

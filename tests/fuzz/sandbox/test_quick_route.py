@@ -53,8 +53,9 @@ def test_a_source_that_needs_the_real_headers_gets_them(sandbox):
     assert (record.verdict, record.quick) == ("pass", True)
 
 
-def test_a_failure_of_the_quick_route_alone_is_no_finding(sandbox):
-    record = tried(sandbox, patched("import tvm_ffi\ntvm_ffi.load_module = None")).record
+@pytest.mark.parametrize("broken", ["None", "lambda *given, **more: os.abort()"])
+def test_a_failure_of_the_quick_route_alone_is_no_finding(sandbox, broken):
+    record = tried(sandbox, patched(f"import os, tvm_ffi\ntvm_ffi.load_module = {broken}")).record
     assert (record.verdict, record.quick) == ("pass", False)
 
 
