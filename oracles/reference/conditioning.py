@@ -41,7 +41,7 @@ def conditioned(
 
     def moved(parts: Feed, sign: int) -> list[np.ndarray]:
         changed = {
-            name: (array * (1 + sign * parts[name])).astype(feed[name].dtype)
+            name: np.asarray(array * (1 + sign * parts[name])).astype(feed[name].dtype)
             for name, array in floats.items()
         }
         with contextlib.suppress(Undefined):
