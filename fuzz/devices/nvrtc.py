@@ -1,5 +1,6 @@
 """Compiles TVM's CUDA source as TVM would, but with its headers precompiled."""
 
+import contextlib
 import functools
 import hashlib
 import re
@@ -23,6 +24,7 @@ _UNOPTIMISED = ("--ptxas-options=-O0",)
 _LIGHT = ("--minimal", f"-I{Path(__file__).with_name('light_headers')}")
 _FILE = "tvm_kernels.cu"
 _FIRST_LINE = f'#line 1 "{_FILE}"\n'
+_ONLY_A_HEADER = "\n#include <cuda/std/cstdint>\n"
 # TVM deletes this line, which would shift the numbers of those below it.
 _HOST_INCLUDE = re.compile(r"^[ \t]*#include <cuda\.h>[ \t]*$", re.M)
 _DIRECTIVE = re.compile(r"^[ \t]*#\s*(if|endif|include\s*<(?:cuda|mma)).*\n", re.M)
@@ -97,6 +99,10 @@ class Nvrtc:
         self.for_simulator = for_simulator
         self._compile = functools.lru_cache(MAX_REMEMBERED)(self._compile_afresh)
         self.begin("sm_80")
+        # A header serves only at the address where it was made. NVRTC picks one at its first use,
+        # which must come before the forks, or each of them would make every header again.
+        with contextlib.suppress(OSError):
+            self._compile_with_header(_FIRST_LINE + _ONLY_A_HEADER, _LIGHT)
 
     def begin(
         self, arch: str, line_info: bool = False, unoptimised: bool = False, quick: bool = False

@@ -1,6 +1,7 @@
 """TVM's own environment variables for compiling CUDA are honoured, or refused by name."""
 
 import shutil
+import tempfile
 
 import pytest
 
@@ -52,3 +53,16 @@ def test_further_options_reach_nvrtc(sandbox):
 def test_what_cannot_be_honoured_is_refused_by_name(sandbox, variables):
     with pytest.raises(BadInput, match=next(iter(variables))):
         sandbox.judge(SQUARE_OF_NEGATIVE, having(**variables))
+
+
+@pytest.mark.slow
+def test_a_precompiled_header_serves_every_worker(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def made_by_a_worker_that_holds(megabytes):
+        setup = patched(f"import mmap, sys\nsys.held = mmap.mmap(-1, {megabytes} << 20)")
+        assert sandbox.judge(chain(tensor((3,)), "square"), setup).verdict == "pass"
+        return {(path, path.stat().st_mtime_ns) for path in tmp_path.rglob("*.pch")}
+
+    with Sandbox() as sandbox:
+        assert made_by_a_worker_that_holds(300) == made_by_a_worker_that_holds(600) != set()
