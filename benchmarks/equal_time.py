@@ -51,7 +51,7 @@ def hunt(hunter, cpu_s):
         while True:
             family, case = hunter.draw(index)
             case = case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
-            record, _, outcome = tasks.try_case(sandbox, source, index, family, case)
+            record, _, outcome, _ = tasks.try_case(sandbox, source, index, family, case)
             spent = time.process_time() - start + sandbox.cpu_s + hunter.extra_cpu_s
             if spent > cpu_s:
                 return index, failures

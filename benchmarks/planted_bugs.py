@@ -22,7 +22,7 @@ def failing_cases(sandbox, name, seed, limit=LIMIT):
     planted = Setup(patches=(patch(name),))
     source = tasks.Source((BUGS[name].family,), seed, 1, planted, quick=True)
     for index in range(limit):
-        [(_, case, outcome)] = tasks.try_cases(sandbox, source, range(index, index + 1))
+        [(_, case, outcome, _)] = tasks.try_cases(sandbox, source, range(index, index + 1))
         if outcome.symptom and sandbox.judge(case, Setup()).verdict == "pass":
             yield index, case, outcome, planted
 

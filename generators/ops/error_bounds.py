@@ -280,9 +280,9 @@ class Bounded:
 
     def _drift(self, axes: Sequence[int], keepdims: bool) -> Array:
         """The most that adding the terms in turn loses, as a part of their sizes so far."""
-        xp, ends = self.xp, range(-len(axes), 0)
+        xp, ends, axes = self.xp, range(-len(axes), 0), [axis % self.rank for axis in axes]
         kept = [extent for axis, extent in enumerate(self.shape) if axis not in axes]
-        terms = xp.moveaxis(self.array, [*axes], [*ends]).reshape(*kept, self.count(axes))
+        terms = xp.moveaxis(self.array, axes, [*ends]).reshape(*kept, self.count(axes))
         rounded = xp.cumsum(terms.astype(narrow := dtypes.numpy_dtype(self.dtype)), -1, narrow)
         lost = abs(rounded.astype("float64") - terms.cumsum(-1)) / abs(terms).cumsum(-1)
         most = xp.nan_to_num(lost).max(-1)

@@ -67,10 +67,11 @@ def apply(
 ) -> Any:
     """Tensors are arrays, and shapes and tuples are tuples."""
     name = operator.rpartition(".")[2]
-    if name in _ROUNDING and type(arithmetic) is not Arithmetic:
+    may_round = name in _ROUNDING or (name == "arange" and dtypes.is_float(attrs["dtype"]))
+    if may_round and type(arithmetic) is not Arithmetic:
         raise Unmodelled(f"the error of {operator}")
     if name in _WITHOUT_ROWS:
-        arithmetic.steps += name in _ROUNDING
+        arithmetic.steps += may_round
         return _WITHOUT_ROWS[name](*arguments, **attrs)
     if name not in OPS:
         raise Unmodelled(f"the operator {operator}")

@@ -97,7 +97,8 @@ def _roundoff(model: onnx.ModelProto, ends: Sequence[np.ndarray]) -> float:
     elements |= {each.t.data_type for each in attributes}
     elements |= {each.data_type for graph in every_graph(model.graph) for each in graph.initializer}
     names = {each.dtype.name for each in ends} | {_FLOATS.get(each) for each in elements}
-    floats = [name for name in dtypes.FLOATS if name in names] or ["float32"]
+    # ONNX's attributes and the constants of its formulas are float32, whatever the data is.
+    floats = [name for name in dtypes.FLOATS if name in names or name == "float32"]
     return max(map(dtypes.unit_roundoff, floats))
 
 

@@ -180,3 +180,17 @@ def test_a_formula_that_overflows_where_the_model_does_not_is_wrong(sandbox):
     ones = [tensor([1], "float16", name) for name in "sb"]
     case = model(text, tensor([[range(0, 512, 4)]], "float16"), *ones)
     assert kind(sandbox.judge(case, STOCK)) == "wrong-result"
+
+
+def test_the_float32_constants_of_a_reference_are_no_fault_of_a_float64_model(sandbox):
+    text = """(double[2, 2, 3] x) => (double[2, 3, 5, 2] y) <int64[4] size = {2, 1, 3, 5}> {
+        y = AffineGrid(x, size) }"""
+    case = Case(program=OnnxModel.of(onnx_model(text, 20)), inputs=(tensor((2, 2, 3), "float64"),))
+    assert kind(sandbox.judge(case, STOCK)) == "pass"
+
+
+def test_a_range_of_floats_rounds(sandbox):
+    pytest.importorskip("torch")
+    program = TorchModule(calls=("torch.linspace(-2, 2.0, 7) + x0",), decompose=False)
+    case = Case(program=program, inputs=(tensor(1, name="x0"),))
+    assert kind(sandbox.judge(case, STOCK)) == "pass"
