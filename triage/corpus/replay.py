@@ -46,14 +46,14 @@ def expectation(entry: Entry, now: Seen, before: str = "") -> Expectation:
 
     A changed TVM that has no record is held to that of the release `before` it.
     """
-    tvm, fixes, _, device = now.setup
+    tvm, fixes, patches, device = now.setup
     recorded = {seen.setup: seen for seen in entry.outcomes}
     # Our fixes should break nothing that stock TVM passes. The reverse does not hold.
     devices = device, *get_args(DeviceName)
     # A bug that TVM has mended since that release must not come back.
     labels = [tvm] if entry.status == "fixed" else [tvm, before]
     nearest = [(each, path, (), on) for each in labels for path in (fixes, False) for on in devices]
-    for setup in (now.setup, *nearest):
+    for setup in (now.setup, (tvm, False, patches, device), *nearest):
         seen = recorded.get(setup)
         # A card may pass a case only because it hides the fault.
         if seen and (seen.device in (device, SIMULATOR) or seen.verdict != "pass"):
