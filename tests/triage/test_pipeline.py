@@ -365,7 +365,7 @@ def test_another_bug_met_on_the_way_is_kept(sandbox):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "wrong", "allowed"), [("float64", 1e-5, 5e-7), ("float16", 0.1, 0.01)]
+    ("dtype", "wrong", "allowed"), [("float64", 1e-13, 2e-16), ("float16", 0.01, 5e-4)]
 )
 def test_a_scripts_reproducer_has_the_bound_that_made_the_finding(
     sandbox, tmp_path, dtype, wrong, allowed
@@ -379,7 +379,7 @@ def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
     for i in range(8):
         with T.sblock("b"):
             v = T.axis.spatial(8, i)
-            b[v] = a[v] + a[v]
+            b[v] = a[v] * T.exp(a[v])
 """)
     order = readers.read(str(tmp_path / "script.py"), None, None, {}).content
     [case] = (each.case for each in sandbox.run_script(order, STOCK).programs)

@@ -79,7 +79,7 @@ _RULES = (
     # same error is a bug, because the rule chose the schedule.
     Refusal("ScheduleError", stage="build"),
     # No implementation of a TIRx primitive takes this call, and each has said why.
-    Refusal("RuntimeError", "TIRx schedule dispatch failed(?s:(?!.*exception —))"),
+    Refusal("RuntimeError", "TIRx schedule dispatch failed"),
     # A release that lacks an operator. Any other missing name is an API that has moved.
     Refusal("AttributeError", r"module 'tvm\.relax\.(script|op)", "build", in_case=True),
     # A missing feature, where it is the author who asks for it. An element type always is theirs.
@@ -103,6 +103,9 @@ def is_refusal(raised: Raised, stage: Stage, authorship: Authorship) -> bool:
     innermost = next((f.file for f in reversed(raised.frames) if f.owner == "tvm"), "")
     # A pass adds a listing, in which any word may stand.
     message = raised.message.strip().partition("Error in pass:")[0]
+    # TIRx lists why each variant failed. One that has crashed is a bug, whatever the others say.
+    if "exception —" in message:
+        return False
     return any(
         re.fullmatch(rule.types, _class_of(raised))
         and re.search(rule.message, message)
