@@ -121,7 +121,8 @@ def _is_disputed(said: Said, expected: Sequence[Expected]) -> bool:
 
 
 def bounds(said: Said, feed: Feed, aids: Aids, forgive_nan: bool) -> Sequence[Expected]:
-    expected: Sequence[Expected] = _around_first(said, feed, aids, THOROUGH)
+    effort = QUICK if aids.is_hurried else THOROUGH
+    expected: Sequence[Expected] = _around_first(said, feed, aids, effort)
     expected = expected if _is_disputed(said, expected) else _with_the_others(said, expected)
     return said.forgiving_nan(expected) if forgive_nan else expected
 
@@ -133,8 +134,10 @@ def judge(said: Said, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> 
     for effort in (QUICK, THOROUGH):
         expected = _around_first(said, feed, aids, effort)
         is_disputed = _is_disputed(said, expected)
-        if not is_disputed and compare(_with_the_others(said, expected), outputs) is None:
-            break
+        if not is_disputed:
+            mismatch = compare(_with_the_others(said, expected), outputs)
+            if mismatch is None or mismatch.what != "values":
+                break
     disagreement = Judgement(doubt=f"{' and '.join(said.by)} disagree")
     # They may differ only in how they order NaN, which leaves the other elements to judge.
     if is_disputed and _is_disputed(said, expected := [*said.forgiving_nan(expected)]):

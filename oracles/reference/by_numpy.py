@@ -14,7 +14,8 @@ from oracles.reference.tolerance import NOMINAL, QUICK, THOROUGH, expect
 
 
 def bounds(case: Case, feed: Feed, forgive_nan: bool, aids: Aids) -> Sequence[Expected]:
-    return expect(case.program, feed, THOROUGH, forgive_nan=forgive_nan)
+    effort = QUICK if aids.is_hurried else THOROUGH
+    return expect(case.program, feed, effort, forgive_nan=forgive_nan)
 
 
 def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> Judgement:
@@ -38,7 +39,7 @@ def judge(case: Case, feed: Feed, outputs: Sequence[np.ndarray], aids: Aids) -> 
 
     try:
         has_nan = _meets_nan(case, feed)
-        forgiving = bounds(case, feed, True, aids) if has_nan else expected
+        forgiving = bounds(case, feed, True, Aids()) if has_nan else expected
     except Undefined as error:
         return Judgement(doubt=f"undefined, depending on how NaN is ordered: {error}")
     for name, other in opinions.items():

@@ -38,7 +38,8 @@ class Aids(NamedTuple):
     interpret: Callable[[Feed], Sequence[Output] | Exception] = lambda feed: Unmodelled("it")
     # That module's outputs, with how far rounding can move them: `widths.module_bounds`.
     module_bounds: Callable[[Feed, Effort, float], Sequence[Expected] | None] = lambda *given: None
-    # Outputs that are just the reference's meet a bound of 0, so no wider one is worked out.
+    # Outputs that are just the reference's meet a bound of 0, so no wider one is worked out. Bounds
+    # that are asked for come from a few samples, and so prove only that outputs are right.
     is_hurried: bool = False
 
 

@@ -48,7 +48,6 @@ class Search:
         self.has_empty_launch = False
         is_race = symptom is None or (symptom.kind == "race" and "global" in symptom.message)
         self.machine = partial(Machine, sees_global_races=is_race)
-        self.aids = Aids(module_bounds=self._module_bounds)
         self.bounds, self.expected = cache(self._bounds), cache(self._expected)
         self.signs_at = cache(lambda position: self.signs(snapshots[position]))
 
@@ -68,37 +67,44 @@ class Search:
         try:
             runs = range(len(self.runs))
             return set().union(
-                *(signs(*self.run(snapshot, n, **options), self.expected(n)) for n in runs)
+                *(self._signs_of(n, *self.run(snapshot, n, **options)) for n in runs)
             )
         except Unmodelled as error:
             self.doubt = f"the interpreter does not model {error}".partition("\n")[0]
             return {WRONG} if self._is_mistyped(snapshot) else None
 
+    def _signs_of(self, run: int, machine: Machine, outputs: Sequence[Output]) -> set[str]:
+        shown = signs(machine, outputs, self.expected(run, True))
+        return signs(machine, outputs, self.expected(run, False)) if WRONG in shown else shown
+
     def _is_mistyped(self, snapshot: Snapshot) -> bool:
         """Whether the types that a Relax function declares for its results are wrong already."""
         main = snapshot.functions.get("main")
-        if not (main and main.tag == "Function" and (expected := self.bounds(0))):
+        if not (main and main.tag == "Function" and (expected := self.bounds(0, True))):
             return False
         results = main.ret_ty.fields.get("fields", [main.ret_ty])
         return any(map(_contradicts, results, expected))
 
-    def _bounds(self, run: int) -> Sequence[Expected] | None:
+    def _bounds(self, run: int, is_hurried: bool) -> Sequence[Expected] | None:
         is_of_nan = self.symptom is not None and self.symptom.message == DROPS_NAN
         oracle = ORACLES[self.case.program.oracle]
-        return oracle.bounds(self.case, self.runs[run][0], not is_of_nan, self.aids)
+        return oracle.bounds(self.case, self.runs[run][0], not is_of_nan, self._aids(is_hurried))
+
+    def _aids(self, is_hurried: bool) -> Aids:
+        return Aids(module_bounds=self._module_bounds, is_hurried=is_hurried)
 
     def _module_bounds(self, feed: Feed, effort: Effort, roundoff: float) -> list[Expected] | None:
         legalised = [each for each in self.snapshots if each.step.name == LEGALISATION]
         forms = (each.functions for each in (*self.snapshots[:1], *legalised[:1]))
         return module_bounds(forms, self.case, feed, effort, roundoff)
 
-    def _expected(self, run: int) -> Sequence[Expected]:
-        if (bounds := self.bounds(run)) is not None:
+    def _expected(self, run: int, is_hurried: bool) -> Sequence[Expected]:
+        if (bounds := self.bounds(run, is_hurried)) is not None:
             return bounds
         # A script means what its module does as it is given.
         centre = [Expected.of(*each) for each in self.run(self.snapshots[0], run)[1]]
         said = bounded.Said((), centre, bounded.roundoff_of(self.case))
-        return bounded.bounds(said, self.runs[run][0], self.aids, forgive_nan=False)
+        return bounded.bounds(said, self.runs[run][0], self._aids(is_hurried), forgive_nan=False)
 
     def boundary(self) -> Boundary:
         """Raises `OutOfSteps`."""
