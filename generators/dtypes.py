@@ -64,6 +64,12 @@ def limits(dtype: str) -> tuple[Any, Any]:
     return int(info.min), int(info.max)
 
 
+def is_beyond(values: np.ndarray, dtype: str) -> np.ndarray:
+    """Where this integer type cannot hold the whole part, so that C leaves a cast undefined."""
+    whole, (least, greatest) = np.trunc(values.astype("float64")), limits(dtype)
+    return np.asarray(~((whole >= float(least)) & (whole < float(greatest + 1))))
+
+
 def round_to(xp: ArrayModule, values: Array, dtype: str) -> Array:
     """The nearest values of a float type, ties to even, still held as float64."""
     if dtype == "float64":

@@ -16,6 +16,10 @@ from generators.frozen import Frozen
 # 2**28 float32 elements are 1 GiB, and the reference holds several float64 copies.
 MAX_ELEMENTS = 2**28
 MAX_RANK = 32
+# For a dry run: past the 65,535 blocks of a grid's y and z, even after a stride of two.
+LARGE_EXTENT = 2**17
+# A size that makes a larger tensor is one that nobody uses, so it gets no dry run.
+MAX_DRY_BYTES = 2**32
 # Longer lists of values are no longer read by people, so they are stored as bytes.
 MAX_LISTED = 256
 # In bytes.

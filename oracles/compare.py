@@ -154,11 +154,6 @@ def compare(expected: Sequence[Expected], arrays: Sequence[np.ndarray]) -> Misma
     return None
 
 
-def is_mostly_compared(pairs: Sequence[tuple[Expected, np.ndarray]]) -> bool:
-    compared = sum(int(each.compared(array).sum()) for each, array in pairs)
-    return 2 * compared >= sum(int((~np.ma.getmaskarray(array)).sum()) for _, array in pairs)
-
-
 def _is_slight(wanted: Expected, actual: np.ndarray, wrong: np.ndarray) -> bool:
     if not dtypes.is_float(wanted.dtype):
         return False

@@ -72,6 +72,10 @@ class Setup(Frozen):
     _drops_retired = retired("without_passes", "without_rules")
 
     @property
+    def route(self) -> Route:
+        return "quick" if self.quick else "own"
+
+    @property
     def baseline(self) -> "Setup | None":
         return self.but(tvm=self.against.tvm, patches=(), against=None) if self.against else None
 

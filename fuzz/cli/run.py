@@ -269,7 +269,6 @@ def _new_settings(
         reduce=choices.reduce,
         steer=choices.steer,
         reach=choices.reach,
-        # A change may lie in the code generator or the runtime, which the interpreter cannot see.
         quick=choices.quick,
         aim=choices.aim,
         setup=setup,

@@ -96,7 +96,7 @@ class Nvrtc:
 
     def __init__(self, workdir: Path, *, for_simulator: bool) -> None:
         self._headers = workdir.resolve() / "headers"
-        self.for_simulator = for_simulator
+        self._for_simulator = for_simulator
         self._compile = functools.lru_cache(MAX_REMEMBERED)(self._compile_afresh)
         self.begin("sm_80")
         # A header serves only at the address where it was made. NVRTC picks one at its first use,
@@ -116,7 +116,7 @@ class Nvrtc:
         # TVM's switches ask for what cannot be done here.
         self.refusal: BadInput | None = None
         # It costs the simulator next to nothing, and each choice would need its own headers.
-        self._line_info = line_info or self.for_simulator
+        self._line_info = line_info or self._for_simulator
 
     def compile(
         self, code: str, arch: str, ask_tvm: Callable[[str, str], tuple[str, list[str]]]
@@ -139,15 +139,17 @@ class Nvrtc:
             self.error = self.error or output.failure
             raise RuntimeError(f"NVRTC compilation failed:\n{output.failure}")
         self.ptx += output.ptx
-        return output.ptx if self.for_simulator else output.cubin
+        return output.ptx if self._for_simulator else output.cubin
 
     def _compile_afresh(self, text: str, *options: str) -> Output:
         try:
             # The simulator needs ptxas only to accept the PTX. A refusal is confirmed below.
-            output = self._compile_with_header(text, [*options, *_UNOPTIMISED * self.for_simulator])
+            output = self._compile_with_header(
+                text, [*options, *_UNOPTIMISED * self._for_simulator]
+            )
         except OSError:
             output = None
-        if output is None or (self.for_simulator and "ptxas" in (output.failure or "")):
+        if output is None or (self._for_simulator and "ptxas" in (output.failure or "")):
             output = compile_source(text, options)
         if output.failure is not None and not output.refused:
             raise RuntimeError(f"NVRTC could not run:\n{output.failure}")

@@ -236,8 +236,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             with _MACHINE.write_lock():
                 result = self._ask(Order(request, HANG_FACTOR * limit))
         if isinstance(result, Death):
-            result = self._labelled(_post_mortem(result, setup), setup)
-            result = result.but(route="quick" if setup.quick else "own")
+            result = self._labelled(_post_mortem(result, setup), setup).but(route=setup.route)
         if result.card_arch:
             result = result.but(card_arch=case.build.arch_on(result.card_arch))
         if result.verdict in ("finding", "harness-error"):

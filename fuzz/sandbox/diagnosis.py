@@ -44,7 +44,7 @@ def diagnose(
 ) -> Diagnosis:
     """It runs no kernel, so it outlives a crash at run time. It adds their source to `cuda`."""
 
-    def stop_if_it_compiles(_: Functions, source: str) -> None:
+    def stop_if_it_compiles(source: str) -> None:
         if failure.symptom and failure.symptom.needs_a_device:
             cuda.append(source)
             raise _Lowered

@@ -33,7 +33,8 @@ from generators.programs.onnx.parts import Part, Place, parts_of
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis
-from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX, Raised
+from triage.classify.symptoms import from_our_error
+from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.recording import Recording
 
@@ -101,9 +102,7 @@ class Harness(Service):
         except MemoryError:
             outcome = Outcome(verdict="inconclusive", message="out of memory")
         except Exception as error:
-            raised = Raised.of(error)
-            outcome = Outcome(verdict="harness-error", message=repr(error), traceback=raised.text())
-            outcome = outcome.but(route="quick" if setup.quick else "own")
+            outcome = from_our_error(error).but(route=setup.route)
         # A worker that lacks a fix is for one experiment.
         self.is_spent |= bool(setup.without_fixes) or case.program.calling == "script"
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent

@@ -15,12 +15,8 @@ from fuzz.tvm.scripts.subjects import Subject
 from fuzz.tvm.scripts.tensors import allocate, arguments_of
 from generators import dtypes
 from generators.case import Case
+from generators.inputs import LARGE_EXTENT, MAX_DRY_BYTES
 from oracles.simulator.faults import Fault
-
-# Past the 65,535 blocks of a grid's y and z, even after a stride of two.
-_LARGE = 2**17
-# A size that makes a larger input is one that nobody uses.
-_MOST_BYTES = 2**32
 
 
 def large_sizes(
@@ -35,10 +31,11 @@ def large_sizes(
             for p, s in pairs
             if p.kind == "tensor"
         )
-        return max(held, default=0) <= _MOST_BYTES
+        return max(held, default=0) <= MAX_DRY_BYTES
 
     for name in names:
-        ladder = (signature.within_bounds(name, _LARGE >> n) for n in range(_LARGE.bit_length()))
+        halves = (LARGE_EXTENT >> n for n in range(LARGE_EXTENT.bit_length()))
+        ladder = (signature.within_bounds(name, size) for size in halves)
         larger = (first.sizes | {name: size} for size in ladder if size > first.sizes[name])
         if sizes := next(filter(is_possible, larger), None):
             yield sizes

@@ -9,7 +9,8 @@ from fuzz.tvm.execution import execute, namespace_for
 from generators import emit
 from oracles.outcome import Outcome
 from triage.classify.silent import from_judgements
-from triage.classify.tracebacks import CASE_FILE, Raised
+from triage.classify.symptoms import from_our_error
+from triage.classify.tracebacks import CASE_FILE
 
 
 class Afterwards(Trial):
@@ -28,9 +29,7 @@ class Afterwards(Trial):
             try:
                 judged += self._judged(call)
             except Exception as error:
-                text = Raised.of(error).text()
-                ours = Outcome(verdict="harness-error", message=repr(error), traceback=text)
-                judged.append(call._replace(got=ours))
+                judged.append(call._replace(got=from_our_error(error)))
         return judged
 
     def _judged(self, call: Call) -> list[Call]:

@@ -29,6 +29,7 @@ from oracles.outcome import Outcome
 from oracles.verdicts import Stage
 from triage.classify.authorship import Authorship
 from triage.classify.mistakes import is_authors, with_its_line
+from triage.classify.symptoms import from_our_error
 from triage.classify.tracebacks import CASE_FILE, Raised
 from triage.errors import BadInput, first_problem
 
@@ -126,9 +127,7 @@ class ScriptRun:
         except (BadInput, ValidationError):
             raise
         except Exception as error:
-            text = Raised.of(error).text()
-            ours = Outcome(verdict="harness-error", message=repr(error), traceback=text)
-            return Checkable(subject.name, ours)
+            return Checkable(subject.name, from_our_error(error))
 
     def _require_feed_is_used(self, subjects: Sequence[Subject]) -> None:
         feed, inputs = self.order.feed, list[tuple[int, str]]()

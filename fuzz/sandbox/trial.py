@@ -87,7 +87,7 @@ class Trial:
             kernels=tuple(dict.fromkeys(re.findall(r"\w+_kernel\w*(?=\()", cuda))),
             launches=self.device.launches,
             # The routes part only where there are kernels.
-            route="quick" if self.setup.quick and cuda else "own",
+            route=self.setup.route if cuda else "own",
             forms=tuple(sorted(forms_in(cuda, arch))),
             rules=tuple(dict.fromkeys(self.rules.fired)),
             basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),

@@ -60,8 +60,7 @@ class Defined(Semantics):
             return None
         (least, greatest), last = dtypes.limits(of.name), operands[-1]
         if name == "Cast" and dtypes.is_float(last.dtype.name):
-            whole = np.trunc(last.astype(float))
-            return np.asarray(~((whole >= float(least)) & (whole < float(greatest + 1))))
+            return dtypes.is_beyond(last, of.name)
         if name in ("LShift", "RShift"):
             return np.asarray((last < 0) | (last >= of.bits))
         # C computes narrower ones in `int`.
@@ -101,17 +100,13 @@ class Machine:
     semantics: Semantics = field(default_factory=Semantics)
     # The first of each class. Interpretation goes on past them.
     faults: dict[str, Fault] = field(default_factory=dict)
-    # For each kernel that has run: the extent of each thread axis, and any `shared` bytes.
-    launches: list[dict[str, int]] = field(default_factory=list)
+    # Whether a kernel has had a thread axis of extent 0.
+    has_empty_launch: bool = False
     # The float types that a tensor or a cast has had.
     floats: set[str] = field(default_factory=set)
     steps_left: int = BUDGET
     # With the work on whole tensors, which is too quick to be worth a limit.
     steps_taken: int = 0
-
-    @property
-    def has_empty_launch(self) -> bool:
-        return any(0 in extents.values() for extents in self.launches)
 
     def fault(self, kind: Kind, what: str, function: str, detail: str = "") -> None:
         self.faults.setdefault(what, Fault(kind, what, function, detail=detail))

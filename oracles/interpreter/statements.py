@@ -134,7 +134,7 @@ class Executor(Intrinsics):
         variable, tag, extent = _binding(node)
         if lanes.launch is None:
             launch = Launch(self._extents(node, Lanes(lanes)))
-            self.machine.launches.append(dict(launch.extents))
+            self.machine.has_empty_launch |= 0 in launch.extents.values()
             if not launch.count:
                 return
             lanes = lanes.launched(launch)
@@ -215,9 +215,6 @@ class Executor(Intrinsics):
         if lanes.launch and scope.startswith("global"):
             scope = "local"
         storage = Storage(size * element.bits * element.width, scope, virtual)
-        if lanes.launch and storage.space == "shared" and storage.bits:
-            sizes = self.machine.launches[-1]
-            sizes["shared"] = sizes.get("shared", 0) + -(-storage.bits // 8)
         self._declare(variable, start_of(storage), lanes)
 
     def _declare(self, variable: Node, data: Pointer, lanes: Lanes) -> None:

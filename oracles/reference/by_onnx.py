@@ -57,11 +57,6 @@ def bounds(
     return said and bounded.bounds(said, feed, aids, forgive_nan)
 
 
-def bounds_of(model: onnx.ModelProto, feed: Feed, forgive_nan: bool) -> Sequence[Expected] | None:
-    said = said_of(model, feed)
-    return said and (said.forgiving_nan(said.centre) if forgive_nan else said.centre)
-
-
 def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
     results = {name: runner(model, feed) for name, runner in _RUNNERS.items()}
     if not (opinions := {name: each for name, each in results.items() if each is not None}):

@@ -7,7 +7,7 @@ import numpy as np
 
 from generators.case import Case, Feed
 from generators.dtypes import ArrayModule
-from oracles.compare import Expected, Mismatch, compare, is_mostly_compared
+from oracles.compare import Expected, Mismatch, compare
 from oracles.interpreter import Output, Unmodelled
 from oracles.reference.tolerance import Effort
 
@@ -65,12 +65,12 @@ def conclude(
         compared = min(compared, sum(int(np.ma.count(each)) for each in outputs) or compared)
         held_to = forgiving if other else expected
         return Judgement(tuple(by), compared, other or mismatch, not other, expected=held_to)
-    pairs = list(zip(expected, outputs, strict=True))
+    counts = [int(each.compared(a).sum()) for each, a in zip(expected, outputs, strict=True)]
     # A kernel's inputs are among its outputs, and prove nothing of what it computes.
-    computed = [pair for pair in pairs if not any(map(pair[0].is_just, (feed or {}).values()))]
+    inputs = (feed or {}).values()
+    computed = [n for n, each in enumerate(expected) if not any(map(each.is_just, inputs))]
+    telling = computed or range(len(outputs))
+    known = sum(int((~np.ma.getmaskarray(outputs[n])).sum()) for n in telling)
+    is_mostly_compared = 2 * sum(counts[n] for n in telling) >= known
     doubt = "most elements are undefined, or hang on rounding or on a disputed reference"
-    return Judgement(
-        tuple(by),
-        sum(int(each.compared(array).sum()) for each, array in pairs),
-        doubt=doubt * (not is_mostly_compared(computed or pairs)),
-    )
+    return Judgement(tuple(by), sum(counts), doubt=doubt * (not is_mostly_compared))

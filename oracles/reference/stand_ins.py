@@ -84,8 +84,7 @@ def _followed_by(
 def _is_out_of_range(operand: np.ndarray, result: np.ndarray) -> np.ndarray:
     if result.dtype.name not in dtypes.INTEGERS or operand.shape != result.shape:
         return np.zeros(operand.shape, bool)
-    whole, (least, greatest) = np.trunc(operand.astype("float64")), dtypes.limits(result.dtype.name)
-    return np.asarray(~((whole >= float(least)) & (whole < float(greatest + 1))))
+    return dtypes.is_beyond(operand, result.dtype.name)
 
 
 def _variants(

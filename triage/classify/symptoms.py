@@ -105,6 +105,10 @@ def from_raised(raised: Raised, stage: Stage, authorship: Authorship = TVMS) -> 
     return Outcome(verdict="finding", symptom=symptom, **evidence)
 
 
+def from_our_error(error: Exception) -> Outcome:
+    return Outcome(verdict="harness-error", message=repr(error), traceback=Raised.of(error).text())
+
+
 def from_compiler_log(log: str) -> Outcome:
     found = _ERROR_LINE.search(log)
     message = found[1] if found else log

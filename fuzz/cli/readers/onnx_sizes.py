@@ -9,7 +9,14 @@ import numpy as np
 import onnx
 
 from generators.case import Feed
-from generators.inputs import MADE_EXTENT, MAX_ELEMENTS, Input, sizes_of
+from generators.inputs import (
+    LARGE_EXTENT,
+    MADE_EXTENT,
+    MAX_DRY_BYTES,
+    MAX_ELEMENTS,
+    Input,
+    sizes_of,
+)
 from generators.programs.onnx import dimensions
 from generators.programs.onnx.runners import Watcher, watchers
 from generators.programs.onnx.shapes import shapes_at
@@ -27,10 +34,6 @@ _ODD = (37, 9, 5, MADE_EXTENT)
 _EVEN = (36, 40, 96, 12, 8, 4, 2)
 # In all the values of a run at a size that we choose, unless the first run has more.
 _MOST_ELEMENTS = 2**24
-# Past the 65,535 blocks of a grid's y and z, even after a stride of two.
-_LARGE = 2**17
-# A size that makes a larger value is one that nobody uses.
-_MOST_BYTES = 2**32
 _WINDOWED = ("AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool")
 
 
@@ -107,7 +110,9 @@ class OtherSizes:
 
         def is_possible(sizes: Sizes) -> bool:
             values, refusing = shapes_at(self.model, self.inputs, sizes)
-            return refusing <= uninferred and all(a.nbytes <= _MOST_BYTES for a in values.values())
+            return refusing <= uninferred and all(
+                a.nbytes <= MAX_DRY_BYTES for a in values.values()
+            )
 
         found = {}
         for name in self.names:
@@ -115,7 +120,9 @@ class OtherSizes:
             if other := self._odd(self.own, name, self.names):
                 tied = [each for each in self.names if other[each] != self.own[each]]
                 steps = {unit << n for unit in (1, self.own[name] or 1) for n in range(18)}
-                ladder = [*sorted((n for n in steps if other[name] < n <= _LARGE), reverse=True)]
+                ladder = [
+                    *sorted((n for n in steps if other[name] < n <= LARGE_EXTENT), reverse=True)
+                ]
                 choices = (self._completed(small | dict.fromkeys(tied, n)) for n in ladder)
                 sizes = next(filter(is_possible, filter(None, choices)), other)
                 found[(*sizes.values(),)] = sizes

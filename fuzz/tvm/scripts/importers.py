@@ -69,10 +69,12 @@ def _from_onnx(given: dict[str, Any], mod: Any) -> Imported:
 
     def evaluate(arrays: Sequence[np.ndarray]) -> list[Output] | None:
         feed = dict(zip(names, arrays, strict=False))
-        expected = by_onnx.bounds_of(model, feed, False)
-        if expected is None or by_onnx.is_random(model, feed):
+        said = by_onnx.said_of(model, feed)
+        if said is None or by_onnx.is_random(model, feed):
             return None
-        return [Output(e.nominal.astype(dtypes.numpy_dtype(e.dtype)), e.left_out) for e in expected]
+        return [
+            Output(e.nominal.astype(dtypes.numpy_dtype(e.dtype)), e.left_out) for e in said.centre
+        ]
 
     return Imported(IMPORTER, "the ONNX model", evaluate, _weights(mod))
 

@@ -18,7 +18,6 @@ from generators.case import Feed
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-Runner = Callable[[onnx.ModelProto, Feed], list[np.ndarray] | None]
 # Gives the feed, and each tensor that a node outside a subgraph makes of it.
 Watcher = Callable[[Feed], Feed | None]
 _Loaded = Callable[[Feed], Any]

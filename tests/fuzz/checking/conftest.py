@@ -26,6 +26,8 @@ def pool(sandbox):
 
 
 class Untriaged(Checker):
+    """Which bug it is takes a reduction, and is tested elsewhere."""
+
     def explain(self, sandbox, case, outcome, passes=None):
         return Checked(outcome)
 

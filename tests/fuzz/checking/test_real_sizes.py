@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks.regressions.patches import in_cuda
-from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.models import check_model
+from tests.fuzz.checking.conftest import Untriaged
 from tests.support import STOCK, patched
 from triage.dedup.matching import Known
 
@@ -16,17 +16,10 @@ ZERO, STORE = r"0x0p\+0f", r"(\*\(float2\*\)\(matmul_ptr)"
 IS_LAST = "(blockIdx.x == gridDim.x - 1 && blockIdx.y == gridDim.y - 1)"
 
 
-class Unexplained(Checker):
-    """Which bug it is takes a reduction, and is tested elsewhere."""
-
-    def explain(self, sandbox, case, outcome):
-        return Checked(outcome)
-
-
 @pytest.fixture
 def check(pool):
     def check(case, setup):
-        checker = Unexplained(setup, Known, False, lambda: print)
+        checker = Untriaged(setup, Known, False, lambda: print)
         [checked] = check_model(pool, checker, case, "m.onnx")
         return checked
 

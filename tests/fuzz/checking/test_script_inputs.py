@@ -9,13 +9,11 @@ ROWS = """
 @T.prim_func(s_tir=True)
 def main(x: T.handle, y: T.handle):
     n = T.int32()
-    a, b = T.match_buffer(x, (n,), "float32"), T.match_buffer(y, (n,), "float32")
+    a = T.match_buffer(x, (n,), "float32")
+    b = T.match_buffer(y, (n,), "float32")
     for i in T.thread_binding(n, thread="blockIdx.x"):
         b[i] = a[i] + a[0]
-""".replace(
-    'a, b = T.match_buffer(x, (n,), "float32"), T',
-    'a = T.match_buffer(x, (n,), "float32")\n    b = T',
-)
+"""
 BOUNDED = ROWS.replace(
     "    n = T", '    T.func_attr({"tir_var_upper_bound": {"n": 20}})\n    n = T'
 )
