@@ -55,6 +55,8 @@ class Setup(Frozen):
     against: Baseline | None = None
     # The rest are blame's experiments, which are not stored.
     llvm: Unstored[bool] = False
+    # Of our fixes, these alone, and never those.
+    only_fixes: Unstored[tuple[str, ...] | None] = None
     without_fixes: Unstored[tuple[str, ...]] = ()
     # Use a fresh worker, and record the CUDA line of a fault.
     trace: Unstored[bool] = False
@@ -120,6 +122,8 @@ class Environment(Frozen):
     device: str
     card_arch: str = ""
     fixes: tuple[str, ...]
+    # Why each of the others stands down on this TVM.
+    stood_down: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
     # TVM's own environment variables for compiling CUDA, each as NAME=VALUE.
     switches: tuple[str, ...] = ()
 
@@ -128,7 +132,7 @@ class Environment(Frozen):
         return f"{self.label} ({self.commit}), {self.path}"
 
     def __str__(self) -> str:
-        fixes = f"fixes: {', '.join(self.fixes)}" if self.fixes else "no fixes"
+        fixes = f"{len(self.fixes)} fixes" if self.fixes else "no fixes"
         return "; ".join((f"TVM {self.tvm}", self.device, fixes, *self.switches))
 
 
@@ -196,7 +200,7 @@ class Outcome(Frozen):
     # may be off, by the number of the run that failed.
     widths: dict[int, tuple[Input, ...]] = Field(default_factory=dict, exclude_if=operator.not_)
     access: Access | None = None
-    # The label of the TVM that gave it, and the fixes that were active.
+    # The label of the TVM that gave it, and those of our fixes that acted.
     tvm: str = ""
     fixes: tuple[str, ...] = ()
     # On a GPU: the architecture that took the place of the case's, and compute-sanitizer's word.

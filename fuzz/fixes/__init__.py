@@ -1,26 +1,46 @@
-"""Repairs for the TVM bugs that would stop whole families of cases at the door.
+"""One module for each cause that we know in TVM: a fix that repairs it, or a witness that sees it.
 
-Each module here is one fix, and stands alone: `is_needed()` provokes the bug, `apply()` patches it.
+This lists them from their text, so it needs no TVM.
 """
 
+import ast
 import functools
-import importlib
-import pkgutil
-from collections.abc import Container
-from types import ModuleType
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    name: str
+    # The part of TVM, which is its folder.
+    part: str
+    # The end of its entry's id.
+    entry: str
+    # Where TVM goes wrong, and how.
+    file: str
+    function: str
+    fault: str
+    is_witness: bool
+    text: str
+
+    @property
+    def module(self) -> str:
+        return f"{__name__}.{self.part}.{self.name}"
 
 
 @functools.cache
-def needed() -> dict[str, ModuleType]:
-    """The fixes that the loaded TVM needs. All probe before any of them patches."""
-    names = sorted(module.name for module in pkgutil.iter_modules(__path__))
-    fixes = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
-    return {name: fix for name, fix in fixes.items() if fix.is_needed()}
+def catalogue() -> dict[str, Source]:
+    paths = sorted(Path(__file__).parent.glob("*/[!_]*.py"), key=lambda path: path.stem)
+    return {path.stem: _read(path) for path in paths}
 
 
-def apply_fixes(without: Container[str] = ()) -> list[str]:
-    """Applies the fixes that the loaded TVM needs, and returns their names."""
-    names = [name for name in needed() if name not in without]
-    for name in names:
-        needed()[name].apply()
-    return names
+def _read(path: Path) -> Source:
+    tree = ast.parse(text := path.read_text())
+    given = {
+        ast.unparse(node.targets[0]): node.value
+        for node in tree.body
+        if isinstance(node, ast.Assign)
+    }
+    file, function = ast.literal_eval(given["FAULT"])
+    is_witness = any(getattr(node, "name", "") == "holds" for node in tree.body)
+    entry, fault = ast.literal_eval(given["ENTRY"]), ast.get_docstring(tree) or ""
+    return Source(path.stem, path.parent.name, entry, file, function, fault, is_witness, text)

@@ -182,7 +182,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def _labelled(self, outcome: Outcome, setup: Setup) -> Outcome:
         """For one that did not come from a sandbox's own judging of a case."""
         loaded = self.environment(setup)
-        return outcome.but(tvm=loaded.label, fixes=loaded.fixes, card_arch=loaded.card_arch)
+        return outcome.but(tvm=loaded.label, card_arch=loaded.card_arch)
 
     def _run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
         with Scratch() as folder:
@@ -236,7 +236,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             with _MACHINE.write_lock():
                 result = self._ask(Order(request, HANG_FACTOR * limit))
         if isinstance(result, Death):
-            result = self._labelled(_post_mortem(result, setup), setup).but(route=setup.route)
+            ending = _post_mortem(result, setup).but(route=setup.route, fixes=result.fixes)
+            result = self._labelled(ending, setup)
         if result.card_arch:
             result = result.but(card_arch=case.build.arch_on(result.card_arch))
         if result.verdict in ("finding", "harness-error"):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from fuzz.fixes.scene import Scene
 from fuzz.tvm import sources
 from fuzz.tvm.excerpts import Excerpter, script_of
 from fuzz.tvm.execution import execute, namespace_for
@@ -41,15 +42,38 @@ def diagnose(
     on_step: Callable[[str], None],
     depth: Depth,
     cuda: list[str],
+    witnesses: Callable[[Scene], list[str]],
 ) -> Diagnosis:
     """It runs no kernel, so it outlives a crash at run time. It adds their source to `cuda`."""
+    history = History(on_step)
+    found = _first_bad_step(case, failure, rules, on_step, depth, cuda, history)
+    before = _entering(found.step, history, has_raised=bool(history.failed_step()))
+    scene = Scene(case, failure, found.step, found.quirk, before, history.snapshots, "".join(cuda))
+    return found.but(witnesses=tuple(witnesses(scene)))
 
+
+def _entering(step: Step, history: History, *, has_raised: bool) -> Functions:
+    snapshots = history.snapshots
+    names = [] if has_raised else [each.step.name for each in snapshots]
+    position = names.index(step.name) if step.name in names else len(snapshots)
+    return snapshots[max(position - 1, 0)].functions if snapshots else {}
+
+
+def _first_bad_step(
+    case: Case,
+    failure: Outcome,
+    rules: RuleTracer,
+    on_step: Callable[[str], None],
+    depth: Depth,
+    cuda: list[str],
+    history: History,
+) -> Diagnosis:
     def stop_if_it_compiles(source: str) -> None:
         if failure.symptom and failure.symptom.needs_a_device:
             cuda.append(source)
             raise _Lowered
 
-    history, stages, namespace = History(on_step), emit.stages(case), namespace_for(case)
+    stages, namespace = emit.stages(case), namespace_for(case)
     first = _first_step(case, namespace)
     if case.program.calling == "analysis":
         return Diagnosis(step=first)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fuzz import fixes
 from fuzz.devices import compilers, recorder, toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
+from fuzz.fixes.loaded import Fixes
 from fuzz.sandbox.diagnosis import audit, diagnose
 from fuzz.sandbox.messages import Call, ScriptOrder, ScriptResult, Service
 from fuzz.sandbox.script_outputs import Afterwards
@@ -51,18 +51,12 @@ class Harness(Service):
         self.step = ""
         # The worker may be in no state for another case.
         self.is_spent = False
-        self.fixes: Sequence[str] = ()
-        # Probed before the fork. If they do not fit this TVM, `prepare` says so to whoever asks.
-        with contextlib.suppress(Exception):
-            fixes.needed()
+        self.on_act: Callable[[], None] = lambda: None
+        self.fixes = Fixes(on_act=lambda: self.on_act())
 
     def prepare(self, setup: Setup) -> None:
-        try:
-            self.fixes = fixes.apply_fixes(setup.without_fixes) if setup.fixes else ()
-        except Exception as error:
-            raise BrokenEnvironment(
-                f"our fixes do not fit TVM {self.loaded.label} ({error!r}). Use --stock."
-            ) from None
+        if setup.fixes:
+            self.fixes.install()
         for patch in setup.patches:
             try:
                 execute(patch.source, f"{PATCH_PREFIX} {patch.name}>", {"__name__": "patch"})
@@ -78,7 +72,8 @@ class Harness(Service):
             nvrtc=toolkit.nvrtc_version(),
             device=self.device.name,
             card_arch=self.device.card_arch,
-            fixes=tuple(self.fixes),
+            fixes=tuple(self.fixes.active),
+            stood_down=self.fixes.unfit,
             switches=compilers.switches(),
         )
 
@@ -103,11 +98,10 @@ class Harness(Service):
             outcome = Outcome(verdict="inconclusive", message="out of memory")
         except Exception as error:
             outcome = from_our_error(error).but(route=setup.route)
-        # A worker that lacks a fix is for one experiment.
-        self.is_spent |= bool(setup.without_fixes) or case.program.calling == "script"
+        self.is_spent |= case.program.calling == "script"
         self.is_spent |= outcome.verdict == "harness-error" or self.device.is_spent
         label, arch = self.loaded.label, self.device.card_arch
-        return outcome.but(tvm=label, fixes=tuple(self.fixes), card_arch=arch)
+        return outcome.but(tvm=label, fixes=tuple(sorted(self.fixes.acted)), card_arch=arch)
 
     def _try(self, case: Case, setup: Setup) -> Outcome:
         trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
@@ -131,7 +125,9 @@ class Harness(Service):
         self.is_spent |= case.program.calling == "script"
         self.is_spent |= failure.symptom is not None and failure.symptom.kind == "crash"
         try:
-            diagnosis = diagnose(case, failure, self.rules, on_step, depth, self.nvrtc.sources)
+            diagnosis = diagnose(
+                case, failure, self.rules, on_step, depth, self.nvrtc.sources, self.fixes.witnesses
+            )
         except MemoryError:
             diagnosis, self.is_spent = Diagnosis(doubt="the interpreter ran out of memory"), True
         self.step = ""

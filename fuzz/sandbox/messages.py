@@ -164,6 +164,8 @@ class Death:
     cause: str
     stage: Stage
     rules: tuple[str, ...]
+    # Those that had acted.
+    fixes: tuple[str, ...]
     log: str
     was_fresh: bool
 

@@ -14,6 +14,7 @@ import shutil
 import signal
 import sys
 import traceback
+from collections.abc import Iterable
 from importlib.abc import MetaPathFinder
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
@@ -36,7 +37,7 @@ REQUESTS_PER_WORKER = 400
 
 # At Python's own 700, the collector takes a twentieth of a run.
 _OBJECTS_PER_COLLECTION = 20_000
-_PROGRESS_BYTES = 512
+_PROGRESS_BYTES = 4096
 _LOG_TAIL = 20_000
 _PR_SET_PDEATHSIG = 1
 
@@ -44,9 +45,9 @@ _PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, harness: "Harness", setup: Setup, log: BinaryIO, owner: Connection) -> None:
         self.log, self.served, self.cpu_s = log, 0, 0.0
-        # The stage, and the step or the dlight rules so far. They outlive the worker.
+        # The stage, the step or the dlight rules so far, and the fixes. They outlive the worker.
         self.progress = mmap.mmap(-1, _PROGRESS_BYTES)
-        self._note("reference")
+        self._note("reference", (), ())
         self.connection, theirs = Pipe()
         # The collector would otherwise touch, and so copy, every page in each fork.
         gc.freeze()
@@ -73,12 +74,14 @@ class Worker:
         faulthandler.enable(all_threads=False)
         sys.meta_path.insert(0, _AskForSlowImports(connection))
         harness.on_stage = lambda stage: self._note(
-            stage, *harness.step.split() or dict.fromkeys(harness.rules.fired)
+            stage, harness.step.split() or dict.fromkeys(harness.rules.fired), harness.fixes.acted
         )
+        harness.on_act = lambda: harness.on_stage(self._stage)
         prepared = False
         while True:
             request: Request[object] = connection.recv()
             os.ftruncate(2, 0)
+            harness.fixes.begin(request.setup)
             harness.on_stage("reference")
             try:
                 if not prepared:
@@ -94,8 +97,9 @@ class Worker:
         """The reply, or the name of a slow import that it wants made."""
         return cast("Reply[R] | str", self.connection.recv())
 
-    def _note(self, stage: Stage, *words: str) -> None:
-        self.progress[:] = json.dumps([stage, words]).encode().ljust(_PROGRESS_BYTES)
+    def _note(self, stage: Stage, words: Iterable[str], fixes: Iterable[str]) -> None:
+        self._stage = stage
+        self.progress[:] = json.dumps([stage, [*words], [*fixes]]).encode().ljust(_PROGRESS_BYTES)
 
     def end(self) -> str:
         """Says how it ended."""
@@ -107,8 +111,10 @@ class Worker:
     def death(self, cause: str) -> Death:
         self.log.seek(0)
         log = self.log.read()[-_LOG_TAIL:].decode(errors="replace")
-        stage, rules = json.loads(self.progress[:])
-        return Death(cause, stage, tuple(rules), log, was_fresh=not self.served)
+        stage, rules, fixes = json.loads(self.progress[:])
+        return Death(
+            cause, stage, tuple(rules), tuple(sorted(fixes)), log, was_fresh=not self.served
+        )
 
 
 class _AskForSlowImports(MetaPathFinder):
@@ -127,8 +133,8 @@ class Server:
         # In memory, where neither a full disk nor a cleaner of temporary files can harm it.
         self.log = os.fdopen(os.memfd_create("worker.log"), "r+b", buffering=0)
         fcntl.fcntl(self.log, fcntl.F_SETFL, os.O_APPEND)
-        # Fixes and patches cannot be undone, so each combination has a worker of its own.
-        self.workers: dict[tuple[bool, tuple[str, ...], tuple[Patch, ...]], Worker] = {}
+        # Patches cannot be undone, and stock TVM is not even wrapped, so each has its own worker.
+        self.workers: dict[tuple[bool, tuple[Patch, ...]], Worker] = {}
 
     def serve(self) -> None:
         while True:
@@ -141,7 +147,7 @@ class Server:
 
     def _answer(self, order: Order[R]) -> Reply[R]:
         setup = order.request.setup
-        key = setup.fixes, setup.without_fixes, setup.patches
+        key = setup.fixes, setup.patches
         if order.fresh and key in self.workers and self.workers[key].served:
             self.workers.pop(key).end()
         if key not in self.workers:

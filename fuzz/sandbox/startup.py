@@ -23,7 +23,7 @@ def start_harness(start: Start) -> "Harness":
         device = DEVICES[start.device](workdir, instrumented=start.instrumented)
     with watching("loading TVM"):
         loaded = load_tvm(start.overlay)
-    with watching("asking TVM which of our fixes it needs"):
+    with watching("reading our fixes"):
         from fuzz.sandbox.harness import Harness
 
         return Harness(device, loaded, workdir)

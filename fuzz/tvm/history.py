@@ -115,7 +115,7 @@ class History:
         self.rule, self._primitives = rule, []
         self._announce()
         schedule = apply(rule, function, *rest)
-        if schedule is not None and len(self.steps()) == 1:
+        if schedule is not None and len({*self.steps()}) == 1:
             result = _function(schedule[0] if isinstance(schedule, list) else schedule)
             self._applied.append((rule, self.mirror.of(result.body), self._primitives))
         self.rule = None

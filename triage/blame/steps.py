@@ -55,6 +55,8 @@ class Diagnosis(Frozen):
     # Why the step is unknown.
     doubt: str = ""
     quirk: str = ""
+    # The names of the witnesses that hold.
+    witnesses: tuple[str, ...] = ()
     # The step raised an error, but was given a module that an earlier one had made wrong.
     is_consequence: bool = False
     # What the step needs in its IR to go wrong.

@@ -106,6 +106,9 @@ def _owner(path: str) -> Owner:
         return "case"
     if path.startswith(PATCH_PREFIX):
         return "patch"
+    # It only hands calls on, to TVM or to a fix.
+    if path.endswith("fuzz/fixes/kit.py"):
+        return "other"
     if path.startswith(_OUR_PACKAGES):
         return "ours"
     # A script's own checks call these.

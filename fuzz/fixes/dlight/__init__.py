@@ -1,0 +1,1 @@
+"""dlight and the other default schedules."""

@@ -1,0 +1,1 @@
+"""Relax operators, their legalisation, and topi."""

@@ -1,0 +1,1 @@
+"""Relax passes, gradients and library kernels."""

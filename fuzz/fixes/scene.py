@@ -1,0 +1,27 @@
+"""What a witness is shown of a failure."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from generators.case import Case
+from oracles.interpreter.ir import Functions, Node
+from oracles.outcome import Outcome
+from triage.blame.steps import Snapshot, Step
+
+
+class Scene(NamedTuple):
+    case: Case
+    failure: Outcome
+    # The first bad step, and the quirk that predicts the wrong output, if one does.
+    step: Step
+    quirk: str
+    # The mirrored IR that enters that step, or its bad primitive. Where the step is unknown, or
+    # follows the passes, it is the last IR.
+    before: Functions
+    # The module after each step.
+    snapshots: Sequence[Snapshot]
+    cuda: str
+
+    def nodes(self, *tags: str) -> Iterator[Node]:
+        """Those of these types that enter the step."""
+        return (node for each in self.before.values() for node in each.walk() if node.tag in tags)

@@ -1,0 +1,1 @@
+"""The arithmetic simplifier and its analyses."""
