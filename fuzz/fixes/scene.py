@@ -6,7 +6,7 @@ from typing import NamedTuple
 from generators.case import Case
 from oracles.interpreter.ir import Functions, Node
 from oracles.outcome import Outcome
-from triage.blame.steps import Snapshot, Step
+from triage.blame.steps import Primitive, Snapshot, Step
 
 
 class Scene(NamedTuple):
@@ -15,12 +15,17 @@ class Scene(NamedTuple):
     # The first bad step, and the quirk that predicts the wrong output, if one does.
     step: Step
     quirk: str
-    # The mirrored IR that enters that step, or its bad primitive. Where the step is unknown, or
-    # follows the passes, it is the last IR.
+    # The mirrored IR that enters that step or, in a case's own schedule, its bad primitive. Where
+    # the step is the first, it is what that leaves. Where it is unknown, or follows the passes, it
+    # is the last IR.
     before: Functions
     # The module after each step.
     snapshots: Sequence[Snapshot]
     cuda: str
+    # What the step, or that primitive, leaves. Empty if it did not return.
+    after: Functions = {}  # noqa: RUF012
+    # Those of the schedule or the dlight rule. If `step.part` names one, it is the last here.
+    primitives: Sequence[Primitive] = ()
 
     def nodes(self, *tags: str) -> Iterator[Node]:
         """Those of these types that enter the step."""

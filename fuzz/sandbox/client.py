@@ -40,7 +40,7 @@ from generators.case import Case
 from oracles.outcome import DeviceName, Environment, Outcome, Setup, Symptom
 from triage.blame import ptxas
 from triage.blame.refusal import as_failure
-from triage.blame.steps import Depth, Diagnosis
+from triage.blame.steps import BEFORE_WITNESSES, Depth, Diagnosis
 from triage.classify import symptoms
 from triage.classify.mistakes import with_its_line
 from triage.classify.tracebacks import Raised
@@ -265,7 +265,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         if not isinstance(result, Death):
             return result
         if result.stage == "compile" and result.cause != "timeout":
-            return Diagnosis(step=step_named(" ".join(result.rules)))
+            name, _, witnesses = " ".join(result.rules).partition(BEFORE_WITNESSES)
+            return Diagnosis(step=step_named(name.strip()), witnesses=tuple(witnesses.split()))
         if result.cause.startswith("exit status"):
             raise RuntimeError(f"the diagnosis failed:\n{result.log}")
         # TVM may have died of the IR that reduction gave it.

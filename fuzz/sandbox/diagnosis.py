@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from fuzz.fixes.scene import Scene
 from fuzz.tvm import sources
@@ -35,6 +35,13 @@ class _Lowered(Exception):
     pass
 
 
+class _Found(NamedTuple):
+    diagnosis: Diagnosis
+    # The snapshot that the bad step leaves, and the place of its bad primitive.
+    position: int | None = None
+    primitive: int | None = None
+
+
 def diagnose(
     case: Case,
     failure: Outcome,
@@ -45,18 +52,36 @@ def diagnose(
     witnesses: Callable[[Scene], list[str]],
 ) -> Diagnosis:
     """It runs no kernel, so it outlives a crash at run time. It adds their source to `cuda`."""
-    history = History(on_step)
-    found = _first_bad_step(case, failure, rules, on_step, depth, cuda, history)
-    before = _entering(found.step, history, has_raised=bool(history.failed_step()))
-    scene = Scene(case, failure, found.step, found.quirk, before, history.snapshots, "".join(cuda))
-    return found.but(witnesses=tuple(witnesses(scene)))
+    may_die = failure.symptom is not None and failure.symptom.kind == "crash"
+
+    def witnessed(found: _Found) -> Diagnosis:
+        scene = _scene(case, failure, found, history, "".join(cuda))
+        return found.diagnosis.but(witnesses=tuple(witnesses(scene)))
+
+    def announce(name: str) -> None:
+        """The witnesses of a step that kills the worker have to be asked before it does."""
+        step = history.failed_step() or _CODE_GENERATION
+        holding = witnessed(_Found(Diagnosis(step=step))).witnesses if may_die else ()
+        on_step(" ".join((name, steps.BEFORE_WITNESSES, *holding)))
+
+    history = History(announce)
+    return witnessed(_first_bad_step(case, failure, rules, on_step, depth, cuda, history))
 
 
-def _entering(step: Step, history: History, *, has_raised: bool) -> Functions:
-    snapshots = history.snapshots
-    names = [] if has_raised else [each.step.name for each in snapshots]
-    position = names.index(step.name) if step.name in names else len(snapshots)
-    return snapshots[max(position - 1, 0)].functions if snapshots else {}
+def _scene(case: Case, failure: Outcome, found: _Found, history: History, cuda: str) -> Scene:
+    snapshots, step = history.snapshots, found.diagnosis.step
+    if found.position is None:
+        before, after = snapshots[-1].functions if snapshots else {}, {}
+        primitives = history.calls_so_far() if history.rule or not snapshots else ()
+    else:
+        before = snapshots[max(found.position - 1, 0)].functions
+        after = snapshots[found.position].functions
+        count = None if found.primitive is None else found.primitive + 1
+        primitives = snapshots[found.position].primitives[:count]
+    if step.name == steps.SCHEDULE and primitives:
+        before, after = primitives[-1 if step.part else 0].before, primitives[-1].after
+    quirk = found.diagnosis.quirk
+    return Scene(case, failure, step, quirk, before, snapshots, cuda, after, primitives)
 
 
 def _first_bad_step(
@@ -67,7 +92,7 @@ def _first_bad_step(
     depth: Depth,
     cuda: list[str],
     history: History,
-) -> Diagnosis:
+) -> _Found:
     def stop_if_it_compiles(source: str) -> None:
         if failure.symptom and failure.symptom.needs_a_device:
             cuda.append(source)
@@ -76,32 +101,33 @@ def _first_bad_step(
     stages, namespace = emit.stages(case), namespace_for(case)
     first = _first_step(case, namespace)
     if case.program.calling == "analysis":
-        return Diagnosis(step=first)
+        return _Found(Diagnosis(step=first))
     try:
         with history.recording(rules):
             on_step(first.name)
             execute(stages.define, f"{CASE_FILE} define", namespace)
             if case.program.calling == "script":
-                return Diagnosis(doubt="a whole script has no steps")
+                return _Found(Diagnosis(doubt="a whole script has no steps"))
             history.begin(first, namespace["mod"], is_scheduled=case.program.calling == "kernel")
             if failure.symptom and failure.symptom.stage == "build":
-                return Diagnosis(step=first)
+                return _Found(Diagnosis(step=first), 0)
             with contextlib.suppress(_Lowered), watching_last_ir(stop_if_it_compiles):
                 execute(stages.compile, f"{CASE_FILE} compile", namespace)
     except Exception as error:
         if "too much" in failure.message.partition("\n")[0]:
-            return _BEYOND_A_LIMIT
+            return _Found(_BEYOND_A_LIMIT)
         if failure.symptom and failure.symptom.stage in ("build", "compile"):
             found = _where_it_raised(history, first, Raised.of(error))
-            return found.but(is_consequence=_was_wrong_already(case, history))
-        return Diagnosis(doubt=f"it did not compile again: {error!r}"[:200])
+            return _Found(found.but(is_consequence=_was_wrong_already(case, history)))
+        return _Found(Diagnosis(doubt=f"it did not compile again: {error!r}"[:200]))
     on_step("")
     operators = _relax_operators(history.snapshots[0].functions)
     try:
         case = with_values(case, namespace)
-        return _searched(case, failure, history, namespace, depth).but(operators=operators)
+        searched = _searched(case, failure, history, namespace, depth)
+        return searched._replace(diagnosis=searched.diagnosis.but(operators=operators))
     except (OutOfSteps, Unmodelled) as error:
-        return Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators)
+        return _Found(Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators))
 
 
 def audit(case: Case, rules: RuleTracer, budget_s: float) -> list[tuple[str, str]]:
@@ -180,43 +206,45 @@ def _was_wrong_already(case: Case, history: History) -> bool:
 
 def _searched(
     case: Case, failure: Outcome, history: History, namespace: dict[str, Any], depth: Depth
-) -> Diagnosis:
+) -> _Found:
+    snapshots = history.snapshots
     if failure.symptom and failure.symptom.kind == "launch" and failure.access:
         # The rule that scheduled a kernel has chosen its threads and its shared memory.
         function = failure.access.kernel.rpartition("_kernel")[0]
-        step = next((each.step for each in history.snapshots if function in each.scheduled), Step())
-        if step.name.startswith("dlight "):
-            return Diagnosis(step=step)
+        first = next((n for n, each in enumerate(snapshots) if function in each.scheduled), 0)
+        if snapshots[first].step.name.startswith("dlight "):
+            return _Found(Diagnosis(step=snapshots[first].step), first)
         if case.dry_runs:
             # The search would run its inputs, which are not of the size that fails.
-            return _BEYOND_A_LIMIT
-    snapshots, search = history.snapshots, Search(case, history.snapshots, failure.symptom)
+            return _Found(_BEYOND_A_LIMIT)
+    search = Search(case, snapshots, failure.symptom)
     right, wrong = boundary = search.boundary()
     quirk = search.quirk(boundary, failure.mismatch) if failure.mismatch else ""
     if wrong is None:
         if right != len(snapshots) - 1:
-            return Diagnosis(doubt=search.doubt)
+            return _Found(Diagnosis(doubt=search.doubt))
         found = _after_the_last(failure, search, history)
-        return found.but(quirk=quirk or found.quirk)
+        return _Found(found.but(quirk=quirk or found.quirk))
     # What a case writes directly is right by construction, whether or not it can be judged.
     is_imported = case.uses_importer or case.program.handling.importer
     since = right if right is not None else -1 if is_imported or not wrong else 0
     if since != wrong - 1:
         span = f"{snapshots[since + 1].step.name} and {snapshots[wrong].step.name}"
-        return Diagnosis(doubt=f"it lies between {span}, and {search.doubt}", quirk=quirk)
-    step, needs = snapshots[wrong].step, []
-    if snapshots[wrong].parts and not (
+        return _Found(Diagnosis(doubt=f"it lies between {span}, and {search.doubt}", quirk=quirk))
+    step, needs, bad = snapshots[wrong].step, [], None
+    if snapshots[wrong].primitives and not (
         case.program.is_code and not wrong and search.is_wrong_unscheduled()
     ):
         is_crash = failure.symptom and failure.symptom.kind == "crash"
-        primitive = "" if depth == "step" or is_crash else search.primitive(wrong)
+        bad = None if depth == "step" or is_crash else search.first_bad_primitive(wrong)
+        primitive = "" if bad is None else snapshots[wrong].primitives[bad].name
         needs = [] if primitive or is_crash else ["threads, and memory of their own"]
         step = step.but(part=primitive) if wrong else sources.primitive_step(primitive)
     diagnosis = Diagnosis(step=step, quirk=quirk, needs=tuple(needs))
     has_parts = depth == "part" and step.name == steps.LEGALISATION
-    if not (has_parts or depth == "excerpt") or (wrong and right is None):
-        return diagnosis
-    return Excerpter(search, wrong, history.mirror, namespace).explained(diagnosis)
+    if (has_parts or depth == "excerpt") and not (wrong and right is None):
+        diagnosis = Excerpter(search, wrong, history.mirror, namespace).explained(diagnosis)
+    return _Found(diagnosis, wrong, bad)
 
 
 def _after_the_last(failure: Outcome, search: Search, history: History) -> Diagnosis:

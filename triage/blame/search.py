@@ -124,25 +124,26 @@ class Search:
             return Boundary(last, None)
         return _bisect(last, lambda n: _meets(self.signs_at(n), wanted))
 
-    def primitive(self, position: int) -> str:
-        """The first of this step's schedule primitives to change the meaning, if one does."""
+    def first_bad_primitive(self, position: int) -> int | None:
+        """Its place among this step's schedule primitives, if one changes the meaning."""
         snapshot = self.snapshots[position]._replace(scheduled=frozenset())
+        modules = [snapshot.primitives[0].before, *(each.after for each in snapshot.primitives)]
 
         def is_wrong(n: int) -> bool | None:
-            part = snapshot._replace(functions=snapshot.parts[n][1])
+            part = snapshot._replace(functions=modules[n])
             return _meets(self.signs(part, has_threads=False), {WRONG, "memory"})
 
         try:
-            if not (snapshot.parts and is_wrong(len(snapshot.parts) - 1)):
-                return ""
-            right, wrong = _bisect(len(snapshot.parts) - 1, is_wrong)
+            if not is_wrong(len(modules) - 1):
+                return None
+            right, wrong = _bisect(len(modules) - 1, is_wrong)
         except OutOfSteps:
-            return ""
-        return snapshot.parts[wrong][0] if wrong and right == wrong - 1 else ""
+            return None
+        return right if wrong and right == wrong - 1 else None
 
     def is_wrong_unscheduled(self) -> bool:
         first = self.snapshots[0]
-        unscheduled = first._replace(functions=first.parts[0][1], scheduled=frozenset())
+        unscheduled = first._replace(functions=first.primitives[0].before, scheduled=frozenset())
         return bool(self.signs(unscheduled))
 
     def quirk(self, boundary: Boundary, seen: Mismatch) -> str:

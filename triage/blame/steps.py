@@ -1,6 +1,6 @@
 """The steps of a compile, the module that each leaves, and what is found out about the bad one."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from generators.frozen import Frozen
 from oracles.interpreter.ir import Functions
@@ -13,6 +13,8 @@ LEGALISATION = "LegalizeOps"
 AS_WRITTEN, TORCH_IMPORTER = "the script itself", "torch importer"
 # NVIDIA's assembler, which is no part of TVM.
 PTXAS = "ptxas"
+# In the words that outlive a worker, it parts a step's name from the witnesses that hold there.
+BEFORE_WITNESSES = "|"
 
 # How far a diagnosis goes: to the step, to the part of it, or to the least IR that shows the bug.
 Depth = Literal["step", "part", "excerpt"]
@@ -29,6 +31,17 @@ class Step(Frozen):
         return f"{self.name} ({self.part})" if self.part else self.name
 
 
+class Primitive(NamedTuple):
+    """One call of a schedule's primitive, with the module that enters it and the one it leaves."""
+
+    name: str
+    # By the names of its parameters. A loop or a block is its node in `before`.
+    arguments: dict[str, Any]
+    before: Functions
+    # Empty if it did not return.
+    after: Functions
+
+
 class Snapshot(NamedTuple):
     step: Step
     functions: Functions
@@ -36,8 +49,7 @@ class Snapshot(NamedTuple):
     passed: frozenset[str] = frozenset()
     # Python for the pass that makes the step.
     call: str = ""
-    # The module before its first schedule primitive and after each, with that one's name.
-    parts: tuple[tuple[str, Functions], ...] = ()
+    primitives: tuple[Primitive, ...] = ()
 
 
 class Excerpt(Frozen):
