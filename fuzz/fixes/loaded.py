@@ -2,11 +2,9 @@
 
 import functools
 import importlib
-import pkgutil
 from collections.abc import Callable, Iterable
 from types import ModuleType
 
-import fuzz.fixes
 from fuzz.fixes import catalogue
 from fuzz.fixes.kit import board
 from fuzz.fixes.scene import Scene
@@ -34,10 +32,6 @@ class Fixes:
         board.install = self._try
         for name, install in self._installs:
             self._try(name, install)
-        # TODO: goes with the last fix of the earlier form.
-        flat = [each.name for each in pkgutil.iter_modules(fuzz.fixes.__path__)]
-        for name in flat:
-            getattr(importlib.import_module(f"fuzz.fixes.{name}"), "apply", lambda: None)()
 
     def begin(self, setup: Setup) -> None:
         self._setup, self.acted = setup, []

@@ -1,8 +1,5 @@
 """Each fix repairs what stock TVM gets wrong, and leaves alone what it gets right."""
 
-import subprocess
-import sys
-
 import pytest
 
 from generators.build import PIPELINES, Build
@@ -15,7 +12,7 @@ from generators.programs.kernel.staging import Buffer, Staging
 from generators.programs.module.drawn import DrawnRelax
 from generators.programs.recipes import RECIPES, FromRecipe
 from oracles.outcome import Setup
-from tests.support import ROOT, STOCK, chain, graph, tensor
+from tests.support import STOCK, chain, graph, tensor
 
 pytestmark = pytest.mark.slow
 
@@ -162,31 +159,3 @@ def test_the_fixed_path_passes(sandbox, name):
 def test_every_pipeline_of_dlight_and_the_default_schedule_is_fixed(sandbox, pipeline):
     outcome = sandbox.judge(chain(tensor((2, 0, 3)), "negative", pipeline=pipeline), Setup())
     assert (outcome.verdict, outcome.launches) == ("pass", 0), outcome.message
-
-
-def test_fixes_stand_down_on_a_repaired_tvm():
-    script = (
-        "from fuzz.fixes import apply_fixes, needed; print(apply_fixes());"
-        "print([name for name, fix in needed().items() if fix.is_needed()])"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    names = [
-        "branch_storage",
-        "declined_schedule",
-        "empty_launch",
-        "empty_loops",
-        "empty_operators",
-        "half_math",
-        "norm_flags",
-        "repeated_read",
-        "retyped_pointer",
-        "scan_scratch",
-        "second_root",
-        "sub_byte_shared",
-        "tile_thread_index",
-        "tiny_dynamic_shared",
-        "unit_pipeline",
-        "unit_reduction",
-        "write_back_guard",
-    ]
-    assert printed.splitlines() == [str(names), "[]"]

@@ -1,17 +1,20 @@
-"""Spares operators whose compute definitions divide by an extent from ever seeing one of 0.
+"""Many compute definitions divide by an extent while they are built, and so fail on one of 0.
 
-These fail while the definition is being built, before there is a loop to prune. What they give
-for an empty operand needs no arithmetic: nothing, NaN, or the tensor that they would have updated.
+Sorts, scans, norms, means, scatters, grouped convolutions and circular padding all do. What they
+give for an empty operand needs no arithmetic: nothing, NaN, or the tensor that they would update.
 """
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import tvm
 from tvm import relax, te, tirx, topi
-from tvm.script import relax as R
+
+from fuzz.fixes.kit import around, before_pass
+from fuzz.fixes.tir._sblocks import has_zero_extent
+
+ENTRY = "1c8aac"
+FAULT = "python/tvm/topi/gpu/sort.py", "_sort_init"
 
 # These give NaN where they have nothing to average.
 _AVERAGING = ("mean", "variance", "std")
@@ -25,53 +28,40 @@ _DIVIDING = (
 _UPDATING = {"index_put": 2, "scatter_elements": 2, "scatter_nd": 2}
 
 
-def is_needed() -> bool:
-    x = relax.Var("x", R.Tensor((0,), "float32"))
-    builder = relax.BlockBuilder()
-    with builder.function("main", [x]):
-        builder.emit_func_output(builder.emit(R.mean(x)))
-    try:
-        relax.transform.LegalizeOps()(builder.get())
-    except tvm.error.InternalError:
-        return True
-    return False
+@before_pass("tvm.relax.transform:LegalizeOps", of=tvm.IRModule)
+@before_pass("tvm.relax.backend:DispatchSortScan", of=tvm.IRModule)
+def as_their_results(mod: Any, *_: Any, **__: Any) -> Any:
+    functions = {
+        name: func
+        for name, func in mod.functions_items()
+        if isinstance(func, relax.Function) and _has_empty_operand(func)
+    }
+    if not functions:
+        return mod
+    replaced = []
 
-
-def apply() -> None:
     @relax.expr_functor.mutator
     class Replacer(relax.PyExprMutator):  # type: ignore[misc]
         def visit_call_(self, call: Any) -> Any:
-            return _replaced(self.builder_, self.visit_expr_post_order(call))
+            call = self.visit_expr_post_order(call)
+            if (result := _replaced(self.builder_, call)) is not call:
+                replaced.append(call)
+            return result
 
-    def replace(mod: Any, _: object) -> Any:
-        replacer = Replacer(mod)
-        for name, func in mod.functions_items():
-            if isinstance(func, relax.Function) and _has_empty_operand(func):
-                replacer.builder_.update_func(name, replacer.visit_expr(func))
-        return replacer.builder_.get()
-
-    first = tvm.transform.module_pass(replace, opt_level=0, name="ReplaceEmptyOperators")
-
-    def preceded(make: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **kwargs: tvm.transform.Sequential([first, make(*args, **kwargs)])
-
-    relax.transform.LegalizeOps = preceded(relax.transform.LegalizeOps)
-    relax.backend.DispatchSortScan = preceded(relax.backend.DispatchSortScan)
-    # The ONNX importer calls this definition itself, with no Relax operator in between.
-    topi.nn.circular_pad = _sparing_empty_results(topi.nn.circular_pad)
+    replacer = Replacer(mod)
+    for name, func in functions.items():
+        replacer.builder_.update_func(name, replacer.visit_expr(func))
+    return replacer.builder_.get() if replaced else mod
 
 
-def _sparing_empty_results(circular_pad: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(circular_pad)
-    def pad(data: Any, pad_before: Any, pad_after: Any = None, **options: Any) -> Any:
-        plain = topi.nn.pad(data, pad_before, pad_after)
-        return (
-            plain
-            if _has_zero(plain.shape)
-            else circular_pad(data, pad_before, pad_after, **options)
-        )
+def _pads_to_nothing(data: Any, pad_before: Any, pad_after: Any = None, **_: Any) -> bool:
+    return has_zero_extent(topi.nn.pad(data, pad_before, pad_after).shape)
 
-    return pad
+
+# The ONNX importer calls this definition itself, with no Relax operator in between.
+@around("tvm.topi.nn:circular_pad", when=_pads_to_nothing)
+def as_plain_padding(_: Any, data: Any, pad_before: Any, pad_after: Any = None, **__: Any) -> Any:
+    return topi.nn.pad(data, pad_before, pad_after)
 
 
 def _has_empty_operand(func: Any) -> bool:
@@ -116,11 +106,7 @@ def _filled(builder: Any, operand: Any, results: list[Any]) -> Any:
 
 
 def _is_empty(tensor: Any) -> bool:
-    return _has_zero(getattr(getattr(tensor, "shape", None), "values", ()))
-
-
-def _has_zero(extents: Any) -> bool:
-    return any(isinstance(extent, tirx.IntImm) and extent.value == 0 for extent in extents)
+    return has_zero_extent(getattr(getattr(tensor, "shape", None), "values", ()))
 
 
 def _type(expr: Any) -> Any:
