@@ -94,6 +94,18 @@ def around_pass(target: str, *, when: Callable[..., object]) -> Callable[[F], F]
     return _fix(functools.partial(_replace, target), wrap)
 
 
+def redo_pass(target: str) -> Callable[[F], F]:
+    """As `after_pass`, for a whole module. `repair(result, run, mod)` may run the pass again."""
+
+    def wrap(name: str, repair: Function, make: Function) -> Function:
+        def running(usual: Function, *_: Any, **__: Any) -> Function:
+            return lambda mod: _edited(name, repair, usual(mod), usual, mod)
+
+        return _pass_maker(make, running)
+
+    return _fix(functools.partial(_replace, target), wrap)
+
+
 def rewrite(node: Any, kind: type, replace: Function) -> Any:
     """With `replace(each)` for each node of that kind in a PrimFunc or a part of one, leaves first.
 
