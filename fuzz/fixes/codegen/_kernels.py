@@ -10,11 +10,14 @@ from tvm import tirx
 
 # Before 0.27 it has another name, so the fixes that need these helpers stand down.
 from tvm.ir import TensorLoad
+from tvm.support import nvcc
 
 from fuzz.fixes.kit import around, around_global
 
 KernelEdit = Callable[[Any], Any]
 ACCESSES = (TensorLoad, tirx.BufferStore)
+# How many elements of each packed type a 32-bit word holds.
+ELEMENTS_IN_WORD = {"int1": 32, "int4": 8, "uint4": 8}
 
 
 def before_codegen(repair: KernelEdit) -> Any:
@@ -106,3 +109,21 @@ def calls(node: Any, operator: str) -> bool:
 def buffers_in(kernel: Any) -> list[Any]:
     """Those that it allocates or declares."""
     return [each.buffer for each in all_of(kernel.body, (tirx.AllocBuffer, tirx.DeclBuffer))]
+
+
+def constant_like(node: Any, value: float) -> Any:
+    """Of the same dtype and lanes."""
+    scalar = tirx.const(value, element_of(node))
+    return scalar if lanes_of(node) == 1 else tirx.Broadcast(scalar, lanes_of(node))
+
+
+def bits_of(node: Any) -> Any:
+    unsigned = f"uint{tvm.DataType(element_of(node)).bits}"
+    return tirx.reinterpret(with_lanes_of(node, unsigned), node)
+
+
+def emulates_bfloat16(func: Any) -> bool:
+    target = func.attrs.get("target")
+    if target is None or target.kind.name != "cuda":
+        return True
+    return not nvcc.have_bf16(nvcc.get_target_compute_version(target))
