@@ -63,6 +63,26 @@ def around_global(function: str, *, when: Callable[..., object]) -> Callable[[F]
     return _fix(functools.partial(_replace_global, function), functools.partial(_instead, when))
 
 
+def around_in_table(
+    method: str, keys: Callable[[Any], bool], *, when: Callable[..., object]
+) -> Callable[[F], F]:
+    """As `around`, for the functions in the table that a method returns.
+
+    `when` and `repair` are given the method's object before the function's own arguments.
+    """
+
+    def wrap(name: str, repair: Function, make: Function) -> Function:
+        def wrapped(owner: Any, usual: Function) -> Function:
+            call = _instead(when, name, repair, lambda _, *arguments: usual(*arguments))
+            return functools.partial(call, owner)
+
+        return lambda owner: {
+            key: wrapped(owner, usual) if keys(key) else usual for key, usual in make(owner).items()
+        }
+
+    return _fix(functools.partial(_replace, method), wrap)
+
+
 def edit_cuda(repair: F) -> F:
     """`repair(source)` returns the CUDA source, changed or not, before it is compiled."""
 
