@@ -14,7 +14,7 @@ from fuzz.cli.readers.onnx_files import read_case
 from fuzz.sandbox.client import Sandbox
 from generators.programs.onnx import OnnxModel
 from oracles.outcome import Setup
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import investigate
 
 STOCK = Setup(fixes=False)

@@ -17,7 +17,7 @@ from generators.families import draw_case
 from generators.plan import FAMILIES
 from oracles.outcome import Setup
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 
 STOCK = Setup(fixes=False)
 # The number of cases, and each failure with the processor time at which it came.

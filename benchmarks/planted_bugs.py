@@ -12,7 +12,7 @@ from benchmarks.bugs import BUGS, patch
 from fuzz.campaign import tasks
 from fuzz.sandbox.client import Sandbox
 from oracles.outcome import Baseline, Setup
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import identify
 
 LIMIT = 2000

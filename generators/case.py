@@ -1,8 +1,9 @@
 """A case: a program, its inputs, and how to build it."""
 
 import operator
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self
 
@@ -27,12 +28,11 @@ Feed = dict[str, np.ndarray]
 Calling = Literal["relax", "kernel", "in-place", "script", "analysis"]
 # Yields simpler cases, boldest first, and never runs TVM.
 Shrinker = Callable[["Case[Any]"], Iterator["Case"]]
-# Gives the basic operators whose code is in the kernels of the smallest failure so far.
-InKernels = Callable[[], Container[str]]
+NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b"
 
 
 class Shrinkers(NamedTuple):
-    # They come first, and are enough to match a bug that a baseline, a fix or a quirk explains.
+    # They come first, and are enough to match a bug that a fix or a witness explains.
     structure: Sequence[Shrinker]
     details: Sequence[Shrinker]
     # Whether what they propose is worth a run of TVM.
@@ -79,7 +79,7 @@ class Program(Frozen, ABC):
         """The name of each operator, buffer or schedule step: what reduction counts."""
 
     @abstractmethod
-    def shrinkers(self, case: "Case", in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: "Case") -> Shrinkers:
         """How to reduce `case`. `generators.shrinkers.usual` adds what suits most kinds."""
 
     @property
@@ -130,21 +130,13 @@ class Program(Frozen, ABC):
         """The dtypes that it converts values to."""
         return []
 
-    def settings(self) -> set[str]:
-        """Its operators' attributes, each as `name=value`."""
-        return set()
+    def size(self) -> int:
+        """What its own shrinkers lessen, other than its operators and the size of its numbers."""
+        return len(re.findall(rf"{NUMBER}|\w+", self.model_dump_json(exclude_defaults=True)))
 
     def traits(self) -> set[str]:
-        """What a silent bug needs of it, once it is reduced."""
+        """What tells one bug from another in the same step, once it is reduced."""
         return set(self.operators())
-
-    def typed_parts(self, case: "Case[Any]") -> Iterator["Case"]:
-        """The parts to try alone for a wrong dtype or shape that a later one has tripped over."""
-        return iter(())
-
-    def computes_a_shape(self) -> bool:
-        """Whether one operator's result has a shape that the next learns only at run time."""
-        return False
 
 
 KINDS: dict[str, type[Program]] = {}

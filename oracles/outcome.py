@@ -58,11 +58,13 @@ class Setup(Frozen):
     # Of our fixes, these alone, and never those.
     only_fixes: Unstored[tuple[str, ...] | None] = None
     without_fixes: Unstored[tuple[str, ...]] = ()
+    # It asks whether a fix suits this TVM, so none stands down.
+    is_probe: Unstored[bool] = False
     # Use a fresh worker, and record the CUDA line of a fault.
     trace: Unstored[bool] = False
     # Turn ptxas's optimiser off.
     unoptimised: Unstored[bool] = False
-    # Call a case a hang at the first time limit, without trying it again alone.
+    # Call a case a hang at the first time limit, without trying it again for longer.
     impatient: Unstored[bool] = False
     # Run no kernel, and check only the limits of the case's launches.
     dry: Unstored[bool] = False
@@ -208,8 +210,6 @@ class Outcome(Frozen):
     sanitizer: str = ""
     launches: int = 0
     rules: tuple[str, ...] = ()
-    # Of a finding: the basic operators whose code is a part of its kernels.
-    basic_operators: tuple[str, ...] = Field(default=(), alias="primitives")
     # The first result of the ONNX node that the importer failed on.
     node: Unstored[str] = ""
     # Only a sample of some launch's blocks was run.
@@ -223,7 +223,7 @@ class Outcome(Frozen):
     # With `Setup.reach`: the parts of TVM that its sandbox had not reported.
     reached: Unstored[tuple[str, ...]] = ()
 
-    _drops_retired = retired("passes", "failed_pass")
+    _drops_retired = retired("passes", "failed_pass", "primitives")
 
     @model_validator(mode="after")
     def _has_earned_its_pass(self) -> Self:

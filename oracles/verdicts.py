@@ -28,7 +28,7 @@ def fault_class(symptom: str) -> str:
     return _SAME_CLASS.sub("", symptom)
 
 
-def _essence(symptom: str) -> str:
+def essence(symptom: str) -> str:
     """One silent defect shows in several ways as its case changes."""
     return next((way for way in _WAYS if re.match(way, symptom)), fault_class(symptom))
 
@@ -38,4 +38,4 @@ def symptom_text(kind: str, place: str, message: str) -> str:
 
 
 def is_like(symptom: str, other: str, *, silent: bool) -> bool:
-    return _essence(symptom) == _essence(other) if silent else symptom == other
+    return essence(symptom) == essence(other) if silent else symptom == other

@@ -1,5 +1,6 @@
 """Keeps a pool busy, and commits its results in an order that does not depend on timing."""
 
+import collections
 import contextlib
 import functools
 import queue
@@ -11,6 +12,7 @@ from typing import Any
 
 from fuzz.campaign import tasks
 from fuzz.campaign.backlog import Backlog, Failure
+from fuzz.campaign.findings import known_in
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.campaign.steering import EPOCH, Steering
@@ -22,7 +24,6 @@ from generators.plan import Emphasis
 from triage import files
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
 from triage.errors import BrokenEnvironment, last_line
 
 # Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
@@ -30,7 +31,7 @@ _CHUNK = 4
 # Results wait in memory for a slower one before them; this many is minutes of work.
 _MAX_WAITING = 5000
 _TICK_S = 0.2
-# A reduction has five minutes, and its entry takes a few more at worst.
+# A reduction and its entry take some minutes at worst.
 _CLOSING_SHARE, _LONGEST_CLOSING_S = 0.1, 600
 
 
@@ -66,13 +67,12 @@ class Coordinator:
         self._waiting: dict[int, tasks.Tried] = {}
         # Failures that are queued or being reduced, by name, with their index if they are ours.
         self._failures: dict[str, tuple[Failure, int | None]] = {}
-        # With how often the run had met its like, so that the likely new come first.
-        self._queued: dict[str, int] = {}
+        self._queued: collections.deque[str] = collections.deque()
         self._running, self._has_warned_of_cupy = 0, False
         self._done: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
     def run(self) -> None:
-        """Until the budget is spent or `stop` is set. Unreduced failures go to the backlog."""
+        """Until the budget is spent or `stop` is set. Failures that wait go to the backlog."""
         try:
             if self.settings.reduce:
                 self._take_up_unfinished()
@@ -135,9 +135,9 @@ class Coordinator:
 
     def _submit_next(self) -> bool:
         if self._queued:
-            del self._queued[name := min(self._queued, key=self._queued.__getitem__)]
+            name = self._queued.popleft()
             commit = functools.partial(self._commit_triage, name)
-            known = Known([*self.corpus.entries.values()], self.settings.known_at_start)
+            known = known_in(self.corpus)
             failure, index = self._failures[name]
             is_stored_code = index is None and failure.case.program.is_code
             self._submit(
@@ -175,9 +175,8 @@ class Coordinator:
         while tried := self._waiting.pop(self.tally.cases, None):
             record, case, outcome, draw = tried
             self._require_the_same_tvm(outcome.tvm)
-            record = record.but(silent=record.silent or self.tally.needs_evidence(record, case))
             record = record.but(
-                chosen=self.tally.should_reduce(record),
+                chosen=record.verdict == "finding",
                 novel=self._steering.novel(record.novel),
                 plan=() if record.case % EPOCH else self._emphasis(record.case),
             )
@@ -190,7 +189,7 @@ class Coordinator:
                 setup = self.settings.setup.but(device=record.device)
                 failure = Failure(case=case, outcome=outcome, setup=setup, draw=draw)
                 self.folder.write(_failure_file(record.case), files.to_json(failure))
-                self._enqueue(failure, record.case, self.tally.familiarity(record))
+                self._enqueue(failure, record.case)
             self._journal(record)
         if not self._has_warned_of_cupy and (warning := self.tally.cupy.warning):
             self._has_warned_of_cupy = True
@@ -203,18 +202,19 @@ class Coordinator:
                 f"TVM has changed during the run, from {began} to {label}. Start a new run."
             )
 
-    def _enqueue(self, failure: Failure, index: int | None, familiarity: int = 0) -> None:
+    def _enqueue(self, failure: Failure, index: int | None) -> None:
         name = failure.name
         if name in self._failures and self._failures[name][1] is not None:
             name += f"-{index}"
         if name not in self._failures:
-            self._queued[name] = familiarity
+            self._queued.append(name)
         self._failures[name] = failure, index
 
     def _commit_triage(self, name: str, triaged: tasks.Triaged) -> None:
         failure, index = self._failures[name]
-        for found in triaged.found:
-            if entry := found.store(self.corpus):
+        stored = [found.store(self.corpus) for found in triaged.found]
+        for _, entry in stored:
+            if entry:
                 like = entry.resembles and f", resembles {entry.resembles}"
                 note(f"new{like}: {entry.title}  [{entry.id}]")
         if triaged.error:
@@ -222,7 +222,7 @@ class Coordinator:
             self.folder.keep(failure.name if index is None else str(index), failure.case)
         elif not triaged.found:
             note(f"warning: case {failure.name if index is None else index} failed only once")
-        signatures = tuple(found.finding.signature for found in triaged.found)
+        signatures = tuple(dict.fromkeys(signature for signature, _ in stored))
         error = last_line(triaged.error)
         self._journal(
             TriageRecord(triaged=index, signatures=signatures, error=error, took_s=triaged.took_s)

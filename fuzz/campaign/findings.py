@@ -1,18 +1,20 @@
 """Investigates a failure in a sandbox, and prepares the files of what it finds."""
 
-from importlib.resources import files
+import functools
 from typing import NamedTuple
 
+from fuzz.fixes import catalogue
+from fuzz.fixes.bundle import bundle
 from fuzz.sandbox import sanitizer
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.blame.architectures import architectures
-from triage.blame.experiments import needed_fixes
+from triage.blame.cures import fixes_before
 from triage.corpus.entry import Entry
 from triage.corpus.store import Attachments, Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import OTHERS_KEPT, Finding, investigate
 from triage.reports import cuda_repro
 from triage.reports.repro import Reproducer
@@ -22,14 +24,16 @@ class Found(NamedTuple):
     finding: Finding
     attachments: Attachments
 
-    def store(self, corpus: Corpus) -> Entry | None:
-        """Its entry, if that is new to the corpus."""
-        if self.finding.known_as and not corpus.matching(self.finding.signature):
-            corpus.update(self.finding.known_as, lambda e: e.also_known_as(self.finding.signature))
+    def store(self, corpus: Corpus) -> tuple[str, Entry | None]:
+        """The signature that it is counted under, and its entry if that is new to the corpus."""
         if self.finding.entry is None:
-            return None
+            return self.finding.signature, None
         entry, is_new = corpus.add(self.finding.entry, self.attachments)
-        return entry if is_new else None
+        return entry.signatures[0], entry if is_new else None
+
+
+def known_in(corpus: Corpus) -> Known:
+    return Known([*corpus.entries.values()], {n: each.entry for n, each in catalogue().items()})
 
 
 def triage(
@@ -53,11 +57,19 @@ def _prepared(sandbox: Sandbox, finding: Finding) -> Found:
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
     if entry.case.program.oracle == "meaning" and entry.kind == "wrong-result":
         entry = entry.but(case=sandbox.call(Request(setup, Service.with_values, entry.case)))
-    entry = with_architectures(sandbox, entry, setup)
+    entry = with_architectures(sandbox, with_its_fault(entry), setup)
     if not setup.is_simulated and sanitizer.executable():
         evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)
         entry = entry.but(evidence=evidence)
     return Found(finding._replace(entry=entry), attachments(sandbox, entry, setup))
+
+
+def with_its_fault(entry: Entry) -> Entry:
+    """Where a fix or a witness says which function is wrong."""
+    source = entry.cause and catalogue().get(entry.cause.fix or entry.cause.witness)
+    if not (source and entry.blame):
+        return entry
+    return entry.but(blame=entry.blame.but(file=source.file, function=source.function))
 
 
 def with_architectures(sandbox: Sandbox, entry: Entry, setup: Setup) -> Entry:
@@ -72,9 +84,9 @@ def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
     """`repro.py` and what it reads. It brings any fixes and patches that stand before the bug."""
     prelude = {}
     if not entry.shows_on_stock:
-        for name in needed_fixes(entry.case, entry.evidence, setup, sandbox.judge):
-            source = (files("fuzz.fixes") / f"{name}.py").read_text()
-            prelude[f"fix_{name}.py"] = f"{source}\n\nif is_needed():\n    apply()\n"
+        retry = functools.partial(sandbox.judge, entry.case)
+        for name in fixes_before(entry.evidence, setup, retry):
+            prelude[f"fix_{name}.py"] = bundle([name])
         prelude |= {f"patch_{n}.py": patch.source for n, patch in enumerate(setup.patches, 1)}
     found = Reproducer(entry, prelude).attachments()
     if entry.is_of_ptxas:

@@ -15,8 +15,8 @@ from generators.plan import Emphasis
 from oracles.outcome import Outcome, Setup
 from triage.classify.tracebacks import scrub
 from triage.corpus.runs import CaseRecord
-from triage.dedup.matching import Known
 from triage.errors import BadInput, BrokenEnvironment, last_line
+from triage.matching import Known
 
 _REASON_LIMIT = 200
 # To learn what a change has mended, without running every case twice.
@@ -82,11 +82,10 @@ def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Ca
 
 
 def _judged(sandbox: Sandbox, case: Case, setup: Setup) -> Outcome:
-    """Only TVM's own route can make a finding."""
-    if not setup.quick:
-        return sandbox.judge(case, setup)
-    quick = sandbox.judge(case, setup.but(impatient=True))
-    if quick.verdict not in ("finding", "harness-error"):
+    """Only TVM's own route can make a finding. What may be a hang gets more time in triage."""
+    setup = setup.but(impatient=True)
+    quick = sandbox.judge(case, setup)
+    if not setup.quick or quick.verdict not in ("finding", "harness-error") or _is_hang(quick):
         return quick
     if quick.route == "own":
         return quick.but(route="confirmed")
@@ -94,6 +93,10 @@ def _judged(sandbox: Sandbox, case: Case, setup: Setup) -> Outcome:
     route = "confirmed" if own.shows(quick.symptom) else "own"
     # A sandbox reports each part that is reached only once.
     return own.but(route=route, reached=quick.reached + own.reached)
+
+
+def _is_hang(outcome: Outcome) -> bool:
+    return outcome.symptom is not None and outcome.symptom.kind == "hang"
 
 
 def _recorded(
@@ -108,8 +111,7 @@ def _recorded(
         family=family,
         verdict=outcome.verdict,
         symptom=str(symptom or ""),
-        # A message that the baseline does not give may be the change's, even if it is a known one.
-        silent=bool(symptom and (symptom.silent or (before and not before.shows(symptom)))),
+        silent=bool(symptom and symptom.silent),
         introduced=bool(symptom and before and before.verdict in ("pass", "unsupported")),
         mended=str(before.symptom or "") if before and not symptom else "",
         reason="" if symptom else outcome.message.partition("\n")[0][:_REASON_LIMIT],
@@ -141,7 +143,9 @@ def triage(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:
     start = time.monotonic()
     found, error = [], ""
     try:
-        found = findings.triage(sandbox, failure.case, failure.outcome, failure.setup, known)
+        case, outcome, setup = failure.case, failure.outcome, failure.setup
+        outcome = sandbox.judge(case, setup) if _is_hang(outcome) else outcome
+        found = findings.triage(sandbox, case, outcome, setup, known) if outcome.symptom else []
     except (Stopped, BadInput, BrokenEnvironment):
         raise
     except Exception:

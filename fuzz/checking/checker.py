@@ -1,15 +1,16 @@
 """Gives one case its verdict, and says which bug it has."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fuzz.campaign import findings
-from fuzz.checking.cures import mended_by
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
+from triage.blame.cures import Retry, mended_by
 from triage.blame.refusal import as_failure
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import identify
 from triage.reduce.unsteady import repeats
 
@@ -47,9 +48,9 @@ class Checker(NamedTuple):
         sandbox: Sandbox,
         case: Case,
         outcome: Outcome,
-        passes: Callable[[Setup], bool] | None = None,
+        retry: Retry | None = None,
     ) -> Checked:
-        """`passes` tries it on another setup, if that takes more than the case."""
+        """`retry` tries it on another setup, if that takes more than the case."""
         setup, known = self.setup, self.known()
         before = sandbox.judge(case, setup.baseline) if setup.baseline else None
         if before and before.verdict == "pass":
@@ -68,11 +69,8 @@ class Checker(NamedTuple):
         if not found:
             message = f"it failed once and never again ({outcome})"
             return Checked(Outcome(verdict="inconclusive", message=message), before)
-
-        def case_passes(other: Setup) -> bool:
-            return sandbox.judge(case, other.but(impatient=True)).verdict == "pass"
-
-        causes = (e.cause for e in known.entries if e.id == found[0].finding.known_as and e.cause)
-        likely = next((each.fix for each in causes), "")
-        cure = mended_by(sandbox, setup, passes or case_passes, likely)
+        cure = found[0].finding.mended_by
+        # Triage speaks of the case that it has reduced, and of the baseline if that fails too.
+        if retry or setup.baseline or cure:
+            cure = mended_by(outcome, setup, retry or functools.partial(sandbox.judge, case))
         return Checked(outcome, before, found, mended_by=cure)

@@ -7,7 +7,6 @@ from typing import NamedTuple, cast
 from fuzz.campaign.findings import Found
 from fuzz.checking.assertions import is_own_check, with_assertions
 from fuzz.checking.checker import Checked, Checker
-from fuzz.checking.cures import mended_by
 from fuzz.output import note
 from fuzz.sandbox.client import HANG_FACTOR, Sandbox, time_limit
 from fuzz.sandbox.messages import Call, Checkable, ScriptOrder, ScriptResult
@@ -16,6 +15,7 @@ from generators.case import Case
 from generators.programs.script import WholeScript
 from oracles.outcome import Outcome, Setup
 from triage.blame.cause import title
+from triage.blame.cures import mended_by
 from triage.errors import BadInput
 from triage.pipeline import Finding
 
@@ -102,12 +102,10 @@ class _Script(NamedTuple):
             outcomes += [again.result.ending or _DIED] * bool(
                 again.result.ending or again.result.mistake
             )
-        return min(
+        worst = min(
             outcomes, key=lambda each: (not each.symptom, each.verdict == "pass"), default=_DIED
         )
-
-    def passes(self, name: str | None, setup: Setup) -> bool:
-        return self.under(name, setup).verdict == "pass"
+        return worst.but(fixes=again.result.fixes)
 
 
 def check_script(
@@ -174,8 +172,8 @@ def _check_ending(
 ) -> Checked:
     assert result.ending is not None
     program = WholeScript(text=order.text, checks_itself=is_own_check(result.ending))
-    passes = functools.partial(_Script(sandbox, order, result, checker.setup).passes, None)
-    return checker.explain(sandbox, Case(program=program, inputs=()), result.ending, passes)
+    retry = functools.partial(_Script(sandbox, order, result, checker.setup).under, None)
+    return checker.explain(sandbox, Case(program=program, inputs=()), result.ending, retry)
 
 
 def _are_alike(seen: Outcome, rebuilt: Outcome) -> bool:
@@ -195,7 +193,7 @@ def _only_in_the_script(script: _Script, name: str, case: Case, outcome: Outcome
         outcome,
         script.under(name, setup.baseline) if setup.baseline else None,
         [Found(Finding(f"{symptom}, {_ITS_OWN}", symptom.kind, headline, size), {})],
-        mended_by=mended_by(script.sandbox, setup, functools.partial(script.passes, name)),
+        mended_by=mended_by(outcome, setup, functools.partial(script.under, name)),
     )
 
 

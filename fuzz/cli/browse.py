@@ -16,6 +16,10 @@ from triage.reports.entries import entry_blocks
 from triage.reports.listing import Headline
 from triage.reports.text import to_text
 
+EntryIds = Annotated[
+    list[str], Argument(metavar="ID...", help="Each an entry's id, or a part that fits only one.")
+]
+
 
 def show(wanted: EntryId, corpus_folder: CorpusFolder = CORPUS, as_json: Json = False) -> int:
     corpus = Corpus(corpus_folder)
@@ -31,7 +35,7 @@ def show(wanted: EntryId, corpus_folder: CorpusFolder = CORPUS, as_json: Json = 
 
 
 def mark(
-    wanted: EntryId,
+    wanted: EntryIds,
     status: Annotated[str, Argument(metavar="STATUS", help=STATUSES)],
     note_text: Annotated[
         str | None,
@@ -57,30 +61,30 @@ def mark(
         return entry
 
     corpus = Corpus(corpus_folder)
-    entry = corpus.get(wanted)
+    named = [corpus.get(each) for each in wanted]
     # Any other status is the bug's, and so belongs to the entry that stands for the bug.
-    entry = entry if status == "duplicate" else corpus.survivor(entry)
-    # Tried first, since updating makes the corpus's folder.
-    marked(entry)
-    entry = corpus.update(entry.id, marked)
-    if as_json:
-        emit(Headline.of(entry.model_dump()).as_json())
-    else:
-        say(f"{entry.id}: {entry.status}")
+    entries = named if status == "duplicate" else map(corpus.survivor, named)
+    # All are tried first, so that one which cannot be marked leaves the corpus as it was.
+    for entry_id in dict.fromkeys([marked(each).id for each in entries]):
+        entry = corpus.update(entry_id, marked)
+        if as_json:
+            emit(Headline.of(entry.model_dump()).as_json())
+        else:
+            say(f"{entry.id}: {entry.status}")
     return 0
 
 
 def merge(
-    wanted: EntryId,
-    into: Annotated[str, Argument(metavar="INTO", help="The entry that stands for both.")],
+    wanted: EntryIds,
+    into: Annotated[str, Argument(metavar="INTO", help="The entry that stands for them all.")],
     corpus_folder: CorpusFolder = CORPUS,
     as_json: Json = False,
 ) -> int:
     corpus = Corpus(corpus_folder)
-    entry = corpus.get(wanted)
-    survivor = corpus.merge(entry.id, corpus.get(into).id)
+    ids = [*dict.fromkeys(corpus.get(each).id for each in wanted)]
+    survivor = corpus.merge(ids, corpus.get(into).id)
     if as_json:
         emit(Headline.of(survivor.model_dump()).as_json())
     else:
-        say(f"{entry.id}: merged into {survivor.id}")
+        say("\n".join(f"{each}: merged into {survivor.id}" for each in ids))
     return 0

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import json
 import traceback
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import Annotated, Any, NamedTuple, cast
 
 from typer import Argument, Option
 
+from fuzz.campaign.findings import known_in
 from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.models import LARGE, check_model
 from fuzz.checking.scripts import check_script, mistake, run_script
@@ -34,7 +36,6 @@ from fuzz.sandbox.pool import Pool
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
 from triage.errors import BadInput, BrokenEnvironment
 
 _Read = Case | ScriptOrder | Outcome
@@ -76,11 +77,7 @@ def check(
     setup = options._replace(stock=options.stock or not options.fixes).resolve(against)
     if save:
         corpus.require_writable()
-    at_start, report = [*corpus.entries], _Report(corpus, save, as_json)
-
-    def known() -> Known:
-        return Known([*corpus.entries.values()], at_start)
-
+    report, known = _Report(corpus, save, as_json), functools.partial(known_in, corpus)
     files: list[_File] = []
     for name in names:
         with report.costing_only(name):
@@ -123,9 +120,9 @@ class _Report:
         self.status = 0
 
     def add(self, name: str, checked: Checked) -> None:
-        for found in checked.found:
-            found.store(self._corpus)
-        line = line_of(name, checked, self._corpus, self._save)
+        signatures = [found.store(self._corpus)[0] for found in checked.found]
+        entry = self._corpus.matching(signatures[0]) if signatures else None
+        line = line_of(name, checked, entry, self._save)
         emit(line) if self._as_json else say(text_of(line, checked.outcome))
         self.status = max(self.status, _STATUSES.get(line["verdict"], 0))
 

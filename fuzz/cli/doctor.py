@@ -20,11 +20,13 @@ def doctor(options: SetupOptions, as_json: Json = False) -> int:
             "TVM": environment.tvm,
             "NVRTC": environment.nvrtc,
             "device": environment.device,
-            "fixes": ", ".join(environment.fixes) or "none",
+            "fixes": str(len(environment.fixes) or "none"),
         } | {
             probe.wanted: "seen" if probe.is_seen else f"NOT SEEN: {probe.outcome}"
             for probe in probes
         }
         say("\n".join(f"{name:<14}{value}" for name, value in rows.items()))
+        for name, why in environment.stood_down.items():
+            say(f"The fix {name} stands down: {why}.")
     selftest.require_seen(probes)
     return 0

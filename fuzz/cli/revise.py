@@ -15,14 +15,17 @@ from generators.case import Case
 from oracles.outcome import Baseline, Outcome, Setup
 from triage.blame.cause import cause_of, title
 from triage.blame.experiments import blame as run_experiments
+from triage.blame.needs import needs
 from triage.blame.steps import UNKNOWN
 from triage.corpus.entry import Entry, Seen
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
 from triage.errors import BadInput
+from triage.matching import Known
 from triage.reports.blamed import blame_blocks, releases_table
 from triage.reports.repro import Reproducer, stored_prelude
 from triage.reports.text import to_text
+
+_OF_THE_BUG = ("id", "status", "note", "upstream", "signatures", "resembles")
 
 
 @with_setup_options
@@ -40,7 +43,7 @@ def reduce(
     with local_pool(setup, 1) as pool:
         setup, outcome = pool.submit(_reproduce, entry, setup).result()
         progress = ReductionProgress()
-        known = Known([*corpus.entries.values()], [*corpus.entries])
+        known = findings.known_in(corpus)
         try:
             own, *others = pool.submit(
                 _reduced, entry.case, outcome, setup, progress, known
@@ -50,19 +53,17 @@ def reduce(
             raise
     fresh = own.finding.entry
     assert fresh is not None
-    # The signature stays with the entry that has it.
-    signatures = tuple(each for each in fresh.signatures if not corpus.matching(each))
 
     def revised(stored: Entry) -> Entry:
-        kept = {name: getattr(stored, name) for name in ("id", "status", "note", "upstream")}
+        kept = {name: getattr(stored, name) for name in _OF_THE_BUG}
         if fresh.case == stored.case:
             # What was seen of this very case on other setups still holds.
             kept |= {"outcomes": stored.having_seen(*fresh.outcomes).outcomes}
             kept |= {"blame": stored.blame or fresh.blame}
-        return fresh.but(signatures=stored.signatures + signatures, **kept)
+        return fresh.but(**kept)
 
     entry = corpus.update(entry.id, revised, own.attachments)
-    met = [other for found in others if (other := found.store(corpus))]
+    met = [other for found in others if (other := found.store(corpus)[1])]
     for other in met:
         note(f"new: {other.title}  [{other.id}]")
     if as_json:
@@ -123,7 +124,7 @@ def blame(
         entry = pool.submit(_blamed, entry, setups, rows).result()
     report = entry.blame
     assert report is not None
-    found = {"blame": report, "cause": entry.cause, "architectures": entry.architectures}
+    found = {name: getattr(entry, name) for name in ("blame", "cause", "needs", "architectures")}
     files = Reproducer(entry, stored_prelude(entry, corpus.folders[entry.id])).attachments()
     corpus.update(entry.id, lambda stored: stored.but(**found).having_seen(*entry.outcomes), files)
     if as_json:
@@ -144,8 +145,12 @@ def _blamed(
         if outcome.verdict != "harness-error":
             entry = entry.having_seen(Seen.of(outcome, row.stock))
     assert traced.symptom is not None
-    cause = cause_of(traced.symptom, entry.case, diagnosis, fix=report.fix, change=entry.change)
-    entry = entry.but(blame=report, cause=cause)
+    fix = report.fix.partition(" and ")[0] * (not entry.change)
+    witness = "" if fix or entry.change else "".join(diagnosis.witnesses[:1])
+    evidence = {"change": entry.change, "fix": fix, "witness": witness}
+    cause = cause_of(traced.symptom, entry.case, diagnosis, **evidence)
+    needed = needs(entry.case, diagnosis)
+    entry = findings.with_its_fault(entry.but(blame=report, cause=cause, needs=needed))
     # Another release may need other architectures than the one that repro.py names.
     is_as_seen = traced.tvm == entry.evidence.tvm and setup.device == entry.found_with.device
     return findings.with_architectures(sandbox, entry, setup) if is_as_seen else entry

@@ -4,17 +4,17 @@ from typing import Any
 
 from fuzz.checking.checker import Checked
 from oracles.outcome import Outcome
-from triage.corpus.store import Corpus
+from triage.corpus.entry import Entry
 from triage.reports.document import counted
 
 
-def line_of(name: str, checked: Checked, corpus: Corpus, save: bool) -> dict[str, Any]:
+def line_of(name: str, checked: Checked, entry: Entry | None, save: bool) -> dict[str, Any]:
     line: dict[str, Any] = {"input": name, "verdict": checked.outcome.verdict}
     line |= {"program": checked.program} if checked.program else {}
     if checked.found:
         finding = checked.found[0].finding
         line |= {"kind": finding.kind, "signature": finding.signature, "title": finding.title}
-        if entry := corpus.matching(finding.signature):
+        if entry:
             line |= {"id": entry.id} | (
                 {"resembles": entry.resembles} if finding.entry and entry.resembles else {}
             )

@@ -16,8 +16,6 @@ from contextlib import AbstractContextManager
 from multiprocessing import Pipe
 from typing import cast
 
-from fasteners import ReaderWriterLock
-
 from fuzz.devices import toolkit
 from fuzz.durations import parse_duration
 from fuzz.sandbox.messages import (
@@ -33,6 +31,7 @@ from fuzz.sandbox.messages import (
     Service,
     Start,
 )
+from fuzz.sandbox.probes import Probes
 from fuzz.scratch import Scratch
 from fuzz.tvm.releases import overlay_for
 from fuzz.tvm.sources import step_named
@@ -48,7 +47,7 @@ from triage.errors import BadInput, BrokenEnvironment, last_line
 
 # Seconds for a case: hundreds of times the usual. TVM_FUZZ_TIME_LIMIT sets another.
 TIME_LIMIT = 40.0
-# A case that runs out of time is tried alone for this many times as long.
+# A case that runs out of time is tried again for this many times as long.
 HANG_FACTOR = 4
 _OPERATORS_IN_A_LIMIT = 20
 # A sandbox that is killed this often on one request is not just unlucky.
@@ -68,8 +67,6 @@ VARIABLES = {
     "OMP_NUM_THREADS": "1",
     "TVM_NUM_THREADS": "1",
 }
-# Cases share it, and one that may be a hang has it alone.
-_MACHINE = ReaderWriterLock()
 
 
 def time_limit() -> float:
@@ -140,6 +137,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         self._processes: dict[tuple[str | None, DeviceName], _Process] = {}
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
         self._time_limit = time_limit()
+        self._probes: dict[str, Probes] = {}
         self.on_smaller: Callable[[Case, Outcome], None] = lambda case, outcome: None
 
     def __exit__(self, *error: object) -> None:
@@ -156,7 +154,9 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         return self._lost_cpu_s + sum(process.cpu_s for process in list(self._processes.values()))
 
     def environment(self, setup: Setup) -> Environment:
-        return self.call(Request(setup, Service.environment))
+        loaded = self.call(Request(setup, Service.environment))
+        probes = self._probes_for(setup)
+        return loaded.but(stood_down=loaded.stood_down | probes.stood_down) if probes else loaded
 
     def call(self, request: Request[R]) -> R:
         """For a request that has no business killing its worker."""
@@ -214,10 +214,23 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def judge(self, case: Case, setup: Setup) -> Outcome:
         outcome = self._judge(case, setup)
+        if self._is_broken_by_a_fix(case, outcome, setup):
+            said = f"stock TVM passes it, but with {' and '.join(outcome.fixes)} it gives {outcome}"
+            return outcome.but(verdict="harness-error", symptom=None, message=said)
         if outcome.verdict != "unsupported" or setup.baseline is None:
             return outcome
         has_passed = self._judge(case, setup.baseline).verdict == "pass"
         return as_failure(outcome) if has_passed else outcome
+
+    def _is_broken_by_a_fix(self, case: Case, outcome: Outcome, setup: Setup) -> bool:
+        def passes(other: Setup) -> bool:
+            return self._judge(case, other).verdict == "pass"
+
+        has_failed = outcome.verdict in ("finding", "unsupported")
+        if not (has_failed and outcome.fixes) or setup.only_fixes is not None:
+            return False
+        # Once more with the fixes, since it may be a patch's failure, or one that comes and goes.
+        return passes(setup.but(fixes=False)) and not passes(setup.but(patches=()))
 
     def _judge(self, case: Case, setup: Setup) -> Outcome:
         request = Request(setup, Service.judge, case, setup)
@@ -226,15 +239,13 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         # And each run of a user's case has the simulator's whole budget.
         shares += case.may_sample * len(case.reruns) // 2
         limit = self._time_limit * min(shares, HANG_FACTOR)
-        with _MACHINE.read_lock():
-            # A trace is the record of a finding, so no earlier case may have a hand in it.
-            result = self._ask(Order(request, limit, fresh=setup.trace))
-            if isinstance(result, Death) and result.cause != "timeout" and not result.was_fresh:
-                # An earlier case may have left the damage.
-                result = self._ask(Order(request, limit))
+        # A trace is the record of a finding, so no earlier case may have a hand in it.
+        result = self._ask(Order(request, limit, fresh=setup.trace))
+        if isinstance(result, Death) and result.cause != "timeout" and not result.was_fresh:
+            # An earlier case may have left the damage.
+            result = self._ask(Order(request, limit))
         if isinstance(result, Death) and result.cause == "timeout" and not setup.impatient:
-            with _MACHINE.write_lock():
-                result = self._ask(Order(request, HANG_FACTOR * limit))
+            result = self._ask(Order(request, HANG_FACTOR * limit))
         if isinstance(result, Death):
             ending = _post_mortem(result, setup).but(route=setup.route, fixes=result.fixes)
             result = self._labelled(ending, setup)
@@ -260,8 +271,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def _search(self, case: Case, failure: Outcome, setup: Setup, depth: Depth) -> Diagnosis:
         request = Request(setup, Service.diagnose, case, failure, depth)
-        with _MACHINE.read_lock():
-            result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
+        result = self._ask(Order(request, HANG_FACTOR * TIME_LIMIT))
         if not isinstance(result, Death):
             return result
         if result.stage == "compile" and result.cause != "timeout":
@@ -273,7 +283,28 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         doubt = Diagnosis(doubt=f"the diagnosis ended with {result.cause}")
         return doubt if depth == "step" else self._search(case, failure, setup, "step")
 
+    def _probes_for(self, setup: Setup) -> Probes | None:
+        """Our tests prove every fix on the pinned TVM. A probe chooses its own fixes."""
+        if not (setup.fixes and setup.tvm) or setup.is_probe:
+            return None
+        if setup.tvm not in self._probes:
+            plain = Setup(tvm=setup.tvm, is_probe=True, quick=True)
+            label = self.environment(plain).label
+            self._probes[setup.tvm] = Probes(label, plain, self._judge)
+        return self._probes[setup.tvm]
+
     def _ask(self, order: Order[R]) -> R | Death:
+        """Again, for as long as a fix that has acted turns out to stand down."""
+        setup = order.request.setup
+        probes = self._probes_for(setup)
+        while True:
+            if probes:
+                order.request.setup = setup.but(without_fixes=tuple(probes.stood_down))
+            result, acted = self._answer(order)
+            if not probes or probes.approve(acted):
+                return result
+
+    def _answer(self, order: Order[R]) -> tuple[R | Death, tuple[str, ...]]:
         key = order.request.setup.tvm, order.request.setup.device
         was_disturbed = False
         for attempts_left in reversed(range(_ATTEMPTS)):
@@ -284,7 +315,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                     self._processes[key] = _Process(*key, self.variables)
                 process = self._processes[key]
             try:
-                result = process.ask(order).result
+                result = (reply := process.ask(order)).result
                 if process.has_lost_files():
                     raise FileNotFoundError
             except (EOFError, OSError, BrokenEnvironment) as error:
@@ -303,7 +334,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                 raise result
             # No program sends itself SIGKILL: a person or the kernel did.
             if not (isinstance(result, Death) and result.cause == "SIGKILL" and attempts_left):
-                return result
+                return result, result.fixes if isinstance(result, Death) else reply.fixes
         if self._closed:
             raise Stopped
         if was_disturbed:

@@ -21,13 +21,13 @@ from oracles.interpreter.ir import Functions
 from oracles.outcome import Outcome
 from oracles.simulator.faults import OutOfSteps, Unmodelled
 from triage.blame import steps
-from triage.blame.cause import BOOL_VECTORS
 from triage.blame.search import Search
 from triage.blame.steps import Depth, Diagnosis, Excerpt, Snapshot, Step
 from triage.classify.tracebacks import CASE_FILE, Raised
 
 _BEYOND_A_LIMIT = Diagnosis(doubt="the interpreter does not model a card's limits")
 _CODE_GENERATION = Step(name=steps.CODE_GENERATION, file=sources.CODE_GENERATOR_FILE)
+BOOL_VECTORS = "a vector of bool is moved as a vector of ushort"
 _AS_USHORTS = re.compile(r"\*\(ushort\d\*\)")
 
 

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from generators.programs.graph.basic_operators import kernels_in
+from triage.blame.steps import kernels_in
 
 _NOISE = re.compile(r"/\*.*?\*/|\w+_kernel\w*|\.[xyzw]\b")
 _DECLARATION = re.compile(r"\b(\w+)[*>]? (?:__restrict__ )?([A-Za-z_]\w*)(?=[\[,);]| =)")

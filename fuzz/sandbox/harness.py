@@ -28,11 +28,10 @@ from generators import emit
 from generators.case import Case
 from generators.families import draw_case
 from generators.plan import Emphasis
-from generators.programs.graph.basic_operators import kernels_in
 from generators.programs.onnx.parts import Part, Place, parts_of
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
-from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis
+from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis, kernels_in
 from triage.classify.symptoms import from_our_error
 from triage.classify.tracebacks import CASE_FILE, PATCH_PREFIX
 from triage.errors import BadInput, BrokenEnvironment
@@ -150,7 +149,8 @@ class Harness(Service):
     def run_script(self, order: ScriptOrder) -> ScriptResult:
         # The file's code runs here, and may change anything.
         self.is_spent = True
-        return ScriptRun(order, self.device, self.nvrtc, self.on_stage).result()
+        result = ScriptRun(order, self.device, self.nvrtc, self.on_stage).result()
+        return result._replace(fixes=tuple(sorted(self.fixes.acted)))
 
     def judge_calls(self, calls: Sequence[Call], setup: Setup) -> list[Call]:
         trial = Afterwards(calls[0].case, setup, self.device, self.nvrtc, self.rules, self.on_stage)

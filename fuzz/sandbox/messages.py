@@ -105,6 +105,8 @@ class ScriptResult(NamedTuple):
     mistake: str = ""
     # A fault has left the device in no state for the other programs.
     has_more: bool = False
+    # Those that acted.
+    fixes: tuple[str, ...] = ()
 
 
 class Service(Protocol):
@@ -177,3 +179,5 @@ class Reply(Generic[R]):
     cpu_s: float = 0
     # The worker is in no state for another request.
     is_spent: bool = False
+    # Those that acted.
+    fixes: tuple[str, ...] = ()

@@ -91,7 +91,8 @@ class Worker:
             except (BadInput, BrokenEnvironment) as error:
                 result = error
             cpu_s = sum(os.times()[:4])
-            connection.send(Reply(result, cpu_s, harness.is_spent or not prepared))
+            is_spent = harness.is_spent or not prepared
+            connection.send(Reply(result, cpu_s, is_spent, tuple(harness.fixes.acted)))
 
     def receive(self, order: Order[R]) -> Reply[R] | str:
         """The reply, or the name of a slow import that it wants made."""

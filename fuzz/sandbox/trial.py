@@ -27,7 +27,6 @@ from generators import emit
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.inputs import Input
-from generators.programs.graph.basic_operators import basic_operators_in
 from oracles.compare import Expected
 from oracles.interpreter import Output
 from oracles.outcome import Outcome, Ptx, Setup, Symptom
@@ -90,7 +89,6 @@ class Trial:
             route=self.setup.route if cuda else "own",
             forms=tuple(sorted(forms_in(cuda, arch))),
             rules=tuple(dict.fromkeys(self.rules.fired)),
-            basic_operators=basic_operators_in(self.nvrtc.sources) if outcome.symptom else (),
             ptx=_summary(self.nvrtc.ptx.decode()),
         )
 

@@ -78,7 +78,8 @@ class Excerpter:
     def _of_function(
         self, function: Node, arguments: Sequence[Any], diagnosis: Diagnosis
     ) -> Diagnosis:
-        least = reduced(function, lambda each: self._breaks({"main": each}, arguments))
+        elements = sum(getattr(each, "size", 1) for each in arguments)
+        least = reduced(function, lambda each: self._breaks({"main": each}, arguments), elements)
         accesses = [node for node in least.walk() if node.tag in ("TensorLoad", "BufferStore")]
         tags = {part.tag for node in accesses for index in node.indices for part in index.walk()}
         needs = sorted({_INDEX_ARITHMETIC[tag] for tag in tags & _INDEX_ARITHMETIC.keys()})

@@ -10,7 +10,7 @@ import numpy as np
 
 from generators.arithmetic import Undefined, require
 from generators.build import Build
-from generators.case import Calling, Case, InKernels, Shrinkers
+from generators.case import Calling, Case, Shrinkers
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.computed import Computed
@@ -151,7 +151,7 @@ class IndexQuestions(Computed):
         what = f"{len(self.expressions)} expressions" if others else first
         return f"{what}, for {' and '.join(filter(None, (ranges, self.assuming)))}"
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         return Shrinkers((_ask_less, _simplify), (), _has_a_meaning)
 
 

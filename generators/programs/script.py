@@ -5,7 +5,7 @@ from typing import Literal
 
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
-from generators.case import Calling, Case, InKernels, Program, Shrinkers
+from generators.case import Calling, Case, Program, Shrinkers
 from generators.frozen import short_hash
 from generators.inputs import Input
 from generators.shrinkers import builds, is_defined, tensors, text
@@ -39,7 +39,7 @@ class Script(Program):
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         return []
 
-    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case) -> Shrinkers:
         # Its signature is in its text, which is not ours to edit.
         return Shrinkers(builds.OPTIONS, tensors.DATA, is_defined)
 
@@ -76,7 +76,10 @@ class WholeScript(Program):
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         return []
 
-    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+    def size(self) -> int:
+        return text.size(self.text)
+
+    def shrinkers(self, case: Case) -> Shrinkers:
         return Shrinkers(() if self.checks_itself else (text.drop_statements,), (), is_defined)
 
     def original_text(self) -> str:

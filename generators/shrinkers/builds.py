@@ -1,11 +1,10 @@
 """Candidates that are built and run in a plainer way."""
 
-import itertools
 import math
 from collections.abc import Iterator
 
-from generators.build import Build, Pipeline
-from generators.case import Case, Shrinker
+from generators.build import Build
+from generators.case import Case
 
 # In elements. A dry run with larger inputs stays one.
 _MOST_MADE_REAL = 2**21
@@ -35,12 +34,9 @@ def use_default_options(case: Case) -> Iterator[Case]:
             yield case.built_with(**{name: {k: v for k, v in given.items() if k != dropped}})
 
 
-def use_pipeline(*preferred: Pipeline) -> Shrinker:
-    def use_a_preferred_pipeline(case: Case) -> Iterator[Case]:
-        for pipeline in itertools.takewhile(case.build.pipeline.__ne__, preferred):
-            yield case.built_with(pipeline=pipeline)
-
-    return use_a_preferred_pipeline
+def use_the_default_pipeline(case: Case) -> Iterator[Case]:
+    if case.build.pipeline != "default":
+        yield case.built_with(pipeline="default")
 
 
 OPTIONS = (run_once, use_default_options)

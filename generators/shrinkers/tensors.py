@@ -118,18 +118,31 @@ def use_plain_dtypes(case: Case) -> Iterator[Case]:
                 yield _edited(case, which, lambda t: _holding(t, t.array().astype(plain)))  # noqa: B023
 
 
-def use_plain_values(case: Case) -> Iterator[Case]:
-    def filled(tensor: Input, rank: int) -> Input:
-        return tensor.but(data=_PLAIN_DATA[rank]).explicit()
+def _filled(tensor: Input, rank: int) -> Input:
+    return tensor.but(data=_PLAIN_DATA[rank]).explicit()
 
+
+def _data_rank(tensor: Input) -> int:
+    ranks = range(len(_PLAIN_DATA))
+    return next((rank for rank in ranks if tensor == _filled(tensor, rank)), len(ranks))
+
+
+def use_plain_values(case: Case) -> Iterator[Case]:
+    ranks = [*map(_data_rank, case.inputs)]
     for rank in range(len(_PLAIN_DATA)):
-        less_plain = (
-            n
-            for n, tensor in enumerate(case.inputs)
-            if all(tensor != filled(tensor, plainer) for plainer in range(rank + 1))
-        )
-        for which in _all_then_each(less_plain):
-            yield _edited(case, which, lambda tensor: filled(tensor, rank))  # noqa: B023
+        for which in _all_then_each(n for n, own in enumerate(ranks) if own > rank):
+            yield _edited(case, which, lambda tensor: _filled(tensor, rank))  # noqa: B023
+
+
+def intricacy(tensor: Input) -> tuple[int, int, int, int, int]:
+    """What these shrinkers lessen, in order."""
+    return (
+        bool(tensor.symbols) + tensor.constant,
+        sum(tensor.shape),
+        len(tensor.shape),
+        (*_PLAIN_DTYPES, tensor.dtype).index(tensor.dtype),
+        _data_rank(tensor),
+    )
 
 
 STRUCTURE = (fill_empty_axes, cap_extents)

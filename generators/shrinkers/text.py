@@ -8,6 +8,7 @@ from generators.case import Case
 
 # A longer text is mostly data.
 _LONGEST = 200_000
+_PER_VARIABLE = 8
 # The calls that give the type of their last operands, and how many others come first.
 _OTHER_OPERANDS = {
     **dict.fromkeys(("min", "max", "truncdiv", "truncmod", "And", "Or", "Not", "likely"), 0),
@@ -28,6 +29,14 @@ def names_read(tree: ast.AST) -> set[str]:
     nodes = list(ast.walk(tree))
     names = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
     return names | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+
+
+def size(text: str) -> int:
+    """A variable that is read counts for more than any constant that takes its place."""
+    nodes = list(ast.walk(ast.parse(text if len(text) <= _LONGEST else "")))
+    read = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
+    variables = [name for name in read if name not in ("I", "R", "T")]
+    return len(nodes) + _PER_VARIABLE * (len(variables) + len({*variables}))
 
 
 def _names_defined(statement: ast.AST) -> set[str]:

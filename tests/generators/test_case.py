@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
+from generators.programs.graph.basic_operators import BASIC_OPERATORS
 from pydantic import ValidationError
 
 from generators.case import Case
 from generators.families import draw_case
 from generators.plan import CORE_FAMILIES, FAMILIES
-from generators.programs.graph.basic_operators import BASIC_OPERATORS
 from tests.support import chain, tensor
 
 CASE = chain(tensor([1, 2]), "negative")

@@ -9,7 +9,7 @@ from generators.programs.indices import IndexQuestions
 from generators.programs.module.drawn import DrawnKernel
 from oracles.outcome import Setup
 from tests.support import STOCK, patched, tensor
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import investigate
 
 KERNEL = """

@@ -25,7 +25,7 @@ from generators.programs.kernel.workload import Workload
 from oracles.outcome import Baseline, Setup
 from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import identify, investigate
 
 POOL = {"output_size": [4], "layout": "NWC"}

@@ -1,6 +1,7 @@
-"""Runs a failing case in other ways, to learn whose it is, what cures it and what it needs."""
+"""Runs a failing case in other ways, to learn whose it is and what it needs."""
 
-from collections.abc import Callable, Collection
+import functools
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from generators.build import PIPELINES
 from generators.case import Case
 from generators.frozen import Frozen
 from oracles.outcome import Judge, Outcome, Setup
+from triage.blame.cures import mended_by
 from triage.blame.steps import Depth, Diagnosis, Excerpt
 
 
@@ -30,12 +32,14 @@ class Blame(Frozen):
     # The first bad step, and its file in TVM's repository.
     culprit: str
     file: str = ""
+    # The one at fault, where a fix or a witness names it.
+    function: str = ""
     # Why the step is unknown.
     doubt: str = ""
     excerpt: Excerpt | None = None
     llvm: str
     stock: str
-    # The one of our fixes that cures it, if any does.
+    # Those of our fixes that together mend it.
     fix: str = ""
     # By pipeline, then by opt level.
     matrix: dict[str, dict[str, str]] = Field(default_factory=dict)
@@ -59,14 +63,17 @@ def blame(case: Case, traced: Outcome, diagnosis: Diagnosis, setup: Setup, judge
     on_llvm = judge(case, setup.but(llvm=True)) if case.program.is_portable else None
     # Someone's own build is not stock TVM, even with no fixes.
     release = setup.baseline if setup.is_own_build else setup
+    stock = judge(case, release.stock) if release else None
+    is_stocks = stock and stock.shows(traced.symptom) and not setup.is_own_build
+    cure = mended_by(traced, setup.stock, functools.partial(judge, case)) if is_stocks else ()
     return Blame(
         culprit=str(diagnosis.step),
         file=diagnosis.step.file,
         doubt=diagnosis.doubt,
         excerpt=diagnosis.excerpt,
         llvm=_relative(on_llvm, traced) if on_llvm else "not applicable",
-        stock=_relative(judge(case, release.stock), traced) if release else "not tried",
-        fix="" if setup.patches else find_fix(case, traced, setup, judge),
+        stock=_relative(stock, traced) if stock else "not tried",
+        fix=" and ".join(cure),
         matrix={
             pipeline: {
                 str(level): _relative(
@@ -92,37 +99,3 @@ def find_origin(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> Ori
     build = [f"TVM {failure.tvm}"] * (setup.tvm != baseline.tvm)
     change = " and ".join([*build, *(patch.name for patch in setup.patches)])
     return Origin(setup, failure, change)
-
-
-def needed_fixes(case: Case, failure: Outcome, setup: Setup, judge: Judge) -> list[str]:
-    """Those of our fixes without which the case does not get as far as this failure."""
-    if judge(case, setup.but(fixes=False)).shows(failure.symptom):
-        return []
-    without: list[str] = []
-    for fix in failure.fixes:
-        if judge(case, setup.but(without_fixes=(*without, fix))).shows(failure.symptom):
-            without.append(fix)
-    return [fix for fix in failure.fixes if fix not in without]
-
-
-def find_fix(
-    case: Case, failure: Outcome, setup: Setup, judge: Judge, likely: Collection[str] = ()
-) -> str:
-    """The one of our fixes that cures a failure of stock TVM. The likely ones are tried first."""
-    if setup.fixes or setup.is_own_build:
-        return ""
-    fixed = setup.but(fixes=True)
-    outcome = judge(case, fixed)
-    # A case may hold a second bug, which shows once the first is cured.
-    has_run = outcome.verdict == "pass" or (outcome.symptom and outcome.launches)
-    if not has_run or outcome.shows(failure.symptom):
-        return ""
-
-    def among(fixes: list[str]) -> str:
-        alone = fixed.but(without_fixes=tuple(fix for fix in outcome.fixes if fix not in fixes))
-        if not fixes or judge(case, alone).shows(failure.symptom):
-            return ""
-        half = len(fixes) // 2
-        return (among(fixes[:half]) or among(fixes[half:])) if half else fixes[0]
-
-    return among([fix for fix in outcome.fixes if fix in likely]) or among(list(outcome.fixes))

@@ -1,5 +1,6 @@
 """The steps of a compile, the module that each leaves, and what is found out about the bad one."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from generators.frozen import Frozen
@@ -60,6 +61,11 @@ class Excerpt(Frozen):
     after: str = ""
     # The kernels, where the step is code generation.
     cuda: str = ""
+
+
+def kernels_in(sources: Iterable[str]) -> str:
+    """Without the helpers that TVM puts above them."""
+    return "".join("".join(source.partition('extern "C" __global__')[1:]) for source in sources)
 
 
 class Diagnosis(Frozen):

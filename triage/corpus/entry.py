@@ -12,9 +12,9 @@ from oracles.verdicts import Kind, Verdict
 from triage.blame.cause import Cause
 from triage.blame.experiments import Blame
 from triage.blame.steps import PTXAS
-from triage.corpus.folders import FORMAT, Status
+from triage.corpus.folders import FORMAT, Status, upgraded
 
-# Each format only adds fields that have defaults, so an earlier file is read as one of the latest.
+# An earlier file is read as one of the latest.
 Format = Annotated[Literal[1, 2, 3], AfterValidator(lambda _: FORMAT)]
 
 
@@ -60,6 +60,8 @@ class Entry(Frozen):
     signatures: Annotated[tuple[str, ...], Field(min_length=1)]
     # None in an entry of format 1.
     cause: Cause | None = None
+    # What reduction could not take away.
+    needs: tuple[str, ...] = ()
     # The id of an entry that it is like, where the evidence did not make them one.
     resembles: str = ""
     # Where it does not always repeat: the part of the tries in which it did.
@@ -77,6 +79,8 @@ class Entry(Frozen):
     case: Case
     # A case one edit away that passes.
     nearest_pass: Case | None = None
+
+    _upgrades = model_validator(mode="before")(staticmethod(upgraded))
 
     @model_validator(mode="after")
     def _is_a_finding(self) -> Self:
@@ -123,9 +127,6 @@ class Entry(Frozen):
     @property
     def is_of_ptxas(self) -> bool:
         return self.cause is not None and self.cause.step == PTXAS
-
-    def also_known_as(self, *signatures: str) -> Self:
-        return self.but(signatures=tuple(dict.fromkeys((*self.signatures, *signatures))))
 
     def absorbing(self, other: Self) -> Self:
         said = f"{other.note} {other.upstream}".strip()

@@ -35,4 +35,16 @@ def read_data(folder: Path) -> Any:
     data = files.parse_json(files.read_text(path), path)
     if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise BadInput(f"{path} has format {data['format']}: it needs a newer tvm-fuzz.")
-    return data
+    return upgraded(data)
+
+
+def upgraded(entry: Any) -> Any:
+    """An earlier cause has a trigger and a quirk, which now only describe the bug."""
+    cause = entry.get("cause") if isinstance(entry, dict) else None
+    if not (isinstance(cause, dict) and cause.keys() & {"trigger", "quirk"}):
+        return entry
+    kept = {name: value for name, value in cause.items() if name not in ("trigger", "quirk")}
+    needs = cause.get("trigger", [])
+    if cause.get("quirk") and isinstance(needs, list):
+        needs = [*needs, f"a TVM in which {cause['quirk']}"]
+    return entry | {"cause": kept, "needs": needs}

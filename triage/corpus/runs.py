@@ -54,7 +54,7 @@ class CaseRecord(Record):
     family: str
     verdict: Verdict
     symptom: str = ""
-    # The symptom is not a signature: only reduction can tell which bug it is.
+    # No message tells it from other failures.
     silent: bool = False
     # It passes on the baseline and fails here; or it passes here, and this is how it fails there.
     introduced: bool = False
@@ -78,14 +78,14 @@ class CaseRecord(Record):
     plan: Emphasis = ()
     # On a cluster, each worker has its own.
     device: DeviceName = SIMULATOR
-    # Chosen for reduction.
+    # It goes to triage, as every failure now does.
     chosen: bool = False
 
     _drops_retired = retired("route", "proved")
 
 
 class TriageRecord(Record):
-    # None for a failure that an earlier run left unreduced.
+    # None for a failure that an earlier run left waiting.
     triaged: int | None
     # The failure's own, then those of other bugs met while reducing it.
     signatures: tuple[str, ...] = ()
@@ -103,6 +103,8 @@ class FindingRow(Frozen):
     new: bool
     regression: bool
     status: Status
+    # Of TVM.
+    part: str = ""
     first_case: int | None
     first_seen_s: float
 
@@ -150,13 +152,11 @@ class Summary(Frozen):
     cpu_s: float
     reducing_s: float
     findings: tuple[FindingRow, ...]
-    # Failures that were passed over because others like them were reduced, by symptom.
-    unreduced: dict[str, int]
     # Failures that did not come again when their case was tried again, by symptom.
     unrepeated: dict[str, int] = Field(default_factory=dict)
     # Failures of the baseline that pass here, by symptom, among the cases that ran on both.
     mended: dict[str, int] = Field(default_factory=dict)
-    # Failures that were chosen for reduction and did not get it.
+    # Failures that still wait for triage.
     pending: int
     ignored_hits: int
     # Entries of the corpus with the status `new`.
@@ -165,7 +165,7 @@ class Summary(Frozen):
     # By `operator`, `dtype`, `rule` or `pipeline`, then by name.
     reached: dict[str, dict[str, Reach]] = Field(default_factory=dict)
 
-    _drops_retired = retired("routes")
+    _drops_retired = retired("routes", "unreduced")
 
     @property
     def exit_status(self) -> int:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -22,9 +22,8 @@ def read_entry(folder: Path) -> Entry:
 
 
 def _is_one_bug(first: Entry, second: Entry) -> bool:
-    if not (first.cause and second.cause) or first.found_with != second.found_with:
-        return False
-    return first.cause.covers(second.cause) or second.cause.covers(first.cause)
+    is_alike = first.cause and second.cause and first.cause.identity == second.cause.identity
+    return bool(is_alike) and first.found_with == second.found_with
 
 
 class Corpus:
@@ -85,13 +84,13 @@ class Corpus:
         self._sweep()
 
     def add(self, entry: Entry, attachments: Attachments) -> tuple[Entry, bool]:
-        """The entry that now has its first signature, and whether it is this one."""
+        """The entry that now has its bug, and whether it is this one."""
         with self.writing():
             self._scan(self.folder)
             if existing := self.matching(entry.signatures[0]):
                 return existing, False
             if kin := next((each for each in self._added if _is_one_bug(each, entry)), None):
-                return self._change(kin.id, lambda e: e.also_known_as(*entry.signatures)), False
+                return kin, False
             # A damaged entry keeps its folder: someone may want to mend it.
             while (self.folder / entry.id).exists() or entry.id in self.entries:
                 entry = entry.but(id=f"{entry.id}-2")
@@ -109,18 +108,23 @@ class Corpus:
         with self.writing():
             return self._change(entry_id, change, attachments)
 
-    def merge(self, entry_id: str, into_id: str) -> Entry:
+    def merge(self, entry_ids: Sequence[str], into_id: str) -> Entry:
         """Returns the survivor. Each write only adds, and merging again finishes a broken merge."""
-        self._ends_of_merge(entry_id, into_id)
+        for entry_id in entry_ids:
+            self._ends_of_merge(entry_id, into_id)
         with self.writing():
             # Another process may have merged them the other way.
             self._scanned.clear()
             self._scan(self.folder)
-            entry, into = self._ends_of_merge(entry_id, into_id)
-            if self.survivor(entry).id != into.id:
-                into = self._change(into.id, lambda stored: stored.absorbing(entry))
-                self._change(entry.id, lambda stored: stored.absorbed_by(into))
-            return into
+            for entry_id in entry_ids:
+                self._merge(entry_id, into_id)
+            return self.survivor(self.entries[into_id])
+
+    def _merge(self, entry_id: str, into_id: str) -> None:
+        entry, into = self._ends_of_merge(entry_id, into_id)
+        if self.survivor(entry).id != into.id:
+            into = self._change(into.id, lambda stored: stored.absorbing(entry))
+            self._change(entry.id, lambda stored: stored.absorbed_by(into))
 
     def _ends_of_merge(self, entry_id: str, into_id: str) -> tuple[Entry, Entry]:
         entry, into = self.entries[entry_id], self.survivor(self.entries[into_id])

@@ -1,24 +1,20 @@
 """Shrinks a PrimFunc. Its edits leave every index alone, so what its blocks declare stays true."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from oracles.interpreter.ir import Node
 
 # Applications of the one pass, each of a few milliseconds.
 _BUDGET = 150
-# A large kernel takes the interpreter seconds each time.
-_BUDGET_S = 15
+# The interpreter takes longer on a larger kernel, so that gets fewer.
+_ELEMENTS_IN_ALL = 2**19
 _OPERANDS = ("a", "b", "true_value", "false_value")
 
 
-def reduced(function: Node, is_broken: Callable[[Node], bool]) -> Node:
-    tries, position, deadline = 0, 0, time.process_time() + _BUDGET_S
-    while (
-        tries < _BUDGET
-        and time.process_time() < deadline
-        and (edits := list(_edits(function))[position:])
-    ):
+def reduced(function: Node, is_broken: Callable[[Node], bool], elements: int) -> Node:
+    """`elements` are those of its arguments."""
+    tries, position, budget = 0, 0, min(_BUDGET, _ELEMENTS_IN_ALL // max(elements, 1))
+    while tries < budget and (edits := list(_edits(function))[position:]):
         tries += 1
         if is_broken(candidate := function.replacing(*edits[0])):
             function = candidate

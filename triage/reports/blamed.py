@@ -21,10 +21,12 @@ def blame_blocks(entry: Entry) -> list[Block]:
             for pipeline, row in blame.matrix.items()
         ],
     )
-    summary = {"Culprit": blame.culprit, "File": Code(blame.file), "Why unknown": blame.doubt}
+    summary = {"Culprit": blame.culprit, "File": Code(blame.file)}
+    summary |= {"Function": Code(blame.function), "Why unknown": blame.doubt}
     summary |= {"On llvm": _cell(blame.llvm)}
     summary |= {"Made by": entry.change} if entry.change else {"On stock TVM": _cell(blame.stock)}
     summary |= {"Cured by our fix": Code(blame.fix)}
+    summary |= {"Seen by our witness": Code(entry.cause.witness if entry.cause else "")}
     return [fields(summary), *[matrix] * bool(matrix.rows)]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from oracles.outcome import DEVICE_LABELS, DEVICE_WORDS
-from triage.blame.cause import Cause, not_needed
+from triage.blame.needs import not_needed
 from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
 from triage.reports.blamed import blame_blocks, excerpt_blocks
@@ -115,10 +115,8 @@ def nearest_pass_section(entry: Entry) -> list[Block]:
 def blame_section(entry: Entry) -> list[Block]:
     if entry.blame is None:
         return []
-    cause = entry.cause or Cause(symptom="", silent=False)
     needs = {
-        "Behaves as if": cause.quirk,
-        "Needs": "; ".join(cause.trigger),
+        "Needs": "; ".join(entry.needs),
         "Does not need": "; ".join(not_needed(entry.case)) if entry.cause else "",
     }
     return [

@@ -18,7 +18,7 @@ _WRITTEN_BY_HAND = {
     "gradient": "differentiation",
     "indices": "a call of the analyser",
 }
-# As `triage.blame.cause` words them.
+# As `triage.blame.needs` words them.
 _ODD = {"an empty tensor", "a sub-byte type", "an extreme value", "float64"}
 
 
@@ -37,15 +37,15 @@ class Harm(NamedTuple):
     @classmethod
     def of(cls, entry: Any) -> Self:
         symptom, blame = entry["evidence"]["symptom"], entry.get("blame") or {}
-        trigger = (entry.get("cause") or {}).get("trigger", ())
+        conditions = entry.get("needs", ())
         return cls(
             is_loud=symptom["kind"] not in SILENT_KINDS,
             is_optional=bool(needs(entry)),
             # A null pointer's symptom names the empty tensor, even one that TVM has made itself.
-            is_odd=any(odd in trigger or odd in symptom["message"] for odd in _ODD),
+            is_odd=any(odd in conditions or odd in symptom["message"] for odd in _ODD),
             is_of_a_type=symptom["kind"] == "wrong-result" and "values" not in symptom["message"],
             is_on_llvm_too=blame.get("llvm") != "pass",
-            conditions=len(trigger),
+            conditions=len(conditions),
         )
 
     def __str__(self) -> str:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from generators.programs.graph.basic_operators import kernels_in
 from oracles.outcome import DEVICE_WORDS, SIMULATOR
 from oracles.verdicts import Kind
+from triage.blame.steps import kernels_in
 from triage.classify.visibility import visibility
 from triage.corpus.entry import Entry
 from triage.errors import BadInput

@@ -8,6 +8,7 @@ from oracles.verdicts import Kind
 from triage.corpus.folders import Status
 from triage.reports.document import Code, Table
 from triage.reports.harm import Harm, releases
+from triage.reports.parts import part_of
 
 
 class Headline(NamedTuple):
@@ -22,6 +23,7 @@ class Headline(NamedTuple):
     note: str
     upstream: str
     merged_into: str
+    part: str
     harm: Harm
     releases: list[str]
 
@@ -29,16 +31,18 @@ class Headline(NamedTuple):
     def of(cls, entry: Any) -> Self:
         """From the content of `entry.json`. Raises `ValueError` if that is not what it takes."""
         try:
+            blame = entry.get("blame") or {}
             line = cls(
                 id=entry["id"],
                 status=entry.get("status", "new"),
                 kind=entry["evidence"]["symptom"]["kind"],
                 signature=entry["signatures"][0],
                 title=entry["title"],
-                culprit=(entry.get("blame") or {}).get("culprit"),
+                culprit=blame.get("culprit"),
                 note=entry.get("note", ""),
                 upstream=entry.get("upstream", ""),
                 merged_into=entry.get("merged_into", ""),
+                part=part_of(blame.get("culprit", ""), blame.get("file", "")),
                 harm=Harm.of(entry),
                 releases=releases(entry),
             )
@@ -54,9 +58,13 @@ class Headline(NamedTuple):
         return self._asdict() | {"harm": str(self.harm)}
 
 
-# For `list --sort`. `Status` has `new` first.
+# For `list --sort`. `Status` has `new` first, and those are read part by part.
 ORDERS: dict[str, Callable[[Headline], Any]] = {
-    "status": lambda line: (get_args(Status).index(line.status), line.harm),
+    "status": lambda line: (
+        get_args(Status).index(line.status),
+        line.part * (line.status == "new"),
+        line.harm,
+    ),
     "harm": lambda line: line.harm,
     "step": lambda line: (not line.culprit, (line.culprit or "").lower(), line.harm),
     "release": lambda line: (not line.releases, line.releases[:1], line.harm),

@@ -1,4 +1,4 @@
-"""A corpus and a run as one HTML file that needs nothing else."""
+"""A corpus, or a run with the entries that it met, as one HTML file that needs nothing else."""
 
 import base64
 import hashlib
@@ -18,7 +18,7 @@ from triage.reports.document import Block, Code, Table, counted, printable, sect
 from triage.reports.entries import entry_blocks
 from triage.reports.harm import Harm
 from triage.reports.listing import Headline, short_releases
-from triage.reports.summary import duration, headline, overview, unreduced_table
+from triage.reports.summary import duration, headline, overview
 
 _FOLDER = Path(__file__).parent / "templates"
 _TEMPLATES = jinja2.Environment(
@@ -76,14 +76,27 @@ def page_html(corpus: Corpus, summary: Summary | None = None) -> str:
 
 def _rows(corpus: Corpus, summary: Summary | None) -> list[_Row]:
     hits = {row.id: row for row in summary.findings} if summary else {}
-    rows = [_row(entry, hits.get(entry.id), summary) for entry in corpus.entries.values()]
+    shown = (each for each in corpus.entries.values() if not summary or each.id in hits)
+    rows = [_row(entry, hits.get(entry.id), summary) for entry in shown]
     # A run's findings are listed even beside another corpus than its own.
     rows += [
         _Row(hit.id, _label(hit.status, hit, summary), hit.kind, "", hit.title, hit, [])
         for hit in hits.values()
         if hit.id not in corpus.entries
     ]
-    return sorted(rows, key=lambda r: (r.rank, -r.hit.count if r.hit else 0, r.harm or (), r.id))
+    return sorted(rows, key=_order)
+
+
+def _order(row: _Row) -> tuple[object, ...]:
+    """What is new is read part by part, and the rest commonest first."""
+    hit = row.hit
+    return (
+        row.rank,
+        hit.part if hit and hit.new else "",
+        -hit.count if hit else 0,
+        row.harm or (),
+        row.id,
+    )
 
 
 def _row(entry: Entry, hit: FindingRow | None, summary: Summary | None) -> _Row:
@@ -112,6 +125,5 @@ def _run_sections(summary: Summary) -> list[list[Block]]:
     sections = [
         section("Setup and totals", *overview(summary)),
         section("Verdicts by family", Table(["Family", *verdicts], families)),
-        section("Failures not reduced", unreduced_table(summary)),
     ]
     return [each for each in sections if each]

@@ -24,16 +24,21 @@ def headline(summary: Summary) -> str:
 def summary_blocks(summary: Summary) -> list[Block]:
     rows = summary.findings
     known = [row for row in rows if not (row.new or row.regression or row.status == "ignored")]
+    new = [row for row in rows if row.new and not row.regression]
     known.sort(key=lambda row: -row.count)
     return [
         *section(headline(summary), *overview(summary)),
         *section("Regressions", _findings([row for row in rows if row.regression])),
-        *section("New findings", _findings([r for r in rows if r.new and not r.regression])),
+        *(block for part in sorted({row.part for row in new}) for block in _new_in(part, new)),
         *section("Mended by the change", *_shortened(_by_symptom(summary.mended))),
         *section("Known findings", *_shortened(_findings(known))),
-        *section("Failures not reduced", *_shortened(unreduced_table(summary))),
         *section("Failures that never repeated", *_shortened(_by_symptom(summary.unrepeated))),
     ]
+
+
+def _new_in(part: str, new: Sequence[FindingRow]) -> list[Block]:
+    rows = [row for row in new if row.part == part]
+    return section(f"New findings{part and ' in '}{part}", _findings(rows))
 
 
 def overview(summary: Summary) -> list[Block]:
@@ -44,7 +49,7 @@ def overview(summary: Summary) -> list[Block]:
                 "TVM": Code(environment.tvm),
                 "Baseline": Code(summary.baseline.tvm) if summary.baseline else None,
                 "Device": environment.device,
-                "Fixes": Code(", ".join(environment.fixes)) or "none",
+                "Fixes": str(len(environment.fixes) or "none"),
                 "Patches": Code(", ".join(summary.patches)) or "none",
                 "Seed": str(summary.seed),
                 "Time": f"{duration(summary.elapsed_s)} ({duration(summary.cpu_s)} of CPU, "
@@ -58,8 +63,7 @@ def overview(summary: Summary) -> list[Block]:
                 name: f"{number:,}{remark}" if number else None
                 for name, number, remark in (
                     ("Harness errors", summary.harness_errors, ", in tvm-fuzz or its environment"),
-                    ("Pending", summary.pending, ", chosen for reduction and not yet reduced"),
-                    ("Unreduced", sum(summary.unreduced.values()), ", in no entry's count"),
+                    ("Pending", summary.pending, ", failures that still wait for triage"),
                     ("Ignored hits", summary.ignored_hits, ""),
                     (
                         "Untriaged entries",
@@ -70,10 +74,6 @@ def overview(summary: Summary) -> list[Block]:
             }
         )
     ]
-
-
-def unreduced_table(summary: Summary) -> Table:
-    return _by_symptom(summary.unreduced)
 
 
 def _by_symptom(counts: Mapping[str, int]) -> Table:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fuzz.campaign.backlog import Failure
+from fuzz.campaign.redraw import unkept_case
 from fuzz.cli.dims import Dims
 from fuzz.cli.readers import onnx_files
 from fuzz.feeds import FeedFile, fed, feed_beside
@@ -40,7 +41,9 @@ def read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> Read:
     if suffix == ".py":
         text = files.read_python(path)
         return Read(ScriptOrder(name, text, feed or feed_beside(path), feed is None, dims=dims))
-    if suffix == ".json":
+    if suffix == ".json" and (drawn := unkept_case(path)):
+        case = drawn
+    elif suffix == ".json":
         data = files.parse_json(files.read_text(path), path)
         keys = data.keys() if isinstance(data, dict) else set()
         if "graph" in keys:

@@ -1,16 +1,16 @@
 """A graph of Relax operators."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 from generators.arithmetic import Undefined
 from generators.build import Build
-from generators.case import Case, InKernels, Shrinkers
+from generators.case import Case, Shrinkers
 from generators.inputs import Input
 from generators.programs.graph.inferred_types import inferred_type_checks
 from generators.programs.graph.nodes import Dataflow
 from generators.programs.graph.relax_source import relax_source
-from generators.programs.graph.shrinkers import keep_a_part, shrinkers_for
+from generators.programs.graph.shrinkers import SHRINKERS
 
 if TYPE_CHECKING:
     import onnx
@@ -48,20 +48,11 @@ class Graph(Dataflow):
     def operators(self) -> tuple[str, ...]:
         return tuple(node.op for node in self.nodes)
 
-    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
-        return shrinkers_for(in_kernels)
+    def shrinkers(self, case: Case) -> Shrinkers:
+        return SHRINKERS
 
     def type_checks(self, inputs: Sequence[Input]) -> str:
         return inferred_type_checks(self, inputs)
 
     def conversions(self) -> list[str]:
         return [str(node.attrs["dtype"]) for node in self.nodes if node.attrs.get("dtype")]
-
-    def settings(self) -> set[str]:
-        return {f"{name}={value}" for node in self.nodes for name, value in node.attrs.items()}
-
-    def typed_parts(self, case: Case[Any]) -> Iterator[Case]:
-        return keep_a_part(case)
-
-    def computes_a_shape(self) -> bool:
-        return any(node.parameter_steps for node in self.nodes[:-1])

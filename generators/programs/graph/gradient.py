@@ -7,7 +7,7 @@ import numpy as np
 
 from generators.arithmetic import Arithmetic, Value, require
 from generators.build import Build
-from generators.case import Case, InKernels, Shrinkers
+from generators.case import Case, Shrinkers
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.computed import Computed
@@ -84,7 +84,7 @@ class Gradient(Computed):
     def describe(self, inputs: Sequence[Input]) -> str:
         return f"the gradient of {self.graph.describe(inputs)}"
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         def of_the_graph(propose: Any) -> Any:
             return lambda case: map(
                 differentiated, filter(is_defined, propose(case.but(program=case.program.graph)))

@@ -1,18 +1,18 @@
 """Simpler candidates for a graph of Relax operators."""
 
 import itertools
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from pydantic import JsonValue
 
 from generators import dtypes
-from generators.case import Case, InKernels, Shrinkers
+from generators.case import Case, Shrinkers
 from generators.inputs import Input
 from generators.ops import OPS
-from generators.programs.graph.basic_operators import BASIC_OPERATORS
 from generators.programs.graph.nodes import Dataflow, Node
 from generators.shrinkers import builds, is_defined, tensors
 from generators.shrinkers.dataflow import Wiring, smaller_parts
+from generators.shrinkers.order import PLAIN_OPERATORS
 
 
 def _with_nodes(case: Case[Dataflow], nodes: list[Node], outputs: tuple[str, ...]) -> Case:
@@ -58,19 +58,16 @@ def bypass_a_node(case: Case[Dataflow]) -> Iterator[Case]:
             yield _with_nodes(case, nodes, outputs)
 
 
-def use_a_basic_operator(case: Case[Dataflow], present: Container[str]) -> Iterator[Case]:
-    """An operator that stays is one that the failure needs.
-
-    Only what is `present` in the failing kernels is tried: new code could bring a new bug.
-    """
+def use_a_plain_operator(case: Case[Dataflow]) -> Iterator[Case]:
+    """An operator that stays is one that the failure needs."""
     graph = case.program
     for n, node in enumerate(graph.nodes):
         outputs = tuple(name for name in graph.outputs if name not in node.results[1:])
-        for op in itertools.takewhile(node.op.__ne__, BASIC_OPERATORS):
-            count, basic = len(OPS[op].operands), BASIC_OPERATORS[op]
-            if count <= len(node.operands) and (op in present or not basic.pattern):
+        for op in itertools.takewhile(node.op.__ne__, PLAIN_OPERATORS):
+            if (count := len(OPS[op].operands)) <= len(node.operands):
                 operands, results = node.operands[:count], node.results[:1]
-                plain = Node(op=op, operands=operands, results=results, attrs=basic.attrs)
+                attrs = {"axis": [-1], "keepdims": False} if op == "sum" else {}
+                plain = Node(op=op, operands=operands, results=results, attrs=attrs)
                 yield _with_nodes(case, [*graph.nodes[:n], plain, *graph.nodes[n + 1 :]], outputs)
 
 
@@ -106,15 +103,8 @@ def simplify_nodes(case: Case[Dataflow]) -> Iterator[Case]:
             )
 
 
-def shrinkers_for(in_kernels: InKernels) -> Shrinkers:
-    return Shrinkers(
-        (
-            keep_a_part,
-            bypass_a_node,
-            *builds.OPTIONS,
-            lambda case: use_a_basic_operator(case, in_kernels()),
-            *tensors.STRUCTURE,
-        ),
-        (*tensors.TYPES, simplify_nodes, *tensors.DATA),
-        is_defined,
-    )
+SHRINKERS = Shrinkers(
+    (keep_a_part, bypass_a_node, *builds.OPTIONS, use_a_plain_operator, *tensors.STRUCTURE),
+    (*tensors.TYPES, simplify_nodes, *tensors.DATA),
+    is_defined,
+)

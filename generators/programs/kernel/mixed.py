@@ -7,7 +7,7 @@ from pydantic import Field
 
 from generators.arithmetic import Arithmetic, Value, require
 from generators.build import Build
-from generators.case import Case, InKernels, Program, Shrinkers
+from generators.case import Case, Program, Shrinkers
 from generators.dtypes import Array
 from generators.frozen import Frozen
 from generators.inputs import Input
@@ -84,7 +84,7 @@ class Mixed(Program):
     def operators(self) -> tuple[str, ...]:
         return tuple(map(str, self.functions))
 
-    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case) -> Shrinkers:
         negate = in_each("functions", as_negative)
         return usual((drop_functions, restore_defaults, in_each("functions"), negate))
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
-from generators.case import Calling, Case, InKernels, Program, Shrinkers
+from generators.case import Calling, Case, Program, Shrinkers
 from generators.inputs import Input
 from generators.programs.kernel.shrinkers import (
     in_each,
@@ -39,7 +39,7 @@ class Scheduled(Program):
         steps = set(self.operators()) - _LOOP_STEPS
         return steps - _INLINING_STEPS or steps
 
-    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case) -> Shrinkers:
         details = shrink_axes, in_each("steps"), in_each("steps", smaller_steps)
         return usual((drop_steps, restore_defaults, simplify_workload), details)
 

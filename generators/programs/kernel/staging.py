@@ -9,7 +9,7 @@ from pydantic import Field
 from generators import dtypes
 from generators.arithmetic import Arithmetic, Undefined, Value, require
 from generators.build import Build
-from generators.case import Calling, Case, InKernels, Program, Shrinkers
+from generators.case import Calling, Case, Program, Shrinkers
 from generators.dtypes import Array, ArrayModule
 from generators.frozen import Frozen
 from generators.inputs import Input
@@ -72,7 +72,7 @@ class Staging(Program):
         # A fault that needs a permutation is one of indexing, whatever the scope and the order.
         return {each.scope if each.order == "same" else "a permuted read" for each in self.buffers}
 
-    def shrinkers(self, case: Case, in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case) -> Shrinkers:
         structure = drop_buffers, restore_defaults, in_each("buffers")
         return usual(structure, (shorten_buffers, use_fewer_threads))
 

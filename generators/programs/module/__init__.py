@@ -10,12 +10,13 @@ from pydantic import Field
 from generators import dtypes
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
-from generators.case import Calling, Case, InKernels, Program, Shrinkers
+from generators.case import Calling, Case, Program, Shrinkers
 from generators.frozen import Frozen, short_hash
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.module.shrinkers import shrinkers_for
 from generators.programs.script import as_literal
+from generators.shrinkers import text
 
 _OPERATORS_NAMED = 4
 _NO_OPERATORS = {"cls", "const", "dataflow", "func_attr", "function", "output", "shape", "str"}
@@ -77,7 +78,10 @@ class Module(Program):
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         return []
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def size(self) -> int:
+        return text.size(self.text) + len(self.schedule + self.how.passes) + bool(self.recorded)
+
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         return shrinkers_for(case)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from generators.build import Build
-from generators.case import Case, InKernels, Shrinker, Shrinkers
+from generators.case import Case, Shrinker, Shrinkers
 from generators.inputs import Input
 from generators.programs.module import RelaxModule, TirModule, shrinkers
 from generators.shrinkers import builds, text
@@ -98,7 +98,7 @@ class DrawnRelax(RelaxModule):
         passes = ", ".join(self.how.pass_names)
         return f"{super().describe(inputs)}{passes and ' under '}{passes}"
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         edits = _return_less, text.drop_statements, text.unwrap_bodies, shrinkers.skip_bindings
         return _shrinkers(*edits, _fix_conditions, _use_negative, shrinkers.drop_parameters)
 
@@ -160,6 +160,6 @@ class DrawnKernel(TirModule):
     def describe(self, inputs: Sequence[Input]) -> str:
         return f"a kernel with {', '.join(sorted(self.traits()))}"
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         edits = text.drop_statements, text.unwrap_bodies, text.simplify_expressions
         return _shrinkers() if self.schedule else _shrinkers(*edits)

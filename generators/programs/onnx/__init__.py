@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
-from generators.case import Case, InKernels, Shrinkers
+from generators.case import Case, Shrinkers
 from generators.emit import importer_source
 from generators.inputs import Input
 from generators.programs.onnx.model import StoredModel, every_node
@@ -25,7 +25,7 @@ class OnnxModel(StoredModel):
     def evaluate(self, inputs: dict[str, Value], arithmetic: Arithmetic) -> list[Value]:
         return []
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         from generators.programs.onnx.shrinkers import shrinkers_for  # It imports onnxruntime.
 
         return shrinkers_for(case)
@@ -38,6 +38,10 @@ class OnnxModel(StoredModel):
 
     def operators(self) -> tuple[str, ...]:
         return _operators(self)
+
+    def size(self) -> int:
+        graph = self.proto().graph
+        return len(graph.initializer) + sum(1 + len(node.attribute) for node in every_node(graph))
 
     def describe(self, inputs: Sequence[Input]) -> str:
         operators = self.operators()

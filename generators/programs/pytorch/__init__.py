@@ -10,7 +10,7 @@ import numpy as np
 from generators import dtypes
 from generators.arithmetic import require
 from generators.build import Build
-from generators.case import Case, InKernels, Shrinkers
+from generators.case import Case, Shrinkers
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.computed import Computed
@@ -85,7 +85,7 @@ class TorchModule(Computed):
         text = re.sub(r"\bx(\d+)", lambda name: str(inputs[int(name[1])]), self.calls[0])
         return " → ".join((text, *self.operators()[1:]))
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         # Plainer values would bring ties, whose order PyTorch leaves open.
         structure = (_drop_a_call, _drop_a_keyword, *builds.OPTIONS, tensors.cap_extents)
         return Shrinkers(structure, tensors.TYPES, lambda case: True)

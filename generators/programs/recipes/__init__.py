@@ -8,7 +8,7 @@ from pydantic import JsonValue, model_validator
 
 from generators.arithmetic import Undefined
 from generators.build import Build
-from generators.case import Calling, Case, InKernels, Shrinkers
+from generators.case import Calling, Case, Shrinkers
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.computed import Computed
@@ -75,6 +75,10 @@ class FromRecipe(Computed):
         plainest = RECIPES[self.recipe].options
         return {name: value for name, value in self.options.items() if value != plainest[name][0]}
 
+    def size(self) -> int:
+        plainest_first = RECIPES[self.recipe].options
+        return sum(plainest_first[name].index(value) for name, value in self.options.items())
+
     def traits(self) -> set[str]:
         """A size is named without its value: one bug shows at several."""
         unusual = self._unusual().items()
@@ -83,7 +87,7 @@ class FromRecipe(Computed):
     def describe(self, inputs: Sequence[Input]) -> str:
         return f"{self.recipe}({', '.join(f'{k}={v}' for k, v in self._unusual().items())})"
 
-    def shrinkers(self, case: Case[Any], in_kernels: InKernels) -> Shrinkers:
+    def shrinkers(self, case: Case[Any]) -> Shrinkers:
         return Shrinkers((_use_plainer_options, *builds.OPTIONS), (), lambda case: True)
 
 

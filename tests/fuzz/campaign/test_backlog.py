@@ -11,7 +11,7 @@ from generators.programs.script import WholeScript
 from oracles.outcome import IMPORTED, Baseline, Outcome, Patch, Setup, Symptom
 from tests.support import ROOT, chain, json_lines, tensor, tvm_fuzz
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 
 CASE = chain(tensor((3,)), "negative")
 CRASH = Outcome(

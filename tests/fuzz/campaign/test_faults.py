@@ -18,8 +18,8 @@ from tests.support import STOCK, TVM_FUZZ, chain, patched, tensor, tvm_fuzz
 from triage import files
 from triage.corpus.entry import Seen
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
 from triage.errors import BrokenEnvironment
+from triage.matching import Known
 from triage.pipeline import identify, investigate
 from triage.reports.page import page_html
 

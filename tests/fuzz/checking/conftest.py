@@ -10,7 +10,7 @@ from fuzz.cli import readers
 from fuzz.cli.readers.onnx_files import read_case
 from tests.fuzz.checking.texts import IMPORTS
 from tests.support import STOCK, onnx_model
-from triage.dedup.matching import Known
+from triage.matching import Known
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from fuzz.checking.models import check_model
 from generators.programs.onnx.parts import parts_of, place_behind
 from tests.support import STOCK
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 
 
 def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path):

@@ -7,7 +7,7 @@ from benchmarks.regressions.patches import in_cuda
 from fuzz.checking.models import check_model
 from tests.fuzz.checking.conftest import Untriaged
 from tests.support import STOCK, patched
-from triage.dedup.matching import Known
+from triage.matching import Known
 
 # So that a small model is a long one.
 SHORT = "import oracles.simulator.gpu\noracles.simulator.gpu.STEP_BUDGET = 2 * 10**8\n"

@@ -7,7 +7,7 @@ from fuzz.campaign.tasks import Source, try_cases
 from oracles.outcome import Baseline
 from tests.support import chain, json_lines, patched, tensor, tvm_fuzz
 from triage import files
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import investigate
 
 pytestmark = pytest.mark.slow

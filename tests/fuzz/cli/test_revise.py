@@ -9,7 +9,7 @@ import pytest
 from fuzz.campaign import findings
 from tests.support import STOCK, TVM_FUZZ, chain, json_lines, tensor, tvm_fuzz
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ class Toy(Program):
     def operators(self):
         return tuple(f"add {n}" for n in self.addends)
 
-    def shrinkers(self, case, in_kernels):
+    def shrinkers(self, case):
         return usual([drop_an_addend])
 
 

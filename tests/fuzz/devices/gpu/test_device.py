@@ -11,7 +11,7 @@ from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
 from oracles.outcome import Patch, Setup
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.pipeline import identify
 
 pytestmark = pytest.mark.slow

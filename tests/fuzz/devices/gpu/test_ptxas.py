@@ -13,7 +13,7 @@ from generators.programs.graph.nodes import Node
 from oracles.outcome import Setup
 from tests.support import chain, graph, patched, tensor
 from triage.corpus.store import Corpus
-from triage.dedup.matching import Known
+from triage.matching import Known
 from triage.reports.issue import issue_markdown
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("hopper")]

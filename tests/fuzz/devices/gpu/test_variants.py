@@ -6,8 +6,8 @@ from fuzz.campaign import findings
 from fuzz.devices import require_arch
 from oracles.outcome import Patch, Setup
 from tests.support import chain, tensor
-from triage.dedup.matching import Known
 from triage.errors import BadInput
+from triage.matching import Known
 
 pytestmark = pytest.mark.xdist_group("hopper")
 

@@ -1,1 +1,0 @@
-"""Whether two failures are one bug."""
