@@ -11,13 +11,13 @@ from pydantic import TypeAdapter
 
 from fuzz.campaign import tasks
 from fuzz.campaign.backlog import Failure
+from fuzz.campaign.findings import known_in
 from fuzz.sandbox.client import Sandbox
 from generators.build import ARCHITECTURES
 from generators.families import draw_case
 from generators.plan import FAMILIES
 from oracles.outcome import Setup
 from triage.corpus.store import Corpus
-from triage.matching import Known
 
 STOCK = Setup(fixes=False)
 # The number of cases, and each failure with the processor time at which it came.
@@ -64,22 +64,16 @@ def hunt(hunter, cpu_s):
 
 
 def signatures_of(failures, corpus_folder):
-    """A message is its own signature. New bugs get their entries."""
+    """New bugs get their entries."""
     found = []
     with Sandbox() as sandbox:
         corpus = Corpus(corpus_folder)
         for spent, failure in failures:
-            symptom = failure.outcome.symptom
-            if not symptom.silent and corpus.matching(str(symptom)):
-                found.append((spent, str(symptom)))
-                continue
-            known = Known(list(corpus.entries.values()), set(corpus.entries))
-            triaged = tasks.triage(sandbox, failure, known)
+            triaged = tasks.triage(sandbox, failure, known_in(corpus))
             print(triaged.error, end="")
-            for each in triaged.found:
-                each.store(corpus)
+            stored = [each.store(corpus)[0] for each in triaged.found]
             # The other bugs that a reduction meets are not the hunter's.
-            found += [(spent, each.finding.signature) for each in triaged.found[:1]]
+            found += [(spent, signature) for signature in stored[:1]]
     return found
 
 

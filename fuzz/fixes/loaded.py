@@ -27,9 +27,9 @@ class Fixes:
         board.on_act, board.off = self._note, self
         for name in catalogue():
             self._try(name, functools.partial(self._import, name))
+        board.install = self._try
 
     def install(self) -> None:
-        board.install = self._try
         for name, install in self._installs:
             self._try(name, install)
 
@@ -37,7 +37,9 @@ class Fixes:
         self._setup, self.acted = setup, []
 
     def __contains__(self, name: object) -> bool:
-        """Whether that fix is off."""
+        """Whether that fix is off. A patch may be written as a fix, and is always on."""
+        if name not in self._modules:
+            return False
         only = self._setup.only_fixes
         is_left_out = name in self._setup.without_fixes or (only is not None and name not in only)
         return is_left_out or name in self.unfit or not self._setup.fixes
@@ -67,9 +69,11 @@ class Fixes:
         try:
             action()
         except Exception as error:
+            if name not in catalogue():
+                raise
             self.unfit[name] = f"it does not fit ({error!r})"
 
     def _note(self, name: str) -> None:
-        if name not in self.acted:
+        if name in self._modules and name not in self.acted:
             self.acted.append(name)
             self._on_act()

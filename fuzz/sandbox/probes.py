@@ -5,7 +5,7 @@ A fix is probed when it first acts, and the answer is kept, so no start-up pays 
 
 import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -33,17 +33,16 @@ class Probes:
     def stood_down(self) -> dict[str, str]:
         return {name: why for name, why in self._answers.items() if why}
 
-    def approve(self, acted: Iterable[str]) -> bool:
-        """Whether all of these suit it. A patch that is written as a fix is not ours to probe."""
-        ours = [name for name in acted if name in catalogue()]
-        for name in (each for each in ours if each not in self._answers):
+    def approve(self, acted: Collection[str]) -> bool:
+        """Whether all of these suit it."""
+        for name in (each for each in acted if each not in self._answers):
             why = self._answers[name] = self._probe(name)
             if why:
                 note(f"The fix {name} stands down on TVM {self._label}: {why}.")
             with contextlib.suppress(OSError):
                 self._memo(name).parent.mkdir(parents=True, exist_ok=True)
                 files.write_atomically(self._memo(name), why)
-        return not any(self._answers[name] for name in ours)
+        return not any(self._answers[name] for name in acted)
 
     def _probe(self, name: str) -> str:
         [folder] = SHIPPED.glob(f"*-{catalogue()[name].entry}")

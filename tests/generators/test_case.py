@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from generators.programs.graph.basic_operators import BASIC_OPERATORS
 from pydantic import ValidationError
 
 from generators.case import Case
@@ -41,7 +40,7 @@ def test_every_shrinker_proposes_only_cases_that_survive_json(family):
     proposed = 0
     for index in range(12):
         case = draw_case([family], 3, index)[1].explicit()
-        structure, details, _ = case.program.shrinkers(case, lambda: BASIC_OPERATORS)
+        structure, details, _ = case.program.shrinkers(case)
         with np.errstate(all="ignore"):
             for shrinker in (*structure, *details):
                 for candidate in itertools.islice(shrinker(case), 8):

@@ -104,7 +104,8 @@ def test_an_entry_that_holds_a_script_is_matched_by_its_record_and_never_run(tmp
     failure = sandbox.judge(CASE, setup)
     script = WholeScript(text=f"open({str(tmp_path / 'ran')!r}, 'w')")
     entry = Corpus(tmp_path).get("f37e00").but(id="mine", evidence=failure, cause=None, outcomes=())
-    entry = entry.but(signatures=(str(failure.symptom),))
+    cause = investigate(CASE, failure, setup, sandbox, Known())[0].entry.cause
+    entry = entry.but(cause=cause)
     code = CASE.but(program=script, inputs=())
     for each in (entry.but(case=code), entry.but(case=CASE, nearest_pass=code)):
         recorded = each.having_seen(Seen.of(failure, setup))

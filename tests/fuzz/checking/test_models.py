@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from fuzz.campaign.findings import known_in
 from fuzz.checking.checker import Checker
 from fuzz.checking.models import check_model
 from generators.programs.onnx.parts import parts_of, place_behind
 from tests.support import STOCK
 from triage.corpus.store import Corpus
-from triage.matching import Known
 
 
 def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path):
@@ -18,8 +18,8 @@ def test_each_distinct_bug_is_named_once_at_its_first_node(pool, read, tmp_path)
         }""",
         x=[1.0, -2, 3, -4],
     )
-    entries = Corpus(tmp_path).entries
-    checker = Checker(STOCK, lambda: Known([*entries.values()], entries), False, lambda: print)
+    corpus = Corpus(tmp_path)
+    checker = Checker(STOCK, lambda: known_in(corpus), False, lambda: print)
     power, relu = check_model(pool, checker, case, "m.onnx")
     assert (power.nodes, relu.nodes) == (["b (Pow)", "y (Pow)"], ["z (Relu)"])
     assert relu.found[0].finding.known_as.endswith("427074")

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.bugs import in_cuda
 from fuzz.campaign.tasks import Source, try_cases
+from fuzz.fixes.bundle import bundle
 from oracles.outcome import Baseline
 from tests.support import chain, json_lines, patched, tensor, tvm_fuzz
 from triage import files
@@ -13,9 +14,7 @@ from triage.pipeline import investigate
 pytestmark = pytest.mark.slow
 
 BREAKS = in_cuda(r"\bfloorf\(", "'truncf('")
-MENDS = (
-    "\nfrom fuzz.fixes import empty_launch, empty_loops\nempty_loops.apply(); empty_launch.apply()"
-)
+MENDS = "\n" + bundle(["empty_launch", "empty_loops"])
 
 
 def test_check_says_what_the_baseline_does_with_each_file(tmp_path):

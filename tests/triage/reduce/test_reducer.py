@@ -4,6 +4,7 @@ from generators.case import Case
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
 from generators.programs.kernel.staging import Buffer, Staging
+from generators.shrinkers.order import sort_key
 from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import PASSES, STOCK, chain, tensor
 from triage.reduce.reducer import Reducer
@@ -47,7 +48,7 @@ def test_reduction_keeps_its_best_when_the_budget_ends(sandbox):
     assert len(reducer.best.program.nodes) == 1
 
 
-def test_reduction_reports_each_gain_and_stops_when_its_time_is_spent(monkeypatch):
+def test_reduction_reports_each_gain_and_each_is_down_the_one_order():
     case, smaller = chain(tensor((6,)), "exp", "abs", "negative"), []
     failure = Outcome(verdict="finding", symptom=Symptom(kind="crash", stage="build", message=""))
     reducer = Reducer(
@@ -55,8 +56,6 @@ def test_reduction_reports_each_gain_and_stops_when_its_time_is_spent(monkeypatc
     )
     reducer.run()
     assert smaller[-1] == reducer.best
-
-    monkeypatch.setattr("triage.reduce.reducer.BUDGET_S", -1)
-    late = Reducer(case, failure, lambda _: failure)
-    late.run()
-    assert (late.attempts, late.best) == (0, case.explicit())
+    keys = [*map(sort_key, (case, *smaller))]
+    assert keys == sorted({*keys}, reverse=True)
+    assert reducer.best.describe() == "negative(float32[])"

@@ -47,7 +47,7 @@ def test_it_fails_today(wanted, how, error, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [[], SIMULATED])
 def test_it_passes_once_the_bug_is_mended(how, tmp_path):
-    (tmp_path / "conftest.py").write_text("from fuzz.fixes import half_math\n\nhalf_math.apply()\n")
+    (tmp_path / "conftest.py").write_text("import fuzz.fixes.codegen.half_math\n")
     done = ran(written("c3a972", tmp_path), how)
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout + done.stderr
 

@@ -124,7 +124,7 @@ def test_the_card_agrees_with_the_simulator(sandbox, card):
 def test_a_finding_is_named_by_the_simulator_and_replays(sandbox, card):
     on_gpu = GPU.but(patches=WILD_STORE)
     outcome = sandbox.judge(negative(1), on_gpu)
-    entry = findings.triage(sandbox, negative(1), outcome, on_gpu, Known((), ()))[0].finding.entry
+    entry = findings.triage(sandbox, negative(1), outcome, on_gpu, Known())[0].finding.entry
     assert entry.case.build.arch == sandbox.environment(GPU).card_arch
     assert str(entry.symptom) == "memory: illegal address"
 

@@ -13,7 +13,6 @@ from generators.programs.graph.nodes import Node
 from oracles.outcome import Setup
 from tests.support import chain, graph, patched, tensor
 from triage.corpus.store import Corpus
-from triage.matching import Known
 from triage.reports.issue import issue_markdown
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("hopper")]
@@ -28,7 +27,7 @@ def corpus(tmp_path_factory):
 
 
 def filed(sandbox, case, corpus):
-    known = Known([*corpus.entries.values()], [*corpus.entries])
+    known = findings.known_in(corpus)
     [found] = findings.triage(sandbox, case, sandbox.judge(case, GPU), GPU, known, others=0)
     found.store(corpus)
     return corpus.matching(found.finding.signature)
@@ -41,7 +40,7 @@ def entry(hopper, corpus):
 
 def test_ptxas_is_blamed_and_not_tvm(hopper, entry, corpus):
     assert entry.blame.culprit == "ptxas"
-    assert entry.signatures == ("wrong-result: wrong values [ptxas; min.s32; neg.s32]",)
+    assert entry.signatures == ("wrong-result: wrong values [ptxas of min.s32, neg.s32]",)
     assert entry.architectures == {"sm_90": "same"}
     report = issue_markdown(entry, corpus.folders[entry.id])
     assert "not in TVM" in report
@@ -58,7 +57,7 @@ def test_one_bug_of_ptxas_is_one_entry_and_another_is_another(hopper, entry, cor
     )
     assert filed(hopper, graph(inputs, *nodes), corpus).id == entry.id
     other = filed(hopper, chain(tensor([4], "int64"), "abs"), corpus)
-    assert (other.cause.step, other.cause.trigger) == ("ptxas", ("abs.s64",))
+    assert (other.cause.step, other.cause.operator) == ("ptxas", "abs.s64")
 
 
 @pytest.mark.parametrize(("bugs", "status"), [({"PRETEND_PTXAS_BUGS": "1"}, 1), ({}, 0)])
