@@ -95,7 +95,9 @@ class Search:
 
     def _module_bounds(self, feed: Feed, effort: Effort, roundoff: float) -> list[Expected] | None:
         legalised = [each for each in self.snapshots if each.step.name == LEGALISATION]
-        forms = (each.functions for each in (*self.snapshots[:1], *legalised[:1]))
+        forms = [each.functions for each in (*self.snapshots[:1], *legalised[:1])]
+        # What a bad primitive leaves undefined would be left out, and so look right.
+        forms[:1] = [each.before for each in self.snapshots[0].primitives[:1]] or forms[:1]
         return module_bounds(forms, self.case, feed, effort, roundoff)
 
     def _expected(self, run: int, is_hurried: bool) -> Sequence[Expected]:
@@ -129,14 +131,15 @@ class Search:
         snapshot = self.snapshots[position]._replace(scheduled=frozenset())
         modules = [snapshot.primitives[0].before, *(each.after for each in snapshot.primitives)]
 
-        def is_wrong(n: int) -> bool | None:
-            part = snapshot._replace(functions=modules[n])
-            return _meets(self.signs(part, has_threads=False), {WRONG, "memory"})
+        def signs_after(n: int) -> set[str] | None:
+            return self.signs(snapshot._replace(functions=modules[n]), has_threads=False)
 
         try:
-            if not is_wrong(len(modules) - 1):
+            shown = signs_after(len(modules) - 1) or set()
+            # A stray read that reaches no output may come and go on the way to a wrong result.
+            if not (wanted := shown & {WRONG} or shown & {"memory"}):
                 return None
-            right, wrong = _bisect(len(modules) - 1, is_wrong)
+            right, wrong = _bisect(len(modules) - 1, lambda n: _meets(signs_after(n), wanted))
         except OutOfSteps:
             return None
         return right if wrong and right == wrong - 1 else None
