@@ -45,6 +45,21 @@ def after(target: str) -> Callable[[F], F]:
     return _fix(functools.partial(_replace, target), _afterwards)
 
 
+def after_in_place(target: str) -> Callable[[F], F]:
+    """As `after`, for a target that edits its arguments. `repair` says whether it did too."""
+
+    def wrap(name: str, repair: Function, usual: Function) -> Function:
+        def call(*arguments: Any, **options: Any) -> Any:
+            result = usual(*arguments, **options)
+            if name not in board.off and _asked(name, repair, result, *arguments, **options):
+                board.on_act(name)
+            return result
+
+        return call
+
+    return _fix(functools.partial(_replace, target), wrap)
+
+
 def around_rule(operator: str, rule: str, *, when: Callable[..., object]) -> Callable[[F], F]:
     """As `around`, for an operator's rule such as `FLegalize`. It need not have one yet."""
 

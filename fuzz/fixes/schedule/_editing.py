@@ -1,0 +1,106 @@
+"""Reads and edits the IR of a schedule in place, so that its handles stay good."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tvm_ffi
+from tvm import tirx
+
+# Before 0.27 they are elsewhere, so the fixes that need these helpers stand down.
+from tvm.s_tir import SBlock, SBlockRealize
+
+from fuzz.fixes.kit import rewrite
+
+
+def block_sref(schedule: Any, block: Any) -> Any:
+    return schedule.get_sref(schedule.get_sblock(block) if isinstance(block, str) else block)
+
+
+def scope_sref(sref: Any) -> Any:
+    """That of the nearest block around it."""
+    return sref.parent if isinstance(sref.parent.stmt, SBlock) else scope_sref(sref.parent)
+
+
+def loops_around(sref: Any) -> list[Any]:
+    """Within its scope, outermost first."""
+    parent = sref.parent
+    return [*loops_around(parent), parent.stmt] if isinstance(parent.stmt, tirx.For) else []
+
+
+def stages_in(statement: Any, loops: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    """Each outermost block's realisation, with the loops that lead to it."""
+    if isinstance(statement, SBlockRealize):
+        yield statement, loops
+    elif isinstance(statement, tirx.For):
+        yield from stages_in(statement.body, (*loops, statement))
+    elif isinstance(statement, tirx.SeqStmt):
+        for each in statement.seq:
+            yield from stages_in(each, loops)
+
+
+def realisation(sref: Any) -> Any:
+    stages = stages_in(sref.parent.stmt.body)
+    return next(each for each, _ in stages if each.block.same_as(sref.stmt))
+
+
+def variables_in(*expressions: Any) -> set[Any]:
+    found: set[Any] = set()
+    tvm_ffi.structural_walk(tvm_ffi.Array(expressions), (tirx.Var, found.add))
+    return found
+
+
+def reduction_variables(realize: Any) -> set[Any]:
+    """Those of the loops that it reduces over."""
+    pairs = zip(realize.block.iter_vars, realize.iter_values, strict=True)
+    return variables_in(*(value for axis, value in pairs if axis.iter_type == axis.CommReduce))
+
+
+def clauses_of(predicate: Any) -> list[Any]:
+    if isinstance(predicate, tirx.And):
+        return clauses_of(predicate.a) + clauses_of(predicate.b)
+    return [] if isinstance(predicate, tirx.IntImm) and predicate.value else [predicate]
+
+
+def conjunction(clauses: list[Any]) -> Any:
+    return tirx.all(*clauses) if clauses else tirx.const(True, "bool")
+
+
+def substituted(expression: Any, values: dict[Any, Any]) -> Any:
+    return rewrite(expression, tirx.Var, lambda each: values.get(each, each))
+
+
+def block_with(block: Any, **changes: Any) -> Any:
+    fields = "iter_vars reads writes name_hint body init alloc_buffers match_buffers annotations"
+    return SBlock(**{name: getattr(block, name) for name in fields.split()} | changes)
+
+
+def replace_block(schedule: Any, sref: Any, **changes: Any) -> None:
+    old = sref.stmt
+    schedule.state.replace(sref, new := block_with(old, **changes), {old: new})
+
+
+def replace_statement(schedule: Any, scope: Any, old: Any, new: Any) -> None:
+    """One that lies in this scope, and in no block within it."""
+
+    def edited(statement: Any) -> Any:
+        if statement.same_as(old):
+            return new
+        if isinstance(statement, tirx.SeqStmt):
+            parts = [edited(each) for each in statement.seq]
+            is_same = all(a.same_as(b) for a, b in zip(parts, statement.seq, strict=True))
+            return statement if is_same else tirx.SeqStmt(parts)
+        if isinstance(statement, tirx.For):
+            loop, body = statement, edited(statement.body)
+            head = loop.loop_var, loop.min, loop.extent, loop.kind
+            tail = loop.thread_binding, loop.annotations, loop.step
+            return loop if body.same_as(loop.body) else tirx.For(*head, body, *tail)
+        return statement
+
+    replace_block(schedule, scope, body=edited(scope.stmt.body))
+
+
+def add_guard(schedule: Any, sref: Any, clauses: list[Any]) -> None:
+    old = realisation(sref)
+    predicate = conjunction([*clauses_of(old.predicate), *clauses])
+    new = SBlockRealize(old.iter_values, predicate, old.block)
+    replace_statement(schedule, scope_sref(sref), old, new)
