@@ -8,13 +8,12 @@ from typing import Any
 
 from tvm import s_tir, tirx
 
+from fuzz.fixes.dlight._rules import FOLDED_REDUCTION
 from fuzz.fixes.kit import around, nodes, rewrite
 from fuzz.fixes.tir._sblocks import BufferRead, accessed_buffer, is_literally, sblock_with, sblocks
 
 ENTRY = "fd957f"
 FAULT = "src/s_tir/schedule/transform.cc", "NormalizePrimFunc"
-
-_FOLDED = "folded_unit_reduction"
 
 
 def _unit_reductions(func: Any) -> list[Any]:
@@ -59,18 +58,33 @@ def as_plain_computations(apply_rules: Any, func: Any, *rest: Any, **options: An
             iter_vars=[tirx.IterVar(axis.dom, axis.var, axis.DataPar) for axis in block.iter_vars],
             body=rewrite(block.body, BufferRead, initial),
             init=None,
-            annotations={**block.annotations, _FOLDED: 1},
+            annotations={**block.annotations, FOLDED_REDUCTION: 1},
         )
 
     return apply_rules(rewrite(func, sblocks.SBlock, fold), *rest, **options)
 
 
 def _is_folded(schedule: Any, block: Any) -> bool:
-    return _FOLDED in schedule.get(schedule._normalize_block_arg(block)).annotations
+    return (
+        _is_still_there(schedule, block) and FOLDED_REDUCTION in _get(schedule, block).annotations
+    )
+
+
+def _get(schedule: Any, block: Any) -> Any:
+    return schedule.get(schedule._normalize_block_arg(block))
+
+
+def _is_still_there(schedule: Any, block: Any) -> bool:
+    """Matmul also tries to inline blocks that it has inlined already."""
+    try:
+        return _get(schedule, block) is not None
+    except Exception:
+        return False
 
 
 def _is_or_follows_folded(schedule: Any, block: Any) -> bool:
-    return any(_is_folded(schedule, each) for each in (block, *schedule.get_producers(block)))
+    blocks = [block, *schedule.get_producers(block)] if _is_still_there(schedule, block) else []
+    return any(_is_folded(schedule, each) for each in blocks)
 
 
 @around("tvm.s_tir:Schedule.compute_inline", when=_is_folded)
