@@ -14,6 +14,7 @@ from fuzz.fixes.tir._sblocks import (
     BufferRead,
     accessed_buffer,
     has_zero_extent,
+    is_literally,
     sblock_with,
     sblocks,
 )
@@ -22,13 +23,22 @@ ENTRY = "f37e00"
 FAULT = "src/s_tir/schedule/primitive/loop_transformation.cc", "Fuse"
 
 
-def _has_empty_loop(func: Any, *_: Any, **__: Any) -> bool:
+def _has_empty_loop(func: Any) -> bool:
     if "tirx.is_scheduled" in func.attrs or not isinstance(func.body, sblocks.SBlockRealize):
         return False
     return any(_is_empty(each) or _reduces_nothing(each) for each in _leaves(func.body.block.body))
 
 
-@around("tvm.s_tir.dlight.base.transform:_apply_rules", when=_has_empty_loop)
+def _trips_dlight(func: Any, *_: Any, **__: Any) -> bool:
+    """dlight drops loops of one iteration, and a lone loop needs no fusing."""
+    if not _has_empty_loop(func):
+        return False
+    first, *others = _leaves(func.body.block.body)
+    loops = [axis for axis in first.iter_vars if not is_literally(axis.dom.extent, 1)]
+    return bool(others) or len(loops) != 1 or first.init is not None
+
+
+@around("tvm.s_tir.dlight.base.transform:_apply_rules", when=_trips_dlight)
 def on_what_is_left(apply_rules: Any, func: Any, *rest: Any, **options: Any) -> Any:
     func = pruned(func)
     if "tirx.is_scheduled" in func.attrs:
