@@ -13,7 +13,7 @@ STEPS = ("LowerCrossThreadReduction",)
 
 def holds(scene: Scene) -> bool:
     return "is not in the block's signature" in scene.failure.message and any(
-        buffer.name.endswith("_reindex")
+        "_reindex" in buffer.name
         for outer in scene.nodes("SBlock")
         if outer.init is not None
         for inner in outer.body.walk()

@@ -28,7 +28,7 @@ def variables_in(*parts: Any) -> set[Any]:
 
 
 def is_intrinsic(node: Any, name: str) -> bool:
-    return isinstance(node, tvm.ir.Call) and getattr(node.op, "name", "") == f"tirx.{name}"
+    return isinstance(node, tvm.ir.Call) and getattr(node.op, "name", "").endswith(f".{name}")
 
 
 def is_literal(expression: Any, value: int) -> bool:

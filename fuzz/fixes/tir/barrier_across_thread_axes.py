@@ -1,5 +1,5 @@
-"""ThreadSync omits the barrier where a write and a read share an index in the innermost thread axis,
-though threads differ along another axis.
+"""ThreadSync omits the barrier where a write and a read share an index in the innermost thread
+axis, though threads differ along another axis.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""CompactBufferAllocation can leave the variable of an inner loop in the start of a buffer's region.
+"""CompactBufferAllocation can leave an inner loop's variable in the start of a buffer's region.
 
 It happens where a block's predicate holds that loop to one turn. Accesses outside the loop then use
 the variable undefined, and NarrowDataType or SplitHostDevice fails.

@@ -1,0 +1,31 @@
+"""ThreadSync plans barriers by a statement's address, which its unrolled copies can share.
+
+The barrier that one copy needs is then asked for by another under a condition, and refused.
+"""
+
+from collections import Counter
+from typing import Any
+
+from tvm import tirx
+
+from fuzz.fixes.kit import before_pass, nodes, rewrite
+from fuzz.fixes.tir._statements import buffer_of, loads_and_stores
+
+ENTRY = "81c4d6"
+FAULT = "src/s_tir/transform/thread_storage_sync.cc", "ThreadSyncPlanner::Summarize"
+
+
+@before_pass("tvm.s_tir.transform:ThreadSync")
+def tell_copies_apart(function: Any, scope: str) -> Any:
+    if all(each.buffer.scope() != scope for each in nodes(function, tirx.AllocBuffer)):
+        return function
+    uses = Counter(nodes(function, tirx.BufferStore))
+
+    def of_its_own(store: Any) -> Any:
+        if uses[store] < 2 or all(buffer_of(e).scope() != scope for e in loads_and_stores(store)):
+            return store
+        return tirx.BufferStore(store.buffer, store.value, store.indices)
+
+    return rewrite(
+        function, tirx.IfThenElse, lambda each: rewrite(each, tirx.BufferStore, of_its_own)
+    )
