@@ -44,15 +44,14 @@ SUM = ("sum", {"axis": [1], "keepdims": False})
 
 
 def found(sandbox, case, setup, corpus=None):
-    known = Known([*corpus.entries.values()], [*corpus.entries]) if corpus else Known()
+    known = findings.known_in(corpus) if corpus else Known()
     return findings.triage(sandbox, case, sandbox.judge(case, setup), setup, known, others=0)
 
 
 def filed_under(sandbox, case, setup, corpus):
     """The entry that a failure joins, or makes."""
     [own] = found(sandbox, case, setup, corpus)
-    own.store(corpus)
-    return corpus.matching(own.finding.signature)
+    return corpus.matching(own.store(corpus)[0])
 
 
 def signature(sandbox, case, setup):
@@ -67,9 +66,9 @@ def run_repro(folder, *prefix):
 def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
     case = chain(tensor((5, 7, 0), "float16"), "exp", "abs", "negative", opt_level=0, opset=18)
     first = found(sandbox, case, STOCK)[0]
-    entry = first.store(Corpus(tmp_path, with_shipped=False))
-    assert entry.signatures == ("crash in dlight fallback: divide by zero",)
-    assert (entry.cause.fix, entry.cause.trigger) == ("empty_loops", ("an empty tensor",))
+    entry = first.store(Corpus(tmp_path, with_shipped=False))[1]
+    assert entry.signatures == ("crash in dlight fallback: divide by zero [empty_loops]",)
+    assert (entry.cause.fix, entry.needs) == ("empty_loops", ("an empty tensor",))
     assert (entry.environment.version, entry.environment.path) == (entry.evidence.tvm, "")
     assert first.finding.nodes == 1
     assert str(entry.case.inputs[0]) == "float32[2, 0]"
@@ -81,8 +80,8 @@ def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
 def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path):
     setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
     first = found(sandbox, chain(tensor((9, 4)), "negative", "floor", "abs"), setup)[0]
-    folder = tmp_path / first.store(Corpus(tmp_path, with_shipped=False)).id
-    assert first.finding.signature == "wrong-result: wrong values [code generation; floor]"
+    folder = tmp_path / first.store(Corpus(tmp_path, with_shipped=False))[1].id
+    assert first.finding.signature == "wrong-result: wrong values [code generation of floor]"
     assert run_repro(folder) == 125
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
     (folder / "patch_1.py").write_text("")
@@ -109,7 +108,7 @@ def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
     for case in chain(tensor((2, 0)), "negative"), chain(tensor((0, 2)), SUM):
         filed_under(sandbox, case, STOCK, corpus)
     [entry] = Corpus(tmp_path, with_shipped=False).entries.values()
-    assert len(entry.signatures) == 2
+    assert len(entry.signatures) == 1
 
 
 def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path):
@@ -122,7 +121,7 @@ def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path
     right = graph(inputs[:2], grid.but(attrs={"indexing": "ij"}))
     assert sandbox.judge(right, STOCK).verdict == "pass"
 
-    entry = found(sandbox, refused, STOCK)[0].store(Corpus(tmp_path, with_shipped=False))
+    entry = found(sandbox, refused, STOCK)[0].store(Corpus(tmp_path, with_shipped=False))[1]
     assert (entry.case.program.operators(), entry.blame.culprit) == (
         ("meshgrid",),
         "IR construction",
@@ -133,7 +132,6 @@ def test_a_wrongly_inferred_shape_is_one_bug_whatever_reads_it(sandbox, tmp_path
 def test_a_crash_on_a_wrong_dtype_joins_the_entry_of_the_operator_that_made_it(sandbox, tmp_path):
     corpus = Corpus(tmp_path)
     known = corpus.get("25d9c4")
-    corpus.update(known.id, lambda entry: entry.but(signatures=entry.signatures[:1]))
     [norm] = known.case.program.nodes
     reader = Node(op="add", operands=(norm.results[0], norm.operands[0]), results=("sum",))
     case = graph(known.case.inputs, norm, reader).but(build=Build(pipeline="after-zero"))
@@ -160,8 +158,6 @@ def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, 
     least = Node(op="argmin", operands=("b",), results=("c",), attrs={"axis": 0, "keepdims": False})
     case = graph((tensor(()), tensor((2,), name="y")), grown, broadcast, least)
     case = case.but(build=Build(opset=14))
-    corpus = Corpus(tmp_path)
-    corpus.update(corpus.get("0418ef").id, lambda entry: entry.but(signatures=entry.signatures[:1]))
     assert filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id.endswith("0418ef")
 
 
@@ -215,27 +211,7 @@ def uint8s(*lists):
     ],
 )
 def test_a_known_bug_by_another_route_joins_its_entry(sandbox, tmp_path, known, case):
-    assert filed_under(sandbox, case, Setup(), Corpus(tmp_path)).id.endswith(known)
-
-
-ARGMAX = ("argmax", {"axis": 1, "keepdims": False})
-
-
-def test_a_known_bug_is_told_by_its_step_and_its_trigger_without_reducing_it(sandbox, tmp_path):
-    case = chain(tensor([[np.inf] * 2, [1, 2]]), "abs", "negative", ARGMAX)
-    [own] = found(sandbox, case, Setup(), Corpus(tmp_path))
-    assert (own.finding.known_as[-6:], own.finding.nodes) == ("567a4d", 3)
-
-
-def test_a_failure_that_has_a_known_trigger_and_does_not_need_it_is_new(sandbox, tmp_path):
-    entry = Corpus(tmp_path).get("567a4d")
-    other = entry.but(cause=entry.cause.but(trigger=("a symbolic extent",)))
-    case = chain(tensor([[-np.inf] * 2] * 2).but(symbols=("n", None)), ARGMAX)
-    assert not known_as(sandbox, case, Known([other], [other.id]))
-
-
-def known_as(sandbox, case, known):
-    return identify(case, sandbox.judge(case, Setup()), Setup(), sandbox, known).known_as[-6:]
+    assert filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id.endswith(known)
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="it needs torch")
@@ -243,14 +219,7 @@ def test_a_torch_call_is_not_taken_for_the_one_that_follows_it(sandbox, tmp_path
     corpus = Corpus(tmp_path)
     case = corpus.get("5b8b22").case
     case = case.edited(calls=(*case.program.calls, "torch.add(y, 1)"))
-    assert known_as(sandbox, case, Known([*corpus.entries.values()], corpus.entries)) == "5b8b22"
-
-
-def test_a_trigger_that_lies_elsewhere_in_a_large_case_is_not_taken_on_trust(sandbox, tmp_path):
-    entry = Corpus(tmp_path).get("2ba924")
-    expressions = "j % 4", "(3 - j) // 2", "j % 8", "j % 2"
-    case = entry.case.edited(ranges={"j": (0, 16)}, expressions=expressions)
-    assert not known_as(sandbox, case, Known([entry], [entry.id]))
+    assert filed_under(sandbox, case, STOCK, corpus).id.endswith("5b8b22")
 
 
 def test_a_patch_that_does_nothing_makes_no_known_bug_new(sandbox, tmp_path):
@@ -276,29 +245,16 @@ def test_a_known_message_is_a_new_bug_where_the_baseline_passes(sandbox, tmp_pat
     regression = next(each for each in REGRESSIONS.values() if each.crashes_like == "3a3395")
     corpus = Corpus(tmp_path)
     setup, case = Setup(patches=(regression.patch,), against=Baseline()), regression.cases[0]
-    known = corpus.matching(str(sandbox.judge(case, setup).symptom))
     entry = filed_under(sandbox, case, setup, corpus)
-    assert (known.status, entry.status, entry.cause.change) == ("open", "new", "change.py")
-
-
-def test_an_entry_of_format_1_gets_its_cause_when_a_failure_needs_it(sandbox, tmp_path):
-    old = Corpus(tmp_path).get("3f2938").but(cause=None)
-    outcome = sandbox.judge(old.case, STOCK)
-    assert identify(old.case, outcome, STOCK, sandbox, Known([old])).known_as == old.id
+    assert (entry.status, entry.cause.change, bool(entry.resembles)) == ("new", "change.py", True)
 
 
 def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox, tmp_path):
     buffers = Buffer(order="reversed"), Buffer(order="rotated", scope="shared.dyn")
     inputs = (tensor(list(range(-8, 8)), "int4"),)
     cases = [Case(program=Staging(buffers=(buffer,)), inputs=inputs) for buffer in buffers]
-    ids = {filed_under(sandbox, case, Setup(), Corpus(tmp_path)).id[-6:] for case in cases}
+    ids = {filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id[-6:] for case in cases}
     assert ids == {"de3b20"}
-
-
-def test_a_bug_that_a_fix_cures_only_once_it_is_reduced_stays_apart(sandbox):
-    case = chain(tensor((2, 3), "bfloat16"), ("prod", SUM[1]), arch="sm_75")
-    entry = found(sandbox, case, STOCK)[0].finding.entry
-    assert not entry.cause.fix
 
 
 @pytest.mark.parametrize(
@@ -327,7 +283,7 @@ def test_a_silent_bug_has_one_signature_whatever_led_to_it(sandbox, bug, expecte
 def test_a_segfault_in_a_rule_is_blamed_on_the_rule(sandbox):
     setup = patched(in_rule("Reduction", "ctypes.string_at(0)"))
     assert signature(sandbox, chain(tensor((3, 8)), SUM), setup) == (
-        "crash: SIGSEGV [dlight Reduction]"
+        "crash: SIGSEGV [dlight Reduction of sum]"
     )
 
 
@@ -344,7 +300,7 @@ def test_a_hang_is_cut_to_its_operator(monkeypatch):
         )
         assert (
             signature(sandbox, case, setup)
-            == "hang: the compile stage does not end [unknown; floor]"
+            == "hang: the compile stage does not end [unknown of floor]"
         )
 
 
@@ -357,11 +313,7 @@ def test_a_failure_that_comes_and_goes_is_labelled_with_its_rate(sandbox):
 def test_another_bug_met_on_the_way_is_kept(sandbox):
     case = chain(tensor((4, 0)), "negative")
     met = investigate(case, sandbox.judge(case, STOCK), STOCK, sandbox, Known())
-    signatures = {each.signature for each in met}
-    assert signatures == {
-        "crash in dlight fallback: divide by zero",
-        "memory: null pointer access to an empty tensor",
-    }
+    assert {each.entry.cause.fix for each in met} == {"empty_loops", "empty_launch"}
 
 
 @pytest.mark.parametrize(
@@ -384,25 +336,10 @@ def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
     order = readers.read(str(tmp_path / "script.py"), None, None, {}).content
     [case] = (each.case for each in sandbox.run_script(order, STOCK).programs)
     assert sandbox.judge(case, patched(off_by(allowed))).verdict == "pass"
-    entry = found(sandbox, case, patched(off_by(wrong)))[0].store(Corpus(tmp_path / "corpus"))
+    entry = found(sandbox, case, patched(off_by(wrong)))[0].store(Corpus(tmp_path / "corpus"))[1]
     folder = tmp_path / "corpus" / entry.id
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
     (folder / "patch_1.py").write_text(off_by(allowed))
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 0
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        # They crash with a known bug's message.
-        "leaky-relu-float32-slope",
-        "matmul-epilogue-not-inlined",
-        # Reduction would turn `center` off, which is the trigger of a known bug in the same step.
-        "layer-norm-gamma-for-beta",
-    ],
-)
-def test_with_no_baseline_a_regression_beside_a_known_bug_is_new(sandbox, tmp_path, name):
-    regression, entries = REGRESSIONS[name], Corpus(tmp_path).entries
-    case, setup = regression.cases[0], Setup(patches=(regression.patch,))
-    known = Known([*entries.values()], entries)
-    assert not identify(case, sandbox.judge(case, setup), setup, sandbox, known).known_as

@@ -53,7 +53,8 @@ def expectation(entry: Entry, now: Seen, before: str = "") -> Expectation:
     # A bug that TVM has mended since that release must not come back.
     labels = [tvm] if entry.status == "fixed" else [tvm, before]
     nearest = [(each, path, (), on) for each in labels for path in (fixes, False) for on in devices]
-    for setup in (now.setup, (tvm, False, patches, device), *nearest):
+    patched = [(tvm, False, patches, device)] * bool(patches)
+    for setup in (now.setup, *patched, *nearest):
         seen = recorded.get(setup)
         # A card may pass a case only because it hides the fault.
         if seen and (seen.device in (device, SIMULATOR) or seen.verdict != "pass"):

@@ -93,6 +93,19 @@ def test_a_run_stores_each_new_bug_once_and_fills_its_folder(undisturbed):
     assert written >= {"run.json", "summary.json", "summary.md", "junit.xml", "report.html"}
 
 
+def test_any_case_of_a_run_can_be_had_again(undisturbed):
+    folder, _ = undisturbed
+    kept = min((folder / "run/cases").iterdir())
+    before = json.loads(kept.read_text())
+    kept.unlink()
+    assert json.loads(tvm_fuzz("case", "run", kept.stem, cwd=folder).stdout) == before
+    passed = next(each["case"] for each in journal(folder) if each.get("verdict") == "pass")
+    done = tvm_fuzz("check", "--fixes", f"run/cases/{passed}.json", "--json", cwd=folder)
+    assert json_lines(done.stdout)[0]["verdict"] == "pass"
+    beyond = tvm_fuzz("case", "run", CASES, cwd=folder)
+    assert (beyond.returncode, f"has no case {CASES}" in beyond.stderr) == (2, True)
+
+
 def kill_one(folder, *, server):
     """Whether it killed a server, or a worker, of the run in this folder."""
     running = sandboxes(folder)

@@ -114,9 +114,15 @@ def journal(*symptoms, text="negative"):
             family=text,
             verdict="finding" if symptom else "pass",
             symptom=symptom,
+            chosen=bool(symptom),
             operators=(text,),
             pipeline="default",
         )
         for index, symptom in enumerate(["", *symptoms])
     ]
-    return [*records, TriageRecord(triaged=None, elapsed_s=10 * len(records))]
+    ended = 10 * len(records)
+    triaged = [
+        TriageRecord(triaged=each.case, signatures=(each.symptom,), elapsed_s=ended)
+        for each in records[1:]
+    ]
+    return [*records, *triaged]

@@ -55,7 +55,7 @@ def four(corpus):
 @pytest.mark.parametrize(
     ("options", "initials"),
     [
-        ("", "cbad"),
+        ("", "acbd"),
         ("--sort harm", "dcba"),
         ("--sort step", "cbda"),
         ("--sort release", "cadb"),

@@ -43,6 +43,18 @@ def test_both_programs_and_notes_are_kept(three, tvm_fuzz):
     assert "Merged into two" in tvm_fuzz("show", "one").out
 
 
+def test_several_are_merged_or_marked_at_once(three, tvm_fuzz):
+    assert tvm_fuzz("mark", "one", "two", "fixed").out == "one: fixed\ntwo: fixed\n"
+    assert listed(tvm_fuzz("merge", "one", "two", "three", "--json")) == ["three"]
+    assert [stored().get(name).merged_into for name in ("one", "two")] == ["three"] * 2
+
+
+@pytest.mark.parametrize("command", ["mark one nine fixed", "merge one three three"])
+def test_one_bad_id_among_several_changes_nothing(three, tvm_fuzz, command):
+    before = contents()
+    assert (tvm_fuzz(*command.split()).status, contents()) == (2, before)
+
+
 def test_hits_and_marks_go_to_the_last_survivor(three, tvm_fuzz, corpus, summarise):
     tvm_fuzz("merge", "one", "two")
     tvm_fuzz("merge", "two", "three")

@@ -17,11 +17,21 @@ def results(xml):
     return {case.get("name"): case[0].tag for case in ElementTree.fromstring(xml).iter("testcase")}
 
 
+def test_new_findings_are_grouped_by_the_part_of_tvm_at_fault(corpus, summarise):
+    culprits = {"one": "dlight GEMV", "two": "importer (Pad)", "three": "dlight Fallback (fuse)"}
+    for name, culprit in culprits.items():
+        corpus.add(samples.entry(name, blame=samples.BLAME | {"culprit": culprit}), {})
+    summary = summarise(samples.journal(*(f"signature of {name}" for name in culprits)))
+    _, dlight, onnx = to_text(summary_blocks(summary)).split("New findings in ")
+    assert dlight.startswith("dlight")
+    assert ("three" in dlight, "two" in dlight, "two" in onnx) == (True, False, True)
+
+
 def test_the_summary_names_the_setup_and_puts_news_first(night):
     text = " ".join(to_text(summary_blocks(night.but(pending=3, harness_errors=4))).split())
     assert text.startswith("4 harness errors, 1 regression, 1 new finding, 3 pending reductions")
     for part in [
-        " Device 0.27.0 Fixes 0.27.0 Patches mine.py@",
+        " Device 0.27.0 Fixes 1 Patches mine.py@",
         "Seed 77",
         "1 pass, 15 finding",
         "Unreduced 1",

@@ -1,0 +1,133 @@
+"""What holds of every fix and witness: each has its entry, stands alone, and hides nothing."""
+
+import ast
+import sys
+from collections import Counter
+
+import pytest
+
+from benchmarks.regressions import REGRESSIONS
+from fuzz.campaign.findings import known_in
+from fuzz.fixes import catalogue
+from fuzz.fixes.bundle import bundle
+from fuzz.sandbox.client import Sandbox
+from oracles.outcome import Outcome, Setup, Symptom
+from tests.changed_tvm import SITE, copy_of_tvm
+from tests.support import PASSES, STOCK, chain, patched, tensor
+from triage.corpus.folders import SHIPPED
+from triage.corpus.store import Corpus
+from triage.pipeline import identify
+
+CORPUS = Corpus(SHIPPED)
+FIXES = [name for name, source in catalogue().items() if not source.is_witness]
+PROVEN = [e for e in CORPUS.entries.values() if e.cause and (e.cause.fix or e.cause.witness)]
+QUICK = Setup(quick=True)
+SHRINK = "shrink_of_integers"
+REPAIRED_SHRINK = """
+
+def _in_float(cls, bb, inputs, *rest, convert=Shrink._impl_v9):
+    wide = bb.normalize(relax.op.astype(inputs[0], "float64"))
+    return relax.op.astype(convert(bb, [wide], *rest), inputs[0].ty.dtype)
+
+
+Shrink._impl_v9 = classmethod(_in_float)
+"""
+
+
+def case_of(name):
+    return CORPUS.get(catalogue()[name].entry).case
+
+
+@pytest.mark.parametrize("source", catalogue().values(), ids=catalogue())
+def test_each_names_its_entry_and_a_place_in_tvm(source):
+    entry = CORPUS.get(source.entry)
+    assert (entry.merged_into, entry.cause.identity) == ("", source.name)
+    assert source.fault
+    if source.file.startswith("python/"):
+        text = (SITE / source.file.removeprefix("python/")).read_text()
+        assert source.function.rpartition(".")[2] in text
+
+
+def test_an_entry_has_the_fix_or_the_witness_of_the_entry_that_it_was_merged_into():
+    for entry in PROVEN:
+        name = entry.cause.identity
+        assert CORPUS.survivor(entry) == CORPUS.get(catalogue()[name].entry), name
+
+
+def test_all_the_fixes_make_one_file_that_needs_nothing_of_ours():
+    tree = ast.parse(bundle(FIXES))
+    nodes = list(ast.walk(tree))
+    imported = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    imported += [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
+    others = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
+    assert others <= {"tvm", "tvm_ffi", "numpy", "onnx", "torch"}
+    defined = Counter(
+        ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name
+        for node in tree.body
+        if isinstance(node, ast.Assign | ast.FunctionDef | ast.ClassDef)
+    )
+    assert [name for name, count in defined.items() if count > 1] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        bundle(FIXES),
+        catalogue()[SHRINK].text,
+        "from fuzz.fixes import apply_fixes\napply_fixes()",
+    ],
+    ids=["bundle", "module", "apply_fixes"],
+)
+def test_a_fix_works_as_a_patch_on_stock_tvm(sandbox, source):
+    assert sandbox.judge(case_of(SHRINK), STOCK).verdict == "finding"
+    assert sandbox.judge(case_of(SHRINK), patched(source)).verdict == "pass"
+
+
+def test_only_the_fixes_that_act_are_recorded(sandbox):
+    assert sandbox.environment(QUICK).fixes == tuple(FIXES)
+    assert sandbox.judge(chain(tensor((3,)), "negative"), QUICK).fixes == ()
+    assert sandbox.judge(case_of(SHRINK), QUICK).fixes == (SHRINK,)
+
+
+@pytest.mark.parametrize("entry", PROVEN, ids=lambda entry: entry.id[-6:])
+def test_an_entry_is_taken_by_its_own_fix_or_witness_and_by_no_other(sandbox, entry):
+    """The replay of the corpus shows that a fix's entries pass with all the fixes on."""
+    if lack := entry.case.program.lack:
+        pytest.skip(lack)
+    outcome = sandbox.judge(entry.case, QUICK.but(without_fixes=(entry.cause.fix,)))
+    assert outcome.verdict != "pass"
+    if witness := entry.cause.witness:
+        assert sandbox.diagnose(entry.case, outcome, QUICK, "part").witnesses == (witness,)
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_a_planted_regression_is_new_with_every_fix_on_and_no_baseline(sandbox, name):
+    case, setup = REGRESSIONS[name].cases[0], Setup(patches=(REGRESSIONS[name].patch,))
+    failure = sandbox.judge(case, setup.but(quick=True)).but(route="confirmed")
+    assert failure.symptom
+    assert not identify(case, failure, setup, sandbox, known_in(CORPUS)).known_as
+
+
+@pytest.mark.parametrize(("on_stock", "verdict"), [(PASSES, "harness-error"), (None, "finding")])
+def test_a_case_that_only_our_fixes_fail_is_our_error(monkeypatch, on_stock, verdict):
+    symptom = Symptom(kind="crash", stage="compile", message="m")
+    failure = Outcome(verdict="finding", symptom=symptom, fixes=(SHRINK,))
+    monkeypatch.setattr(Sandbox, "_judge", lambda _, c, s: (not s.fixes and on_stock) or failure)
+    assert Sandbox().judge(case_of(SHRINK), Setup()).verdict == verdict
+
+
+@pytest.mark.slow
+def test_each_fix_stands_down_alone_and_is_probed_once(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    changes = {"tvm/relax/frontend/onnx/onnx_frontend.py": REPAIRED_SHRINK}
+    changes |= {"tvm/s_tir/dlight/gpu/__init__.py": "\ndel low_batch_gemv.LowBatchGEMV\n"}
+    setup = Setup(tvm=str(copy_of_tvm(tmp_path / "site", changes)))
+    for says in (True, False):
+        with Sandbox() as sandbox:
+            outcomes = [sandbox.judge(case_of(name), setup) for name in (SHRINK, "empty_loops")]
+            stood_down = sandbox.environment(setup).stood_down
+        assert [each.verdict for each in outcomes] == ["pass"] * 2
+        assert (outcomes[0].fixes, "empty_loops" in outcomes[1].fixes) == ((), True)
+        assert "passes its entry's case without it" in stood_down[SHRINK]
+        assert "does not fit" in stood_down["declined_schedule"]
+        assert (f"{SHRINK} stands down" in capsys.readouterr().err) == says
