@@ -125,8 +125,7 @@ def kernel(w: RelaxWriter, x: Matrix) -> Matrix:
     statement = (
         "A[vi, vj] = A[vi, vj] * 2 + B[vi, vj]" if is_in_place else "B[vi, vj] = A[vi, vj] + 1"
     )
-    is_bare = w.choices.rarely() if is_in_place else w.choices.chance(0.7)
-    attributes, outer = _BARE if is_bare else _SCHEDULED
+    attributes, outer = _BARE if w.choices.chance(0.7) else _SCHEDULED
     w.functions.append(
         _KERNEL.format(
             name=name, attributes=attributes, outer=outer, columns=x.columns, statement=statement
@@ -197,9 +196,6 @@ SEGMENTS: tuple[Segment, ...] = (
 def control_flow_cases(choices: Choices, plan: Plan) -> Case:
     w = RelaxWriter(choices, symbolic=choices.chance(0.6))
     segments = [choices.pick(SEGMENTS) for _ in range(choices.between(2, 4))]
-    # A closure's result loses its type when it is lifted, and a later function refuses it.
-    if not choices.rarely():
-        segments.sort(key=lambda segment: segment is closure)
     for segment in segments:
         segment(w, w.values[-1] if choices.chance(0.8) else choices.pick(w.values))
     # No pipeline lifts a local function by itself.

@@ -12,7 +12,7 @@ from generators.programs.graph.gradient import differentiated
 _DIFFERENTIABLE = """
 add subtract multiply divide power maximum minimum abs cos exp log negative sigmoid sin sqrt
 tanh sum mean variance permute_dims concat split expand_dims reshape cumsum broadcast_to take where
-matmul relu silu softmax log_softmax conv2d max_pool2d avg_pool2d
+matmul relu silu softmax log_softmax conv2d max_pool2d avg_pool2d triu
 """
 # Each element of the first input costs two evaluations of the graph.
 _ELEMENTS = 32
@@ -21,7 +21,6 @@ _ELEMENTS = 32
 @family
 def gradient_cases(choices: Choices, plan: Plan) -> Case:
     operators = [OPS[name] for name in _DIFFERENTIABLE.split()]
-    operators += [OPS["triu"]] * choices.rarely()
     style = Style("float32", "real", _ELEMENTS, scale=1)
     while True:
         case = grown(choices, style, operators, choices.between(1, 3))

@@ -36,13 +36,13 @@ class Expressions:
         self.limit = 2 ** (int(dtype.removeprefix("int")) - 1) - 1
         self.constants = _SMALL + _LARGE * choices.chance(0.25 * may_be_large)
         # Without negatives no variable cancels out of a sum.
-        self.has_negatives = self.has_truncation = True
+        self.has_truncation = True
         # Makes a leaf other than a variable or a constant, such as a load.
         self.leaf: Callable[[Sequence[Term]], Term | None] = lambda variables: None
 
     def constant(self, negative: float = 0.15) -> Term:
         value = self.choices.pick(self.constants)
-        value *= -1 if self.choices.chance(negative * self.has_negatives) else 1
+        value *= -1 if self.choices.chance(negative) else 1
         return Term(f"({value})" if value < 0 else str(value), value, value)
 
     def term(self, variables: Sequence[Term], depth: int) -> Term:
@@ -85,7 +85,7 @@ class Expressions:
 
     def _sum(self, a: Term, variables: Sequence[Term], depth: int) -> Term:
         form = self.choices.pick(
-            (("({} + {})", operator.add),) * 2 + (("({} - {})", operator.sub),) * self.has_negatives
+            (("({} + {})", operator.add),) * 2 + (("({} - {})", operator.sub),)
         )
         b = self._operand(variables, depth)
         return _by_corners(*form, *((b, a) if self.choices.chance(0.2) else (a, b)))

@@ -19,9 +19,8 @@ def index_cases(choices: Choices, plan: Plan) -> Case:
     dtype = choices.pick(("int32", "int32", "int64"))
     analyses = tuple(choices.shuffled(ANALYSES)[:_ASKED])
     # Among so many expressions, one nearly always meets a known bug with each of these.
-    writer = Expressions(choices, dtype, may_be_large=dtype == "int64" or choices.rarely())
-    writer.has_negatives = "iter_map_simplify" not in analyses or choices.rarely()
-    writer.has_truncation = "int_set" not in analyses or choices.rarely()
+    writer = Expressions(choices, dtype, may_be_large=dtype == "int64" or choices.despite("fd90d1"))
+    writer.has_truncation = "int_set" not in analyses or choices.despite("706c99")
     starts = {name: choices.pick(_STARTS) for name in "ijk"[: choices.between(1, 3)]}
     ranges = {name: (n, n + choices.pick((1, 2, 3, 4, 6, 8, 12, 16))) for name, n in starts.items()}
     variables = [Term(name, low, stop - 1) for name, (low, stop) in ranges.items()]

@@ -14,7 +14,6 @@ from generators.ops.draw import Choices
 from generators.plan import Plan
 
 _FLAG = (False, True)
-_ALWAYS_FAILS = "testing.immutable_module"
 _SWITCHES = (
     "disable_vectorize disable_storage_rewrite disable_cse_tir disable_assert noalias "
     "debug_keep_trivial_loop merge_static_smem use_async_copy "
@@ -47,13 +46,12 @@ OPTIONS: dict[str, Sequence[JsonValue] | Mapping[str, Sequence[JsonValue]]] = {
     "relax.FuseOps.max_depth": (1, 2, 3),
     "relax.transform.apply_legalize_ops": (True,),
     "relax.lift_transform_params.consume_params": (False,),
-    _ALWAYS_FAILS: (True,),
+    "testing.immutable_module": (True,),
 }
 
 
 def draw_config(choices: Choices, containing: str = "") -> dict[str, JsonValue]:
     names = choices.shuffled(name for name in OPTIONS if containing in name)
-    names = [name for name in names if name != _ALWAYS_FAILS or choices.rarely()]
     config: dict[str, JsonValue] = {}
     for name in names[: choices.between(1, 3)]:
         values = OPTIONS[name]

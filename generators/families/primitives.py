@@ -47,7 +47,8 @@ _STAGES: dict[str, Callable[[int, int], tuple[Shape, int, str]]] = {
     "product again": lambda h, w: ((h, h), w, "{x}[vi, vk] * W[vj, vk]"),
 }
 _WEIGHTS = 16
-_FRAGILE = ("sch.merge", "sch.loop_partition", "sch.read_at", "sch.write_at")
+# Known bugs stop many uses of these, most of all after other steps.
+_FRAGILE = {"sch.merge": "7e7e69", "sch.loop_partition": "3fb181", "sch.read_at": "98954e"}
 
 
 class _Site:
@@ -176,11 +177,10 @@ def primitive_cases(choices: Choices, plan: Plan) -> Case:
         body="\n".join(" " * 16 + line for line in buffers + lines),
     )
     steps = [choices.pick(_STEPS)(_Site(choices, count)) for _ in range(choices.between(4, 12))]
-    # Known bugs stop many uses of these, most of all after other steps.
     steps = [
         step
         for n, step in enumerate(steps)
-        if not step.startswith(_FRAGILE) or not n or choices.rarely()
+        if not n or all(choices.despite(e) for name, e in _FRAGILE.items() if step.startswith(name))
     ]
     program = DrawnKernel(text=text, schedule=tuple(steps), how=Handling(layout=["tensor"] * 3))
     inputs = tuple(

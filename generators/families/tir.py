@@ -122,11 +122,7 @@ class _Writer:
         self.variables = [*self.variables, *[term._replace(text=name)] * 2]
 
     def branch(self) -> None:
-        readable = self.readable
-        if not self.choices.rarely():
-            self.readable = {name: n for name, n in readable.items() if "shared" not in name}
         condition = self.terms.condition(self.variables, self.choices.between(0, 2))
-        self.readable = readable
         with self.inside(f"if {self.choices.pick((condition, f'T.likely({condition})'))}:"):
             self.body(1)
         if self.choices.flag():

@@ -29,8 +29,8 @@ class Choices:
     def chance(self, probability: float) -> bool:
         return self.below(256) >= 256 * (1 - probability)
 
-    def rarely(self) -> bool:
-        """Whether to draw what a known bug nearly always stops. It is still tried now and then."""
+    def despite(self, entry: str) -> bool:
+        """Whether to draw what that entry's bug, which has no fix, nearly always stops."""
         return self.chance(1 / 16)
 
     def flag(self) -> bool:

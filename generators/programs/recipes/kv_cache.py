@@ -130,8 +130,7 @@ _ROPE: Options = {
     "scale": (1.0, 0.25),
 }
 RECIPES = {
-    # A known bug makes it read too far, unless its elements fill whole blocks.
-    "cache append": Recipe(ORIGIN, {**_CACHE, "tokens": (1, 2, 7, *[16] * 13)}, _append),
+    "cache append": Recipe(ORIGIN, {**_CACHE, "tokens": (1, 2, 7, 16)}, _append),
     "cache fetch": Recipe(ORIGIN, _CACHE, _fetch),
     "page copy": Recipe(ORIGIN, _CACHE, _copy_page),
     "cache compaction": Recipe(ORIGIN, _CACHE, _compact),
