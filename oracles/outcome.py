@@ -109,7 +109,8 @@ class Setup(Frozen):
     @property
     def stock(self) -> "Setup":
         is_other = self.against and self.against.tvm != self.tvm
-        return self.but(fixes=False, patches=(), against=self.against if is_other else None)
+        against = self.against if is_other else None
+        return self.but(fixes=False, without_fixes=(), patches=(), against=against)
 
 
 class Environment(Frozen):

@@ -110,8 +110,10 @@ class Inquiry:
         others |= set() if setup.is_own_build else {setup.stock.but(fixes=True)}
         others |= {baseline.stock} if baseline else set()
         others |= {each.simulated for each in (setup, *others)}
-        seen = [Seen.of(judge(case, other), other) for other in others - {setup}]
-        return entry.having_seen(Seen.of(evidence, setup), *seen)
+        outcomes = {other: judge(case, other) for other in others - {setup}} | {setup: evidence}
+        # A record is of all our fixes or of none.
+        whole = (each for each in outcomes if not each.without_fixes)
+        return entry.having_seen(*(Seen.of(outcomes[each], each) for each in whole))
 
     def _judge(self, case: Case, setup: Setup) -> Outcome:
         return self.tester.judge(case, setup.but(quick=self._is_quick))
@@ -124,7 +126,7 @@ class Inquiry:
         outcome = self._judge(case, self.setup.but(dry=self._shows_dry))
         if not outcome.shows(self.symptom):
             return outcome
-        fixed = self.setup.but(fixes=True, only_fixes=self.mended_by or None)
+        fixed = self.setup.but(fixes=True, only_fixes=self.mended_by or None, without_fixes=())
         if self.change and self.setup.baseline:
             is_same = self._judge(case, self.setup.baseline).symptom is None
         elif self.mended_by:

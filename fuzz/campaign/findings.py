@@ -12,11 +12,13 @@ from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.blame.architectures import architectures
 from triage.blame.cures import fixes_before
+from triage.blame.steps import UNKNOWN
 from triage.corpus.entry import Entry
 from triage.corpus.store import Attachments, Corpus
 from triage.matching import Known
 from triage.pipeline import OTHERS_KEPT, Finding, investigate
 from triage.reports import cuda_repro
+from triage.reports.parts import part_of
 from triage.reports.repro import Reproducer
 
 
@@ -65,11 +67,16 @@ def _prepared(sandbox: Sandbox, finding: Finding) -> Found:
 
 
 def with_its_fault(entry: Entry) -> Entry:
-    """Where a fix or a witness says which function is wrong."""
+    """Where a fix or a witness says which function is wrong. The first bad step may be later."""
     source = entry.cause and catalogue().get(entry.cause.fix or entry.cause.witness)
     if not (source and entry.blame):
         return entry
-    return entry.but(blame=entry.blame.but(file=source.file, function=source.function))
+    blame, part = entry.blame, part_of("", source.file)
+    culprit = blame.culprit
+    if part and part != part_of(culprit, blame.file):
+        culprit = part if culprit == UNKNOWN else f"{part}, seen in {culprit}"
+    fault = {"culprit": culprit, "file": source.file, "function": source.function, "doubt": ""}
+    return entry.but(blame=blame.but(**fault))
 
 
 def with_architectures(sandbox: Sandbox, entry: Entry, setup: Setup) -> Entry:

@@ -159,10 +159,13 @@ def _blamed(
 def _reproduce(sandbox: Sandbox, entry: Entry, *setups: Setup) -> tuple[Setup, Outcome]:
     """The first of these that shows the bug, as it is or with the entry's fixes and patches.
 
-    Stock TVM comes last, since a fix that is newer than the entry may repair its bug.
+    Stock TVM comes next, since a fix may repair its bug. A bug that stands behind another needs all
+    the fixes but its own.
     """
     found = entry.found_with
     as_found = [s.but(fixes=f, patches=found.patches) for f in (found.fixes, False) for s in setups]
+    own = [entry.cause.fix] if entry.cause and entry.cause.fix else []
+    as_found += [s.but(fixes=True, without_fixes=own) for s in setups if own]
     # What a change made is still told by its baseline, and a refusal is no failure without one.
     candidates = [
         each.but(against=Baseline()) if entry.change and each.is_changed else each

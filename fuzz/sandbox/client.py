@@ -299,7 +299,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         probes = self._probes_for(setup)
         while True:
             if probes:
-                order.request.setup = setup.but(without_fixes=tuple(probes.stood_down))
+                without = (*setup.without_fixes, *probes.stood_down)
+                order.request.setup = setup.but(without_fixes=without)
             result, acted = self._answer(order)
             if not probes or probes.approve(acted):
                 return result

@@ -27,8 +27,6 @@ from triage.classify.tracebacks import CASE_FILE, Raised
 
 _BEYOND_A_LIMIT = Diagnosis(doubt="the interpreter does not model a card's limits")
 _CODE_GENERATION = Step(name=steps.CODE_GENERATION, file=sources.CODE_GENERATOR_FILE)
-BOOL_VECTORS = "a vector of bool is moved as a vector of ushort"
-_AS_USHORTS = re.compile(r"\*\(ushort\d\*\)")
 
 
 class _Lowered(Exception):
@@ -117,17 +115,13 @@ def _first_bad_step(
         if "too much" in failure.message.partition("\n")[0]:
             return _Found(_BEYOND_A_LIMIT)
         if failure.symptom and failure.symptom.stage in ("build", "compile"):
-            found = _where_it_raised(history, first, Raised.of(error))
-            return _Found(found.but(is_consequence=_was_wrong_already(case, history)))
+            return _Found(_where_it_raised(history, first, Raised.of(error)))
         return _Found(Diagnosis(doubt=f"it did not compile again: {error!r}"[:200]))
     on_step("")
-    operators = _relax_operators(history.snapshots[0].functions)
     try:
-        case = with_values(case, namespace)
-        searched = _searched(case, failure, history, namespace, depth)
-        return searched._replace(diagnosis=searched.diagnosis.but(operators=operators))
+        return _searched(with_values(case, namespace), failure, history, namespace, depth)
     except (OutOfSteps, Unmodelled) as error:
-        return _Found(Diagnosis(doubt=f"the interpreter gave up: {error}", operators=operators))
+        return _Found(Diagnosis(doubt=f"the interpreter gave up: {error}"))
 
 
 def audit(case: Case, rules: RuleTracer, budget_s: float) -> list[tuple[str, str]]:
@@ -151,14 +145,6 @@ def audit(case: Case, rules: RuleTracer, budget_s: float) -> list[tuple[str, str
 
     # The last first, as a diagnosis does.
     return [(each.step.name, said_of(each)) for each in reversed(history.snapshots)][::-1]
-
-
-def _relax_operators(functions: Functions) -> list[str]:
-    """A branch counts as one."""
-    nodes = [node for each in functions.values() for node in each.walk()]
-    names = {node.name for node in nodes if node.tag == "Op" and node.name.startswith("relax.")}
-    names |= {"if" for node in nodes if node.tag == "If"}
-    return sorted(name.rpartition(".")[2] for name in names)
 
 
 def _first_step(case: Case, namespace: dict[str, Any]) -> Step:
@@ -197,13 +183,6 @@ def _where_it_raised(history: History, first: Step, raised: Raised) -> Diagnosis
     )
 
 
-def _was_wrong_already(case: Case, history: History) -> bool:
-    with contextlib.suppress(OutOfSteps, Unmodelled):
-        search = Search(case, history.snapshots, None)
-        return bool(history.snapshots and search.signs(history.snapshots[-1]))
-    return False
-
-
 def _searched(
     case: Case, failure: Outcome, history: History, namespace: dict[str, Any], depth: Depth
 ) -> _Found:
@@ -224,7 +203,7 @@ def _searched(
         if right != len(snapshots) - 1:
             return _Found(Diagnosis(doubt=search.doubt))
         found = _after_the_last(failure, search, history)
-        return _Found(found.but(quirk=quirk or found.quirk))
+        return _Found(found.but(quirk=quirk))
     # What a case writes directly is right by construction, whether or not it can be judged.
     is_imported = case.uses_importer or case.program.handling.importer
     since = right if right is not None else -1 if is_imported or not wrong else 0
@@ -253,10 +232,6 @@ def _after_the_last(failure: Outcome, search: Search, history: History) -> Diagn
     if failure.symptom.kind == "launch":
         return _BEYOND_A_LIMIT
     before = script_of(history.mirror, _kernels(history.snapshots[-1].functions))
-    # The statement that faults says more than the operators that led to it.
-    is_of_bools = failure.access and _AS_USHORTS.search(failure.access.cuda_line)
-    if is_of_bools and '"bool' in before and "uint16" not in before:
-        return Diagnosis(step=_CODE_GENERATION, excerpt=Excerpt(before=before), quirk=BOOL_VECTORS)
     if search.has_empty_launch and failure.launches:
         return Diagnosis(step=Step(name=steps.RUNTIME, file=sources.RUNTIME_FILE))
     if failure.symptom.kind == "crash":

@@ -21,6 +21,10 @@ _FILES = {
     "DispatchSampling": "python/tvm/relax/backend/dispatch_sampling.py",
     "DispatchSortScan": "python/tvm/relax/backend/dispatch_sort_scan.py",
     "LowerRuntimeBuiltin": "src/relax/backend/vm/lower_runtime_builtin.cc",
+    "SpecializePrimFuncBasedOnCallSite": (
+        "src/relax/transform/specialize_primfunc_based_on_callsite.cc"
+    ),
+    "LowerTIRx": "src/tirx/transform/lower_tirx.cc",
     "VMShapeLower": "src/relax/backend/vm/vm_shape_lower.cc",
     "CompactBufferAllocation": "src/s_tir/transform/compact_buffer_region.cc",
     "HoistIfThenElse": "src/s_tir/transform/hoist_expression.cc",

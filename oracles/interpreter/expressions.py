@@ -89,7 +89,7 @@ class Evaluator:
 
     def _computed(self, node: Node, a: Val, b: Val, lanes: Lanes) -> Val:
         declared = type_of(node.a)
-        numpy = self.machine.semantics.computes_in(declared).numpy
+        numpy = declared.numpy
         if node.tag in DIVISIONS and numpy.kind in "iu" and not b.array.all():
             if lanes.launch is None and self.function in self.machine.scheduled:
                 self.fault("launch", "the host divides by zero")
@@ -107,9 +107,8 @@ class Evaluator:
     def IntImm(self, node: Node, lanes: Lanes) -> Val:
         if node not in self._constants:
             element = type_of(node)
-            number = self.machine.semantics.constant(node.value, element.name)
             self._constants[node] = (_whole if node.tag == "IntImm" else Val.of)(
-                number, element.numpy
+                node.value, element.numpy
             )
         return self._constants[node]
 
@@ -132,7 +131,7 @@ class Evaluator:
         return applied(np.logical_not, self.value(node.a, lanes))
 
     def BitwiseNot(self, node: Node, lanes: Lanes) -> Val:
-        numpy = self.machine.semantics.computes_in(type_of(node)).numpy
+        numpy = type_of(node).numpy
         return applied(lambda x: ~x.astype(numpy), self.value(node.a, lanes))
 
     def And(self, node: Node, lanes: Lanes) -> Any:

@@ -28,12 +28,6 @@ class Semantics:
     # For Relax's operators.
     arithmetic = Arithmetic()
 
-    def constant(self, value: float, dtype: str) -> float:
-        return value
-
-    def computes_in(self, declared: Type) -> Type:
-        return declared
-
     def function(
         self, name: str, of: Type, usual: Callable[..., np.ndarray]
     ) -> Callable[..., np.ndarray]:

@@ -341,5 +341,3 @@ def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 1
     (folder / "patch_1.py").write_text(off_by(allowed))
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 0
-
-

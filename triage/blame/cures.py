@@ -10,9 +10,9 @@ Retry = Callable[[Setup], Outcome]
 
 def mended_by(failure: Outcome, setup: Setup, retry: Retry) -> tuple[str, ...]:
     """Those that together make it pass, with none to spare. The one for this symptom is first."""
-    if setup.fixes:
+    if setup.fixes and not setup.without_fixes:
         return ()
-    fixed = setup.but(fixes=True, against=None, impatient=True)
+    fixed = setup.but(fixes=True, without_fixes=(), against=None, impatient=True)
     if (outcome := retry(fixed)).verdict != "pass":
         return ()
     needed = _least(outcome.fixes, fixed, retry, lambda each: each.verdict == "pass")

@@ -65,7 +65,8 @@ def blame(case: Case, traced: Outcome, diagnosis: Diagnosis, setup: Setup, judge
     release = setup.baseline if setup.is_own_build else setup
     stock = judge(case, release.stock) if release else None
     is_stocks = stock and stock.shows(traced.symptom) and not setup.is_own_build
-    cure = mended_by(traced, setup.stock, functools.partial(judge, case)) if is_stocks else ()
+    failing = setup.stock if is_stocks else setup if setup.without_fixes else None
+    cure = mended_by(traced, failing, functools.partial(judge, case)) if failing else ()
     return Blame(
         culprit=str(diagnosis.step),
         file=diagnosis.step.file,

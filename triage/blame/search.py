@@ -150,15 +150,13 @@ class Search:
         return bool(self.signs(unscheduled))
 
     def quirk(self, boundary: Boundary, seen: Mismatch) -> str:
-        for name, (semantics, mends) in QUIRKS.items():
-            position = boundary.first_wrong if mends else boundary.last_right
-            if position is None:
-                continue
-            snapshot = self.snapshots[position]
-            shown = self.signs(snapshot, semantics=semantics)
-            if shown == (set() if mends else {WRONG}) and (
-                mends or _predicts(self.run(snapshot, semantics=semantics)[1], seen)
-            ):
+        """One that makes the last right module go wrong, in just the way that was seen."""
+        if boundary.last_right is None:
+            return ""
+        snapshot = self.snapshots[boundary.last_right]
+        for name, semantics in QUIRKS.items():
+            is_wrong = self.signs(snapshot, semantics=semantics) == {WRONG}
+            if is_wrong and _predicts(self.run(snapshot, semantics=semantics)[1], seen):
                 return name
         return ""
 

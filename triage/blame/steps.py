@@ -75,10 +75,6 @@ class Diagnosis(Frozen):
     quirk: str = ""
     # The names of the witnesses that hold.
     witnesses: tuple[str, ...] = ()
-    # The step raised an error, but was given a module that an earlier one had made wrong.
-    is_consequence: bool = False
     # What the step needs in its IR to go wrong.
     needs: tuple[str, ...] = ()
-    # The Relax operators that the case comes to.
-    operators: tuple[str, ...] = ()
     excerpt: Excerpt | None = None

@@ -2,21 +2,26 @@
 
 import re
 
-# The first that fits the culprit and its file.
+# By its first bad step and, where that says nothing, by its file.
 _PARTS = {
-    "NVIDIA's ptxas": "^ptxas",
-    "the ONNX importer": "^importer|frontend/onnx",
-    "the PyTorch importer": "^torch importer|frontend/torch",
-    "the simplifier": "^Analyzer|src/(arith|sym)/",
-    "dlight and the default schedules": "^(dlight|ApplyDefaultSchedule|DefaultGPUSch|MetaSchedule)",
-    "the schedule primitives": "^schedule",
-    "the Relax operators": "^(LegalizeOps|IR construction)|topi/|relax/op/",
-    "CUDA code generation": "^code generation",
-    "the runtime": "^runtime",
-    "the Relax passes": "relax/",
-    "the TIR passes": "tirx?/",
+    "NVIDIA's ptxas": ("ptxas", "ptxas"),
+    "the ONNX importer": ("importer", "frontend/onnx"),
+    "the PyTorch importer": ("torch importer", "frontend/torch"),
+    "the simplifier": ("Analyzer", "src/(arith|sym)/"),
+    "dlight and the default schedules": (
+        "dlight|ApplyDefaultSchedule|DefaultGPUSch|MetaSchedule",
+        "dlight/|meta_schedule/|default_gpu_schedule",
+    ),
+    "the schedule primitives": ("schedule", "s_tir/schedule/"),
+    "the Relax operators": ("LegalizeOps|IR construction", "topi/|/op/|legalize_ops/"),
+    "CUDA code generation": ("code generation", "codegen_(c|source)|intrin_rule|nvcc"),
+    "the runtime": ("runtime", "runtime/"),
+    "the Relax passes": ("the Relax passes", "relax/"),
+    "the TIR passes": ("the TIR passes", "tirx?/|tile_primitive/"),
 }
 
 
 def part_of(culprit: str, file: str) -> str:
-    return next((part for part, way in _PARTS.items() if re.search(way, f"{culprit} {file}")), "")
+    by_step = (part for part, (step, _) in _PARTS.items() if re.match(step, culprit))
+    by_file = (part for part, (_, path) in _PARTS.items() if re.search(path, file))
+    return next(by_step, "") or next(by_file, "")

@@ -1,4 +1,4 @@
-"""The code generator reinterprets a value through its address, and gives a float literal no variable.
+"""The code generator reinterprets a value through its address, which a float literal lacks.
 
 The emulation of bfloat16 on sm_75 does that to a constant, such as a reduction's first value.
 """

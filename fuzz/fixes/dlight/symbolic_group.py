@@ -1,4 +1,4 @@
-"""GEMV and Reduction compare an iterator's lower factor with 1 in Python, though it can be symbolic.
+"""GEMV and Reduction compare an iterator's lower factor with 1 in Python, yet it can be symbolic.
 
 It is so for a grouped convolution with a symbolic number of channels. Neither rule can split a loop
 by such a factor, so they should decline.

@@ -12,7 +12,14 @@ FAULT = "python/tvm/topi/nn/batch_norm.py", "batch_norm"
 
 @after("tvm.topi.nn.batch_norm:batch_norm")
 def in_the_operands_types(
-    results: Any, data: Any, gamma: Any, beta: Any, moving_mean: Any, moving_var: Any, *_: Any, **__: Any
+    results: Any,
+    data: Any,
+    gamma: Any,
+    beta: Any,
+    moving_mean: Any,
+    moving_var: Any,
+    *_: Any,
+    **__: Any,
 ) -> Any:
     if str(data.dtype) not in ("float16", "bfloat16"):
         return results

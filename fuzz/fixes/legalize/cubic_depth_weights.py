@@ -1,4 +1,4 @@
-"""With cubic_exclude, resize3d gives the depth axis the weights and the bounds of the width axis."""
+"""With cubic_exclude, resize3d gives the depth axis the weights and bounds of the width axis."""
 
 import math
 from typing import Any

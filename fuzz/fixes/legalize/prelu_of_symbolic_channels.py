@@ -1,4 +1,4 @@
-"""topi.nn.prelu needs the extent of the channel axis as a constant, so it refuses a symbolic one."""
+"""topi.nn.prelu needs the extent of the channel axis as a constant, and refuses a symbolic one."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""With every axis reduced, rms_norm keeps its sum of squares as a vector and reads it as a scalar."""
+"""Over every axis, rms_norm keeps its sum of squares as a vector and reads it as a scalar."""
 
 from typing import Any
 

@@ -14,7 +14,9 @@ ENTRY = "d35847"
 FAULT = "python/tvm/topi/slice_scatter.py", "slice_scatter"
 
 
-def has_a_shorter_source(data: Any, source: Any, start: Any, end: Any, step: Any, axis: int) -> bool:
+def has_a_shorter_source(
+    data: Any, source: Any, start: Any, end: Any, step: Any, axis: int
+) -> bool:
     return not are_provably_equal(source.shape[axis], data.shape[axis])
 
 

@@ -11,7 +11,9 @@ ENTRY = "4fa48d"
 FAULT = "python/tvm/relax/transform/legalize_ops/grad.py", "_grad_take_backward"
 
 
-@around_rule("relax.grad.take_backward", "FLegalize", when=lambda _, call: call.args[2].ty.ndim != 1)
+@around_rule(
+    "relax.grad.take_backward", "FLegalize", when=lambda _, call: call.args[2].ty.ndim != 1
+)
 def with_flat_indices(legalize: Any, builder: Any, call: Any) -> Any:
     (gradient, data, indices), axis = call.args, call.attrs.axis
     count = math.prod(indices.ty.shape.values)

@@ -10,7 +10,7 @@ from fuzz.fixes.simplifier._integers import Integers, asks, constant
 from oracles.interpreter.ir import Node
 
 ENTRY = "1e6879"
-FAULT = "src/arith/iter_affine_map.cc", "IterMapRewriter::AddToLhs"
+FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::AddToLhs"
 STEPS = ("Analyzer", "CompactBufferAllocation", "FlattenBuffer")
 
 

@@ -11,7 +11,7 @@ from fuzz.fixes.simplifier._integers import Integers, asks, constant
 from oracles.interpreter.ir import Node
 
 ENTRY = "1c1b3b"
-FAULT = "src/arith/canonical_simplify.cc", "CanonicalSimplifier::Impl::VisitExpr_(LTNode)"
+FAULT = "src/sym/canonical_simplify.cc", "CanonicalSimplifier::Impl::VisitExpr_(LTNode)"
 STEPS = ("Analyzer", "StmtSimplify")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from fuzz.fixes.simplifier._hiding import iterators_in, scaled_terms, unresolved_as_iterator
 
 ENTRY = "16e176"
-FAULT = "src/arith/iter_affine_map.cc", "IterMapRewriter::SplitFloorModConst"
+FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::SplitFloorModConst"
 
 
 @unresolved_as_iterator

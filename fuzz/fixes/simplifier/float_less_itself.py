@@ -12,7 +12,7 @@ from tvm import tirx
 from fuzz.fixes.kit import before_pass, rewrite
 
 ENTRY = "671955"
-FAULT = "src/arith/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(SubNode)"
+FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(SubNode)"
 
 
 @before_pass("tvm.s_tir.transform:StmtSimplify")

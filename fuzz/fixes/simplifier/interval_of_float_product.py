@@ -12,7 +12,7 @@ from tvm import tirx
 from fuzz.fixes.simplifier._hiding import hidden_from, iterator_starts, iterators_in, parts_in
 
 ENTRY = "abdc1f"
-FAULT = "src/arith/int_set.cc", "Combine<tirx::Mul>"
+FAULT = "src/sym/int_set.cc", "Combine<tirx::Mul>"
 
 
 @hidden_from("tvm.tirx.transform:StmtSimplify", "tvm.tirx.transform:LowerIntrin")

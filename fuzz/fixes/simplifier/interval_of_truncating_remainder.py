@@ -4,7 +4,7 @@ from fuzz.fixes.scene import Scene
 from fuzz.fixes.simplifier._integers import Integers, asks
 
 ENTRY = "706c99"
-FAULT = "src/arith/int_set.cc", "Combine<tirx::Mod>"
+FAULT = "src/sym/int_set.cc", "Combine<tirx::Mod>"
 STEPS = ("Analyzer",)
 
 

@@ -11,7 +11,7 @@ from tvm import tirx
 from fuzz.fixes.simplifier._hiding import iterators_in, unresolved_as_iterator
 
 ENTRY = "2ba924"
-FAULT = "src/arith/iter_affine_map.cc", "IterMapRewriter::PadDividendToDivisor"
+FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::PadDividendToDivisor"
 
 
 @unresolved_as_iterator

@@ -8,7 +8,7 @@ from fuzz.fixes.scene import Scene
 from fuzz.fixes.simplifier._integers import Integers, constant, largest
 
 ENTRY = "6fe255"
-FAULT = "src/arith/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(FloorModNode)"
+FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(FloorModNode)"
 STEPS = ("StmtSimplify",)
 
 

@@ -13,7 +13,7 @@ from tvm import tirx
 from fuzz.fixes.simplifier._hiding import iterators_in, scaled_terms, unresolved_as_iterator
 
 ENTRY = "d103d7"
-FAULT = "src/arith/iter_affine_map.cc", "IterMapRewriter::PadDividendToDivisor"
+FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::PadDividendToDivisor"
 
 
 @unresolved_as_iterator

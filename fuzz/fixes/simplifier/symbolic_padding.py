@@ -1,4 +1,4 @@
-"""The iterator analysis asserts that a symbolic extent divides its own multiple, and cannot prove it.
+"""The iterator analysis asserts, and cannot prove, that a symbolic extent divides its multiple.
 
 It happens where axes are fused and an extent is a sum, such as `n + 2`. It should report that it
 found no map, as it does elsewhere. Then RewriteDataflowReshape would keep the kernel, and dlight's
@@ -18,7 +18,7 @@ from fuzz.fixes.relax._bindings import kernels_of_temporaries, known_extents, wi
 from fuzz.fixes.tir._sblocks import sblocks
 
 ENTRY = "d78263"
-FAULT = "src/arith/iter_affine_map.cc", "IterMapRewriter::PadDividendToDivisor"
+FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::PadDividendToDivisor"
 
 
 def _has_compound(extents: Any) -> bool:

@@ -9,7 +9,7 @@ from fuzz.fixes.scene import Scene
 from fuzz.fixes.simplifier._integers import Integers, asks, divisors_in_a_row, largest
 
 ENTRY = "fd90d1"
-FAULT = "src/arith/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(FloorDivNode)"
+FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(FloorDivNode)"
 STEPS = ("Analyzer", "StmtSimplify", "FlattenBuffer", "IR construction")
 
 

@@ -9,7 +9,7 @@ from fuzz.fixes.scene import Scene
 from fuzz.fixes.simplifier._integers import Integers, asks, divisors_in_a_row, largest
 
 ENTRY = "5ec640"
-FAULT = "src/arith/iter_affine_map.cc", "IterMapRewriter::SplitFloorDivConst"
+FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::SplitFloorDivConst"
 STEPS = ("Analyzer", "CompactBufferAllocation", "FlattenBuffer")
 _DIVISIONS = ("FloorDiv", "FloorMod")
 

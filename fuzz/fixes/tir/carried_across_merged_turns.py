@@ -10,7 +10,7 @@ from fuzz.fixes.scene import Scene
 from oracles.interpreter.ir import Node
 
 ENTRY = "d4f306"
-FAULT = "src/s_tir/analysis/buffer_access_lca_detector.cc", "LCADetector"
+FAULT = "src/s_tir/analysis/sblock_buffer_access_lca_detector.cc", "LCADetector"
 STEPS = ("PlanAndUpdateBufferAllocationLocation",)
 
 

@@ -1,4 +1,4 @@
-"""TIRx's reduction in registers indexes a buffer with no indices where each thread holds one element.
+"""TIRx's reduction in registers indexes a buffer with no indices where a thread has one element.
 
 The thread's view of such a tile has one axis, but the map of its axes says that it has none.
 """

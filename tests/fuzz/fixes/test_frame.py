@@ -1,11 +1,14 @@
 """What holds of every fix and witness: each has its entry, stands alone, and hides nothing."""
 
 import ast
+import re
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+import generators
 from benchmarks.regressions import REGRESSIONS
 from fuzz.campaign.findings import known_in
 from fuzz.fixes import catalogue
@@ -22,6 +25,7 @@ CORPUS = Corpus(SHIPPED)
 FIXES = [name for name, source in catalogue().items() if not source.is_witness]
 PROVEN = [e for e in CORPUS.entries.values() if e.cause and (e.cause.fix or e.cause.witness)]
 QUICK = Setup(quick=True)
+ENTRY_ID = r'"([0-9a-f]{6})"'
 SHRINK = "shrink_of_integers"
 REPAIRED_SHRINK = """
 
@@ -52,6 +56,13 @@ def test_an_entry_has_the_fix_or_the_witness_of_the_entry_that_it_was_merged_int
     for entry in PROVEN:
         name = entry.cause.identity
         assert CORPUS.survivor(entry) == CORPUS.get(catalogue()[name].entry), name
+
+
+def test_a_generator_draws_around_a_bug_only_while_it_has_no_fix():
+    texts = [path.read_text() for path in Path(generators.__file__).parent.rglob("*.py")]
+    named = {end for text in texts if "despite(" in text for end in re.findall(ENTRY_ID, text)}
+    assert named
+    assert named <= {source.entry for source in catalogue().values() if source.is_witness}
 
 
 def test_all_the_fixes_make_one_file_that_needs_nothing_of_ours():
@@ -89,7 +100,9 @@ def test_only_the_fixes_that_act_are_recorded(sandbox):
     assert sandbox.judge(case_of(SHRINK), QUICK).fixes == (SHRINK,)
 
 
-@pytest.mark.parametrize("entry", PROVEN, ids=lambda entry: entry.id[-6:])
+@pytest.mark.parametrize(
+    "entry", [each for each in PROVEN if not each.merged_into], ids=lambda entry: entry.id[-6:]
+)
 def test_an_entry_is_taken_by_its_own_fix_or_witness_and_by_no_other(sandbox, entry):
     """The replay of the corpus shows that a fix's entries pass with all the fixes on."""
     if lack := entry.case.program.lack:

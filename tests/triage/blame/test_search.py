@@ -17,7 +17,7 @@ from triage.corpus.store import Corpus
         ("e956f2", "importer (OneHot)", "onnx_frontend.py"),
         ("fd957f", "dlight Fallback (reverse_compute_inline)", "gpu/fallback.py"),
         ("df1335", "schedule (rfactor)", "primitive/reduction.cc"),
-        ("3f2938", "code generation", "codegen_cuda.cc"),
+        ("31a13b", "code generation", "codegen_cuda.cc"),
         ("894c99", "runtime", "cuda_module.cc"),
         ("750f6c", "LegalizeOps", "topi/nn/batch_norm.py"),
         ("c3ed04", "unknown", ""),
@@ -47,4 +47,4 @@ def test_a_quirk_is_credited_only_with_the_output_that_it_predicts(sandbox, tmp_
         sandbox.diagnose(entry.case, entry.evidence.but(mismatch=each), STOCK).quirk
         for each in (seen, other)
     ]
-    assert quirks == ["narrow integers are not wrapped", ""]
+    assert quirks == ["a product with the constant 0 is 0", ""]
