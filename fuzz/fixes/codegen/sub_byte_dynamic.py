@@ -1,4 +1,7 @@
-"""A dynamic shared buffer of int1, int4 or uint4 is sized in bytes, and accessed in words."""
+"""A dynamic shared buffer of int1, int4 or uint4 gets a byte an element, and is accessed in words.
+
+So one of fewer than four elements is overrun.
+"""
 
 from typing import Any
 
@@ -11,14 +14,16 @@ from fuzz.fixes.tir._enlarging import with_enlarged_buffers
 ENTRY = "0e23f6"
 FAULT = "src/target/source/codegen_c.cc", "CodeGenC::GetBufferRef"
 
+_BYTES_IN_WORD = 4
+
 
 @before_pass("tvm.s_tir.transform:MergeSharedMemoryAllocations")
-def in_whole_words(func: Any) -> Any:
+def at_least_a_word(func: Any) -> Any:
     sizes = {}
     for buffer in (each.buffer for each in all_of(func.body, tirx.AllocBuffer)):
-        count, size = ELEMENTS_IN_WORD.get(str(buffer.dtype)), buffer.shape[0]
-        if not (count and buffer.scope() == "shared.dyn"):
+        if str(buffer.dtype) not in ELEMENTS_IN_WORD or buffer.scope() != "shared.dyn":
             continue
-        if not isinstance(size, tirx.IntImm) or size.value % count:
-            sizes[buffer] = tirx.ceildiv(size, count) * count
+        size = buffer.shape[0]
+        if not isinstance(size, tirx.IntImm) or size.value < _BYTES_IN_WORD:
+            sizes[buffer] = tirx.max(size, _BYTES_IN_WORD)
     return with_enlarged_buffers(func, sizes)

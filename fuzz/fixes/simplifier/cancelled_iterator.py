@@ -1,32 +1,82 @@
-"""Where a variable cancels out of a sum, the iterator analysis keeps it with a scale of 0.
+"""Where an iterator cancels out of a sum, as in `i - i`, the iterator analysis scales it by 0.
 
-It then divides by that scale.
+It then divides by that scale. CompactBufferAllocation asks it about indices not yet simplified.
 """
 
-from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
-from fuzz.fixes.scene import Scene
-from fuzz.fixes.simplifier._integers import Integers, asks, constant
-from oracles.interpreter.ir import Node
+import tvm
+import tvm_ffi
+from tvm import sym, tirx
+
+from fuzz.fixes.kit import around, before_pass, rewrite
+from fuzz.fixes.simplifier._hiding import scaled_terms
+from fuzz.fixes.tir._statements import allocated_buffers, buffer_of, loop_analyzer, variables_in
 
 ENTRY = "1e6879"
 FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::AddToLhs"
-STEPS = ("Analyzer", "CompactBufferAllocation", "FlattenBuffer")
+
+_SPLITS = tirx.Var, tirx.FloorDiv, tirx.FloorMod
 
 
-def holds(scene: Scene) -> bool:
-    is_by_zero = scene.failure.symptom is not None and "by zero" in scene.failure.symptom.message
-    sums = Integers(scene).nodes("Add", "Sub", "Mul")
-    cancels = any(0 in _scales(each, 1, Counter()).values() for each in sums)
-    return is_by_zero and asks(scene, "iter_map_simplify") and cancels
+@before_pass("tvm.s_tir.transform:CompactBufferAllocation")
+def in_accesses(function: Any, *_: Any) -> Any:
+    compacted, analyzer = set(allocated_buffers(function)), cache(lambda: loop_analyzer(function))
+
+    def edited(access: Any) -> Any:
+        if buffer_of(access) not in compacted:
+            return access
+        if not (indices := _cancelled(access.indices, analyzer)):
+            return access
+        if isinstance(access, tirx.BufferStore):
+            return tirx.BufferStore(access.buffer, access.value, indices)
+        return tirx.BufferLoad(access.source, indices)
+
+    accesses = tvm.ir.TensorLoad, tirx.BufferStore
+    return rewrite(function, accesses, edited) if compacted else function
 
 
-def _scales(node: Node, scale: int, found: Counter[Node]) -> Counter[Node]:
-    if node.tag == "Var":
-        found[node] += scale
-    elif node.tag in ("Add", "Sub"):
-        _scales(node.a, scale, found)
-        _scales(node.b, scale if node.tag == "Add" else -scale, found)
-    elif node.tag == "Mul" and constant(node.b):
-        _scales(node.a, scale * constant(node.b), found)
-    return found
+def _asked_without(indices: Any, input_iters: Any, *_: Any, **__: Any) -> list[Any]:
+    def analyzer() -> Any:
+        made = sym.Analyzer()
+        for variable, extent in input_iters.items():
+            made.bind(variable, extent)
+        return made
+
+    return _cancelled(tvm_ffi.Array(indices), analyzer)
+
+
+@around("tvm.sym.iter_affine_map:iter_map_simplify", when=_asked_without)
+def in_a_question(simplify: Any, indices: Any, input_iters: Any, *rest: Any, **options: Any) -> Any:
+    return simplify(_asked_without(indices, input_iters), input_iters, *rest, **options)
+
+
+def _cancelled(indices: Any, analyzer: Callable[[], Any]) -> list[Any]:
+    """Empty if nothing cancels."""
+
+    def is_same(a: Any, b: Any) -> bool:
+        if not (isinstance(a, _SPLITS) and isinstance(b, _SPLITS)):
+            return False
+        # With its range, `i % 8` may be the whole of `i`.
+        return bool(variables_in(a) & variables_in(b) and analyzer().can_prove_equal(a, b))
+
+    def without_them(total: Any) -> Any:
+        terms = [*scaled_terms(total)]
+        gone = [
+            term
+            for term, scale in terms
+            if scale < 0 and isinstance(term, _SPLITS)
+            if sum(n for each, n in terms if each is term or is_same(each, term)) == 0
+        ]
+        if not gone or str(total.ty.dtype) not in ("int32", "int64"):
+            return total
+        rest = tirx.const(0, total.ty.dtype)
+        for term, scale in terms:
+            if not any(is_same(term, each) for each in gone):
+                rest = rest + term * scale if scale > 0 else rest - term * -scale
+        return rest
+
+    edited = [rewrite(each, (tirx.Add, tirx.Sub), without_them) for each in indices]
+    return [] if all(a.same_as(b) for a, b in zip(edited, indices, strict=True)) else edited

@@ -1,6 +1,6 @@
 """ThreadSync plans barriers by a statement's address, which its unrolled copies can share.
 
-The barrier that one copy needs is then asked for by another under a condition, and refused.
+So the barrier that one copy needs is also put before a copy under a condition, and refused there.
 """
 
 from collections import Counter
@@ -21,11 +21,12 @@ def tell_copies_apart(function: Any, scope: str) -> Any:
         return function
     uses = Counter(nodes(function, tirx.BufferStore))
 
-    def of_its_own(store: Any) -> Any:
-        if uses[store] < 2 or all(buffer_of(e).scope() != scope for e in loads_and_stores(store)):
-            return store
-        return tirx.BufferStore(store.buffer, store.value, store.indices)
+    def as_new_node(store: Any) -> Any:
+        if uses[store] > 1 and scope in {buffer_of(e).scope() for e in loads_and_stores(store)}:
+            return tirx.BufferStore(store.buffer, store.value, store.indices)
+        return store
 
-    return rewrite(
-        function, tirx.IfThenElse, lambda each: rewrite(each, tirx.BufferStore, of_its_own)
-    )
+    def with_own_stores(branch: Any) -> Any:
+        return rewrite(branch, tirx.BufferStore, as_new_node)
+
+    return rewrite(function, tirx.IfThenElse, with_own_stores)

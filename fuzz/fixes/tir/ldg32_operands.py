@@ -41,5 +41,9 @@ def _fitted(store: Any) -> Any:
         guard, other = tirx.Not(guard), taken
     elif isinstance(other, tirx.FloatImm) and other.value == 0:
         return store
-    loaded = storing(tirx.if_then_else(guard, load, tirx.const(0, "float32")))
-    return tirx.IfThenElse(guard, loaded, _fitted(storing(other)))
+    # Every thread still runs the instruction, as TVM means it to.
+    register = tirx.decl_buffer((1,), "float32", "loaded", scope="local")
+    zero = tirx.const(0, "float32")
+    loading = tirx.BufferStore(register, tirx.if_then_else(guard, load, zero), [0])
+    choice = tirx.IfThenElse(guard, storing(register[0]), _fitted(storing(other)))
+    return tirx.SeqStmt([tirx.AllocBuffer(register), loading, choice])
