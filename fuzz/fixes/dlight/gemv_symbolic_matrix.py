@@ -7,6 +7,7 @@ from typing import Any
 
 from tvm import tirx
 
+from fuzz.fixes.dlight._rules import long_extents
 from fuzz.fixes.kit import around
 
 ENTRY = "d95a6a"
@@ -23,6 +24,10 @@ def _caches_unknown_size(
     def is_constant(buffer: Any) -> bool:
         return all(isinstance(extent, tirx.IntImm) for extent in buffer.shape)
 
+    # Only a fixed number of rows is cached, so their count may be symbolic.
+    depth = long_extents(schedule.get(block), tirx.IterVar.CommReduce)
+    if all(isinstance(extent, tirx.IntImm) for extent in depth):
+        return False
     return all(map(is_constant, vectors)) and not is_constant(_cached(schedule, block))
 
 

@@ -15,7 +15,9 @@ FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "Pool._impl_v1"
 def with_indices(node: OnnxNode) -> Any:
     call = node.convert()
     pooled, by_column = node.builder.emit(call), node.attrs.get("storage_order", 0)
-    indices = node.builder.emit_te(lambda x, y: _first_largest(x, y, call.attrs), node[0], pooled)
+    indices = node.builder.emit_te(
+        lambda x, y: _first_largest(x, y, call.attrs), node[0], pooled, primfunc_name_hint="indices"
+    )
     if by_column:
         indices = node.builder.emit_te(_by_column, indices, relax.ShapeExpr(node.shape()[2:]))
     return relax.Tuple([pooled, indices])

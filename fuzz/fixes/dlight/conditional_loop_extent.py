@@ -26,7 +26,9 @@ FAULT = "src/s_tir/schedule/primitive/compute_at.cc", "InverseAffineIterMap"
 
 def _is_conditional(extents: list[Any]) -> bool:
     calls = (call for extent in extents for call in nodes(extent, tvm.ir.Call))
-    return any(call.op.name.endswith("if_then_else") for call in calls)
+    # The fix of FuseOps respells it as a selection, which has no bound either.
+    is_selected = any(nodes(extent, tirx.Select) for extent in extents)
+    return is_selected or any(call.op.name.endswith("if_then_else") for call in calls)
 
 
 def _is_fused(extents: list[Any]) -> bool:
