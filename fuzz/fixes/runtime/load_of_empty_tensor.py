@@ -32,6 +32,8 @@ def stored_flat(function: Any) -> Any:
             if not cannot_be_loaded(constant):
                 return constant
             flat = relax.const(constant.value.numpy().reshape(0), str(constant.ty.dtype))
-            return self.builder_.emit(relax.op.reshape(flat, constant.ty.shape))
+            # `relax.op.reshape` would read each 0 as "the operand's extent".
+            reshape = tvm.ir.Op.get("relax.reshape")
+            return self.builder_.emit(relax.Call(reshape, [flat, constant.ty.shape]))
 
     return Flattener().visit_expr(function)
