@@ -46,6 +46,10 @@ class Inquiry:
         return cause_of(self._simulated or self.symptom, self.case, self.diagnosis, **evidence)
 
     @property
+    def is_whole(self) -> bool:
+        return self._reducer is None
+
+    @property
     def others(self) -> list[tuple[Case, Outcome]]:
         """Other failures that reduction has met."""
         return [*self._reducer.others.values()] if self._reducer else []

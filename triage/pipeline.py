@@ -34,6 +34,9 @@ class Finding(NamedTuple):
     # With an entry: the setup that has the bug, which may be the baseline or lack some patches.
     setup: Setup | None = None
     mended_by: tuple[str, ...] = ()
+    step: str = ""
+    # It is of the case as that was given, which has needed no reduction.
+    is_whole: bool = False
 
 
 def identify(case: Case, outcome: Outcome, setup: Setup, tester: Tester, known: Known) -> Finding:
@@ -102,4 +105,6 @@ def _finding(inquiry: Inquiry, cause: Cause, known: Known) -> Finding:
         len(inquiry.case.program.operators()),
         known_as=entry.id if entry else "",
         mended_by=inquiry.mended_by,
+        step=step,
+        is_whole=inquiry.is_whole,
     )

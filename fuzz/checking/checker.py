@@ -8,8 +8,9 @@ from fuzz.campaign import findings
 from fuzz.sandbox.client import Sandbox
 from generators.case import Case
 from oracles.outcome import Outcome, Setup
-from triage.blame.cures import Retry, mended_by
+from triage.blame.cures import Retry, helped_by, mended_by
 from triage.blame.refusal import as_failure
+from triage.blame.ways_around import way_around
 from triage.matching import Known
 from triage.pipeline import identify
 from triage.reduce.unsteady import repeats
@@ -26,6 +27,9 @@ class Checked(NamedTuple):
     mended_by: Sequence[str] = ()
     # Where they came from, if a file's programs differ in that.
     inputs: str = ""
+    # For a remedy, where no fixes give a pass: those that get it further, or how to avoid the bug.
+    helped_by: Sequence[str] = ()
+    way_around: str = ""
 
 
 class Checker(NamedTuple):
@@ -37,6 +41,7 @@ class Checker(NamedTuple):
     progress: Callable[[], Callable[[Case, Outcome], None]]
     # The sizes that the user has chosen for named dimensions.
     dims: Mapping[str, tuple[int, ...]] = {}
+    wants_remedy: bool = False
 
     def check(self, sandbox: Sandbox, case: Case | Outcome) -> Checked:
         if isinstance(case, Outcome):
@@ -69,8 +74,15 @@ class Checker(NamedTuple):
         if not found:
             message = f"it failed once and never again ({outcome})"
             return Checked(Outcome(verdict="inconclusive", message=message), before)
-        cure = found[0].finding.mended_by
+        finding = found[0].finding
+        cure, again = finding.mended_by, retry or functools.partial(sandbox.judge, case)
         # Triage speaks of the case that it has reduced, and of the baseline if that fails too.
-        if retry or setup.baseline or cure:
-            cure = mended_by(outcome, setup, retry or functools.partial(sandbox.judge, case))
-        return Checked(outcome, before, found, mended_by=cure)
+        if retry or setup.baseline or (cure and not finding.is_whole):
+            cure = mended_by(outcome, setup, again)
+        checked = Checked(outcome, before, found, mended_by=cure)
+        if cure or not self.wants_remedy:
+            return checked
+        if partly := helped_by(outcome, setup, again):
+            return checked._replace(helped_by=partly)
+        way = way_around(case, outcome, finding.step, setup, sandbox.judge)
+        return checked._replace(way_around=way)

@@ -15,6 +15,7 @@ from typer import Argument, Option
 from fuzz.campaign.findings import known_in
 from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.models import LARGE, check_model
+from fuzz.checking.remedies import Remedy, Results, require_free
 from fuzz.checking.scripts import check_script, mistake, run_script
 from fuzz.cli import readers
 from fuzz.cli.dims import parse_dims, require_known
@@ -26,7 +27,7 @@ from fuzz.cli.sandboxes import (
     local_pool,
     with_setup_options,
 )
-from fuzz.cli.verdict_lines import line_of, text_of
+from fuzz.cli.verdict_lines import headline, line_of, text_of
 from fuzz.devices import require_arch
 from fuzz.feeds import read_feed
 from fuzz.output import emit, note, say
@@ -37,6 +38,7 @@ from generators.case import Case
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
 from triage.errors import BadInput, BrokenEnvironment
+from triage.files import write_atomically
 
 _Read = Case | ScriptOrder | Outcome
 # In files for each sandbox.
@@ -64,6 +66,10 @@ def check(
         Option("--dim", metavar="NAME=SIZE,...", help="Sizes for a named dimension. Repeatable."),
     ] = None,
     save: Annotated[bool, Option("--save", help="Reduce each finding into the corpus.")] = False,
+    remedy_path: Annotated[
+        Path | None,
+        Option("--remedy", metavar="OUT.py", help="Write the fixes that these need, and prove it."),
+    ] = None,
     corpus_folder: CorpusFolder = CORPUS,
     skip_code: NoCodeToSkip = False,
     against: Against = None,
@@ -77,6 +83,10 @@ def check(
     setup = options._replace(stock=options.stock or not options.fixes).resolve(against)
     if save:
         corpus.require_writable()
+    if remedy_path and setup.fixes:
+        raise BadInput("give --fixes or --remedy, not both.")
+    if remedy_path:
+        require_free(remedy_path)
     report, known = _Report(corpus, save, as_json), functools.partial(known_in, corpus)
     files: list[_File] = []
     for name in names:
@@ -85,7 +95,7 @@ def check(
             files.append(_File(name, read._replace(content=_as_asked(read.content, arch, config))))
     if not files:
         return report.status
-    checker = Checker(setup, known, save, ReductionProgress, dims)
+    checker = Checker(setup, known, save, ReductionProgress, dims, bool(remedy_path))
     with local_pool(setup, jobs, sum(_size(each.read.content) for each in files)) as pool:
         require_arch(arch, pool.submit(Sandbox.environment, setup).result().card_arch)
         pool.submit(Sandbox.call, Request(setup, Service.require_config, config)).result()
@@ -95,6 +105,8 @@ def check(
         if files:
             announce(pool, setup)
         _check_each(pool, checker, files, report)
+        if remedy_path and report.results:
+            _write_remedy(remedy_path, pool, checker._replace(save=False), files, report)
     return report.status
 
 
@@ -116,15 +128,21 @@ class _File(NamedTuple):
 
 class _Report:
     def __init__(self, corpus: Corpus, save: bool, as_json: bool) -> None:
-        self._corpus, self._save, self._as_json = corpus, save, as_json
+        self.corpus, self._save, self.as_json = corpus, save, as_json
         self.status = 0
+        self.results: list[tuple[str, Checked]] = []
 
     def add(self, name: str, checked: Checked) -> None:
-        signatures = [found.store(self._corpus)[0] for found in checked.found]
-        entry = self._corpus.matching(signatures[0]) if signatures else None
-        line = line_of(name, checked, entry, self._save)
-        emit(line) if self._as_json else say(text_of(line, checked.outcome))
-        self.status = max(self.status, _STATUSES.get(line["verdict"], 0))
+        self.results.append((name, checked))
+        self.say(name, checked)
+        self.status = max(self.status, _STATUSES.get(checked.outcome.verdict, 0))
+
+    def say(self, name: str, checked: Checked, **more: object) -> dict[str, Any]:
+        signatures = [found.store(self.corpus)[0] for found in checked.found]
+        entry = self.corpus.matching(signatures[0]) if signatures else None
+        line = line_of(name, checked, entry, self._save) | more
+        emit(line) if self.as_json else say(text_of(line, checked.outcome))
+        return line
 
     @contextlib.contextmanager
     def costing_only(self, name: str) -> Iterator[None]:
@@ -133,7 +151,7 @@ class _Report:
             yield
         except BadInput as error:
             note(f"error: {(message := ' '.join(str(error).split()))}")
-            if self._as_json:
+            if self.as_json:
                 emit({"input": name, "verdict": "error", "message": message})
             self.status = max(self.status, _STATUSES["error"])
         except (BrokenEnvironment, OSError):
@@ -142,6 +160,30 @@ class _Report:
             text = traceback.format_exc()
             ours = Outcome(verdict="harness-error", message=repr(error), traceback=text)
             self.add(name, Checked(ours))
+
+
+class _SilentReport(_Report):
+    def add(self, name: str, checked: Checked) -> None:
+        self.results.append((name, checked))
+
+
+def _write_remedy(
+    path: Path, pool: Pool, checker: Checker, checked: list[_File], report: _Report
+) -> None:
+    """The exit status stays that of the user's own TVM."""
+
+    def check_with(setup: Setup) -> Results:
+        note(f"checking again, with {path}")
+        again = _SilentReport(report.corpus, save=False, as_json=report.as_json)
+        ready = _with_scripts_run(pool, checked, setup, again)
+        _check_each(pool, checker._replace(setup=setup), ready, again)
+        return again.results
+
+    proven_on = pool.submit(Sandbox.call, Request(checker.setup, Service.fingerprint)).result()
+    remedy, results = Remedy(path, proven_on).grown(report.results, checker.setup, check_with)
+    lines = [report.say(*each, remedy=str(path), fixes=remedy.fixes) for each in results]
+    write_atomically(path, remedy.source(map(headline, lines)))
+    note(f"wrote {path}, with {', '.join(remedy.fixes) or 'no fix'}")
 
 
 def _with_scripts_run(pool: Pool, files: list[_File], setup: Setup, report: _Report) -> list[_File]:

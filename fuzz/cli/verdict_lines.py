@@ -19,6 +19,7 @@ def line_of(name: str, checked: Checked, entry: Entry | None, save: bool) -> dic
                 {"resembles": entry.resembles} if finding.entry and entry.resembles else {}
             )
         line |= {"mended_by": list(checked.mended_by)}
+        line |= {"way_around": checked.way_around} if checked.way_around else {}
         line |= {"nodes": finding.nodes} if save else {}
     line |= {"node": checked.nodes[0], "node_count": len(checked.nodes)} if checked.nodes else {}
     line |= {"baseline": str(checked.on_baseline)} if checked.on_baseline else {}
@@ -46,14 +47,20 @@ def text_of(line: dict[str, Any], outcome: Outcome) -> str:
         detail.append(f"inputs: {line['inputs']}")
     if fixes := line.get("mended_by"):
         ours = f"fix{'es' * (len(fixes) > 1)} {' and '.join(fixes)}"
-        detail.append(f"mended by our {ours}: it passes with --fixes")
+        detail.append(f"mended by our {ours}, which --remedy OUT.py hands you")
+    elif "remedy" in line and "title" in line:
+        way = line.get("way_around")
+        around = f"this passes with {way}" if way else "we found no way around it"
+        detail.append(f"we have no fix for this bug, and {around}")
     if "id" in line:
         detail.append(f"in the corpus as {line['id']}")
     if "resembles" in line:
         detail.append(f"new, resembles {line['resembles']}")
     if "baseline" in line:
         detail.append(f"on the baseline: {line['baseline']}")
-    headline = ": ".join(line[key] for key in ("input", "program", "verdict") if key in line) + (
-        f": {line['title']}" if "title" in line else ""
-    )
-    return "\n  ".join([headline, *filter(None, detail)])
+    return "\n  ".join([headline(line), *filter(None, detail)])
+
+
+def headline(line: dict[str, Any]) -> str:
+    name = line["input"] + (f", with {line['remedy']}" if "remedy" in line else "")
+    return ": ".join([name, *(line[key] for key in ("program", "verdict", "title") if key in line)])

@@ -6,6 +6,7 @@ This lists them from their text, so it needs no TVM.
 import ast
 import contextlib
 import functools
+import importlib
 from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
@@ -38,14 +39,14 @@ def catalogue() -> dict[str, Source]:
 
 def apply_fixes(without: Container[str] = ()) -> list[str]:
     """Applies to this process's TVM every fix that fits it, and returns their names."""
-    applied = []
+    applied = importlib.import_module(f"{__name__}.kit").applied
     for name, source in catalogue().items():
-        if not (source.is_witness or name in without):
+        if not (source.is_witness or name in without or name in applied):
             # Under another name, so that it is on even in a sandbox that has its own off.
             with contextlib.suppress(AttributeError, ImportError):
                 exec(compile(source.text, source.path, "exec"), {"__name__": f"applied_{name}"})
-                applied.append(name)
-    return applied
+                applied.add(name)
+    return sorted(applied)
 
 
 def _read(path: Path) -> Source:

@@ -2,34 +2,88 @@
 
 import ast
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
+from typing import NamedTuple
 
 from fuzz.fixes import catalogue
 
 _OURS = "fuzz.fixes."
+_IMPORTS = ast.Import | ast.ImportFrom
+
+
+class _Statement(NamedTuple):
+    node: ast.stmt
+    # With the comments above it.
+    text: str
+
+    @property
+    def defines(self) -> set[str]:
+        node = self.node
+        if isinstance(node, _IMPORTS):
+            return {each.asname or each.name.partition(".")[0] for each in node.names}
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            return {node.name}
+        return _names(node, ast.Store) if isinstance(node, ast.Assign | ast.AnnAssign) else set()
 
 
 def bundle(names: Iterable[str]) -> str:
-    helpers: dict[str, str] = {}
+    """What they use of the kit and the helpers comes first."""
+    helpers: dict[str, list[_Statement]] = {}
+    _add(f"{_OURS}kit", helpers)
     # Each is a function, so that their names stay apart.
     fixes = [
-        f"def {name}():\n{_indented(_alone(catalogue()[name].text, helpers))}\n\n{name}()\n"
+        f"@once\ndef {name}():\n{_indented(_alone(catalogue()[name].text, helpers))}"
         for name in names
     ]
-    return "\n\n".join([*helpers.values(), *fixes])
+    if not fixes:
+        return ""
+    used = _used([each for part in helpers.values() for each in part], "".join(fixes))
+    imports = dict.fromkeys(each.text.lstrip() for each in used if isinstance(each.node, _IMPORTS))
+    rest = (each.text for each in used if not isinstance(each.node, _IMPORTS))
+    return "\n\n".join(["".join([*imports, *rest]), *fixes])
 
 
-def _alone(text: str, helpers: dict[str, str]) -> str:
+def module_text(module: str) -> str:
+    return (files("fuzz.fixes") / f"{module.removeprefix(_OURS).replace('.', '/')}.py").read_text()
+
+
+def _add(module: str, helpers: dict[str, list[_Statement]]) -> None:
+    if module not in helpers:
+        statements = [*_statements(_alone(module_text(module), helpers))]
+        helpers[module] = statements[1:]  # Without the docstring.
+
+
+def _alone(text: str, helpers: dict[str, list[_Statement]]) -> str:
     """Without its imports of our own modules, which are added to `helpers`."""
-    lines = text.splitlines(keepends=True)
-    for node in reversed(ast.parse(text).body):
+    kept = []
+    for node, lines in _statements(text):
         if isinstance(node, ast.ImportFrom) and (module := node.module or "").startswith(_OURS):
-            del lines[node.lineno - 1 : node.end_lineno]
-            if module not in helpers:
-                path = files("fuzz.fixes") / f"{module.removeprefix(_OURS).replace('.', '/')}.py"
-                helpers[module] = _alone(path.read_text(), helpers)
-    return "".join(lines)
+            _add(module, helpers)
+        else:
+            kept.append(lines)
+    return "".join(kept)
+
+
+def _statements(text: str) -> Iterator[_Statement]:
+    lines, start = text.splitlines(keepends=True), 0
+    for node in ast.parse(text).body:
+        yield _Statement(node, "".join(lines[start : node.end_lineno]))
+        start = node.end_lineno or 0
+
+
+def _used(statements: list[_Statement], by: str) -> list[_Statement]:
+    """One that defines no name is there for what it does."""
+    wanted, used = _names(ast.parse(by), ast.Load), list[_Statement]()
+    while used != (now := [s for s in statements if not s.defines or s.defines & wanted]):
+        used = now
+        wanted.update(*(_names(each.node, ast.Load) for each in used))
+    return used
+
+
+def _names(tree: ast.AST, use: type) -> set[str]:
+    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {node.id for node in nodes if isinstance(node.ctx, use)}
 
 
 def _indented(text: str) -> str:

@@ -33,6 +33,15 @@ class Board:
 
 
 board = Board()
+# Kept in TVM, since each file of fixes has a kit of its own.
+applied: set[str] = vars(tvm).setdefault("_applied_fixes", set())
+
+
+def once(fix: Function) -> None:
+    """Applies it now, unless another file has. Two copies of a fix might correct twice."""
+    if fix.__name__ not in applied:
+        fix()
+        applied.add(fix.__name__)
 
 
 def around(target: str, *, when: Callable[..., object]) -> Callable[[F], F]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 
 from fuzz.fixes import catalogue
-from fuzz.fixes.kit import board
+from fuzz.fixes.kit import applied, board
 from fuzz.fixes.scene import Scene
 from oracles.outcome import Setup
 from oracles.simulator.faults import OutOfSteps, Unmodelled
@@ -42,7 +42,7 @@ class Fixes:
             return False
         only = self._setup.only_fixes
         is_left_out = name in self._setup.without_fixes or (only is not None and name not in only)
-        return is_left_out or name in self.unfit or not self._setup.fixes
+        return is_left_out or name in self.unfit or name in applied or not self._setup.fixes
 
     @property
     def active(self) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 from fuzz.devices import compilers, recorder, toolkit
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
+from fuzz.fixes.fingerprint import fingerprint
 from fuzz.fixes.loaded import Fixes
 from fuzz.sandbox.diagnosis import audit, diagnose
 from fuzz.sandbox.messages import Call, ScriptOrder, ScriptResult, Service
@@ -75,6 +76,9 @@ class Harness(Service):
             stood_down=self.fixes.unfit,
             switches=compilers.switches(),
         )
+
+    def fingerprint(self) -> str:
+        return fingerprint()
 
     def draw(
         self, families: Sequence[str], seed: int, index: int, scale: int, emphasis: Emphasis

@@ -19,6 +19,19 @@ def mended_by(failure: Outcome, setup: Setup, retry: Retry) -> tuple[str, ...]:
     return tuple(sorted(needed, key=lambda name: not needed[name].shows(failure.symptom)))
 
 
+def helped_by(failure: Outcome, setup: Setup, retry: Retry) -> tuple[str, ...]:
+    """Where no fixes make it pass: those that each take away one symptom in turn."""
+    fixed, found = setup.but(fixes=True, against=None, impatient=True), tuple[str, ...]()
+    last = retry(fixed)
+    while failure.symptom and not last.shows(symptom := failure.symptom):
+        others = (name for name in last.fixes if name not in found)
+        tries = ((name, retry(fixed.but(only_fixes=(*found, name)))) for name in others)
+        if not (step := next((each for each in tries if not each[1].shows(symptom)), None)):
+            break
+        found, failure = (*found, step[0]), step[1]
+    return found
+
+
 def fixes_before(failure: Outcome, setup: Setup, retry: Retry) -> list[str]:
     """Those without which the case does not get as far as this failure."""
     return [*_least(failure.fixes, setup, retry, lambda each: each.shows(failure.symptom))]

@@ -1,6 +1,7 @@
 """How a fix meets `from_exported_program`: one ATen call at a time, with its arguments by name."""
 
 import functools
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +17,11 @@ ATEN_BINARY = (
     "div.Scalar div.Tensor eq floor_divide ge gt le logaddexp lt max.other maximum min.other "
     "minimum mul mul_ ne pow remainder sub"
 )
+
+
+def loaded_torch() -> Any:
+    """The importer has loaded it by the time that a fix acts, and a remedy needs no PyTorch."""
+    return sys.modules["torch"]
 
 
 class AtenCall:
@@ -37,9 +43,7 @@ class AtenCall:
 
     def traced(self, name: str) -> Any:
         """As PyTorch has traced it, so no fault in converting an earlier node shows in it."""
-        from torch import fx
-
-        return fx.node.map_arg(self._raw(name), lambda node: node.meta.get("val"))
+        return loaded_torch().fx.node.map_arg(self._raw(name), lambda node: node.meta.get("val"))
 
     def traced_dtype(self, name: str) -> str | None:
         """None unless it is a tensor."""
@@ -84,9 +88,7 @@ class AtenCall:
 
     def convert_as(self, operator: str, *arguments: Any, **options: Any) -> Any:
         """Hands the node to the importer as a call of another operator, with the same result."""
-        import torch
-
-        target = functools.reduce(getattr, operator.split("."), torch.ops.aten)
+        target = functools.reduce(getattr, operator.split("."), loaded_torch().ops.aten)
         node = self._node(target, self._as_argument(arguments), options)
         return self.importer.convert_map[operator](node)
 
@@ -105,8 +107,7 @@ class AtenCall:
         )
 
     def _as_argument(self, value: Any) -> Any:
-        import torch
-
+        torch = loaded_torch()
         if isinstance(value, list | tuple):
             return [self._as_argument(each) for each in value]
         if not isinstance(value, relax.Expr) or tvm.ir.is_prim_expr(value):
@@ -192,7 +193,7 @@ def are_constant(*extents: Any) -> bool:
 
 def torch_common_dtype(call: AtenCall) -> str:
     """The one in which PyTorch combines the first two arguments."""
-    import torch
+    torch = loaded_torch()
 
     def sample(value: Any) -> Any:
         if isinstance(value, torch.Tensor):

@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm import relax
 
-from fuzz.fixes.torch._helpers import AtenCall, are_constant, around_aten
+from fuzz.fixes.torch._helpers import AtenCall, are_constant, around_aten, loaded_torch
 
 ENTRY = "41fa3d"
 FAULT = (
@@ -25,7 +25,6 @@ def _named_extents(call: AtenCall) -> dict[int, Any]:
 
 @around_aten("squeeze", when=lambda call: not are_constant(*_named_extents(call).values()))
 def only_ones(convert: Any, call: AtenCall) -> Any:
-    from torch.fx.experimental.symbolic_shapes import statically_known_true
-
-    ones = [axis for axis, n in _named_extents(call).items() if statically_known_true(n == 1)]
+    is_known = loaded_torch().fx.experimental.symbolic_shapes.statically_known_true
+    ones = [axis for axis, n in _named_extents(call).items() if is_known(n == 1)]
     return call.emit(relax.op.squeeze(call["self"], ones)) if ones else call["self"]

@@ -71,7 +71,7 @@ def test_all_the_fixes_make_one_file_that_needs_nothing_of_ours():
     imported = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     imported += [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
     others = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
-    assert others <= {"tvm", "tvm_ffi", "numpy", "onnx", "torch"}
+    assert others <= {"tvm", "tvm_ffi", "numpy"}
     defined = Counter(
         ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name
         for node in tree.body

@@ -49,15 +49,15 @@ def shown(page):
 
 def test_news_comes_first_and_the_table_sorts_and_filters(visit, corpus, night):
     page = visit(page_html(corpus, night))
-    assert shown(page) == ["back", "fresh", "unhit", "common", "muted"]
+    assert shown(page) == ["back", "fresh", "common", "muted"]
     assert page.locator("svg path.every").get_attribute("d").count("V") == 4
     assert "1 / 16" in page.locator(".reached p", has_text="negative").inner_text()
     page.get_by_role("button", name="Hits").click()
-    assert shown(page) == ["unhit", "back", "fresh", "muted", "common"]
+    assert shown(page) == ["back", "fresh", "muted", "common"]
     page.get_by_role("button", name="Hits").click()
     assert shown(page)[:2] == ["common", "muted"]
     page.get_by_role("button", name="Finding").click()
-    assert shown(page) == ["back", "common", "fresh", "muted", "unhit"]
+    assert shown(page) == ["back", "common", "fresh", "muted"]
     page.get_by_role("searchbox").fill("GEMV ignored")
     assert shown(page) == ["muted"]
 
