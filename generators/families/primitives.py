@@ -48,7 +48,7 @@ _STAGES: dict[str, Callable[[int, int], tuple[Shape, int, str]]] = {
 }
 _WEIGHTS = 16
 # Known bugs stop many uses of these, most of all after other steps.
-_FRAGILE = {"sch.merge": "7e7e69", "sch.loop_partition": "3fb181", "sch.read_at": "98954e"}
+_FRAGILE = {"sch.merge": "7e7e69"}
 
 
 class _Site:

@@ -74,6 +74,17 @@ def block_with(block: Any, **changes: Any) -> Any:
     return SBlock(**{name: getattr(block, name) for name in fields.split()} | changes)
 
 
+def loop_with(loop: Any, **changes: Any) -> Any:
+    fields = "loop_var min extent kind body thread_binding annotations step"
+    return tirx.For(*(changes.get(name, getattr(loop, name)) for name in fields.split()))
+
+
+def in_sequence(statements: list[Any]) -> Any:
+    """Flat, as the primitives expect."""
+    flat = [s for each in statements for s in getattr(each, "seq", [each])]
+    return tirx.SeqStmt(flat) if flat[1:] else flat[0]
+
+
 def replace_block(schedule: Any, sref: Any, **changes: Any) -> None:
     old = sref.stmt
     schedule.state.replace(sref, new := block_with(old, **changes), {old: new})
@@ -88,12 +99,10 @@ def replace_statement(schedule: Any, scope: Any, old: Any, new: Any) -> None:
         if isinstance(statement, tirx.SeqStmt):
             parts = [edited(each) for each in statement.seq]
             is_same = all(a.same_as(b) for a, b in zip(parts, statement.seq, strict=True))
-            return statement if is_same else tirx.SeqStmt(parts)
+            return statement if is_same else in_sequence(parts)
         if isinstance(statement, tirx.For):
-            loop, body = statement, edited(statement.body)
-            head = loop.loop_var, loop.min, loop.extent, loop.kind
-            tail = loop.thread_binding, loop.annotations, loop.step
-            return loop if body.same_as(loop.body) else tirx.For(*head, body, *tail)
+            body = edited(statement.body)
+            return statement if body.same_as(statement.body) else loop_with(statement, body=body)
         return statement
 
     replace_block(schedule, scope, body=edited(scope.stmt.body))

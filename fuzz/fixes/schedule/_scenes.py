@@ -59,18 +59,6 @@ def path_to(node: Node, functions: Functions) -> list[Node]:
     return [each for each in around if node in each.walk()]
 
 
-def sharing_its_loops(block: Node, functions: Functions) -> list[Node]:
-    """The other blocks under the outermost loop that holds it, within its scope."""
-    path = path_to(block, functions)
-    scope = max(n for n, each in enumerate(path) if each.tag == "SBlock")
-    return [each for each in blocks_in(*path[scope + 1 : scope + 2]) if each is not block]
-
-
-def lost_blocks(call: Primitive) -> list[Node]:
-    names = {each.name_hint for each in blocks_in(*call.after.values())}
-    return [each for each in blocks_in(*call.before.values()) if each.name_hint not in names]
-
-
 def reads_conditionally(block: Node) -> set[Node]:
     """The buffers that it reads under a condition, as a padding stage does."""
     calls = (each for each in block.body.walk() if each.tag == "Call" and each.op.tag == "Op")

@@ -3,23 +3,30 @@
 It does so even where compute_at has put the producer or the consumer inside them.
 """
 
-from fuzz.fixes.scene import Scene
-from fuzz.fixes.schedule._scenes import (
-    bad_call,
-    has_crashed,
-    read_by,
-    sharing_its_loops,
-    written_by,
-)
+from typing import Any
+
+from tvm import tirx
+
+from fuzz.fixes.kit import around
+from fuzz.fixes.schedule._editing import block_sref, loops_around
+from fuzz.fixes.schedule._fission import alone_in, handed_over_in_loops
 
 ENTRY = "01e653"
 FAULT = "src/s_tir/schedule/primitive/pad_einsum.cc", "PadEinsum"
-STEPS = ("schedule",)
 
 
-def holds(scene: Scene) -> bool:
-    if has_crashed(scene) or not (call := bad_call(scene, "pad_einsum")):
-        return False
-    block = call.arguments["block"]
-    others = sharing_its_loops(block, call.before)
-    return bool(read_by(block) & written_by(*others) or written_by(block) & read_by(*others))
+def _pads_among_others(schedule: Any, block: Any, padding: list[int]) -> bool:
+    sref = block_sref(schedule, block)
+    extents = (each.dom.extent for each in sref.stmt.iter_vars)
+    return any(handed_over_in_loops(sref)) and any(
+        not isinstance(extent, tirx.IntImm) or extent.value % factor
+        for extent, factor in zip(extents, padding, strict=False)
+        if factor > 1
+    )
+
+
+@around("tvm.s_tir.schedule.schedule:Schedule.pad_einsum", when=_pads_among_others)
+def in_its_own_loops(pad: Any, schedule: Any, block: Any, padding: list[int]) -> None:
+    sref = block_sref(schedule, block)
+    with alone_in(schedule, sref, loops_around(sref)[0]):
+        pad(schedule, block, padding)
