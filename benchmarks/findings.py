@@ -18,7 +18,8 @@ WHERE = {
     "same": "on llvm too",
     "unknown": "where llvm cannot run the program or fails in another way",
 }
-HEADER = ["ID", "Program", "What is wrong", "Culprit", "Needs", "0.25", "0.26", "Upstream"]
+HEADER = ["ID", "Program", "What is wrong", "Culprit", "Function", "Fix or witness", "Needs"]
+HEADER += ["0.25", "0.26", "Upstream"]
 RELEASES = ("0.25.0.post1", "0.26.0")
 
 
@@ -38,8 +39,8 @@ def on_release(entry, release):
 
 def row(entry):
     program = entry.title.rpartition(", on ")[2]
-    # Later paragraphs tell of merged entries. A note is text, so its backticks would show.
-    cause = entry.note.partition("\n\n")[0].replace("`", "") or Code(entry.symptom)
+    # A note is text, so its backticks would show.
+    cause = entry.own_note.replace("`", "") or Code(entry.symptom)
     upstream = link(entry.upstream) if entry.upstream else ""
     culprit = entry.blame.culprit if entry.blame else ""
     releases = [on_release(entry, release) for release in RELEASES]
@@ -48,6 +49,8 @@ def row(entry):
         Code(program),
         cause,
         culprit,
+        Code(entry.blame.function if entry.blame else ""),
+        Code(entry.cause.fix) or (entry.cause.witness and f"witness {entry.cause.witness}"),
         ", ".join(needs(entry.model_dump())),
         *releases,
         upstream,
@@ -69,7 +72,9 @@ def page():
             f"{counts[True, True] + counts[False, True]} bugs are silent, {counts[True, True]} of "
             "them on CUDA alone: they give a wrong result, a memory fault or a race, with no error "
             f"from TVM. {usual} bugs show under TVM's default "
-            "pipeline, and the column Needs says what each of the others takes.",
+            "pipeline, and the column Needs says what each of the others takes. "
+            f"{sum(bool(e.cause.fix) for e in entries)} have a fix, and "
+            f"{sum(bool(e.cause.witness) for e in entries)} have a witness.",
         ),
         paragraph(
             "The culprit is the first step of the compile that goes wrong. "
@@ -94,7 +99,7 @@ def page():
     blocks += [
         Heading("The twenty to fix first"),
         paragraph(
-            "These do the most harm, as ",
+            "A real model is likeliest to meet these, as ",
             Code("tvm-fuzz list --sort harm"),
             " ranks it. The tables after this one hold the rest, each in the same order.",
         ),

@@ -176,6 +176,11 @@ class Case(Frozen, Generic[P]):
     def uses_importer(self) -> bool:
         return self.program.is_onnx or self.build.opset is not None
 
+    def is_same_program(self, other: "Case") -> bool:
+        """At most their values and their builds differ."""
+        types = ([t.model_dump(exclude={"data"}) for t in each.inputs] for each in (self, other))
+        return self.program == other.program and operator.eq(*types)
+
     def built_with(self, **options: object) -> Self:
         return self.but(build=self.build.but(**options))
 

@@ -9,6 +9,7 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.tally import Tally
 from fuzz.cli.listing import name_damaged
 from fuzz.cli.options import CORPUS
+from fuzz.fixes import catalogue
 from fuzz.output import note, say
 from triage import files
 from triage.corpus.runs import Summary
@@ -59,7 +60,9 @@ def _issue(wanted: str, corpus: Corpus, out: Path | None, as_test: bool) -> int:
     from triage.reports.issue import issue_markdown
 
     entry = corpus.get(wanted)
-    text = (pytest_source if as_test else issue_markdown)(entry, corpus.folders[entry.id])
+    folder, fix = corpus.folders[entry.id], entry.cause and catalogue().get(entry.cause.fix)
+    idea = fix.repair if fix else ""
+    text = pytest_source(entry, folder) if as_test else issue_markdown(entry, folder, idea)
     _write(out, text) if out else say(text.rstrip())
     return 0
 

@@ -25,7 +25,7 @@ from triage.reports.blamed import blame_blocks, releases_table
 from triage.reports.repro import Reproducer, stored_prelude
 from triage.reports.text import to_text
 
-_OF_THE_BUG = ("id", "status", "note", "upstream", "signatures", "resembles")
+_OF_THE_BUG = ("id", "status", "note", "upstream", "signatures", "resembles", "met_in")
 
 
 @with_setup_options

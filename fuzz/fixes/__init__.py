@@ -30,6 +30,12 @@ class Source(NamedTuple):
     def module(self) -> str:
         return f"{__name__}.{self.part}.{self.name}"
 
+    @property
+    def repair(self) -> str:
+        """Its code, without what comes before: its docstring, its imports and its labels."""
+        fault = next(n for n in ast.parse(self.text).body if ast.unparse(n).startswith("FAULT ="))
+        return "\n".join(self.text.splitlines()[fault.end_lineno :]).strip()
+
 
 @functools.cache
 def catalogue() -> dict[str, Source]:

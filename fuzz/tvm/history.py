@@ -245,6 +245,7 @@ def _pass_step(name: str) -> Step:
     last = name.rpartition(".")[2]
     # Our fixes have passes of their own.
     homes = relax.transform, relax.backend, s_tir.transform, tirx.transform, dlight
-    return Step(
-        name=last, file=pass_file(name) if any(hasattr(home, last) for home in homes) else ""
-    )
+    maker = next((getattr(home, last) for home in homes if hasattr(home, last)), None)
+    # One that is written in Python is a class.
+    file = python_file(maker) if inspect.isclass(maker) else pass_file(name) * bool(maker)
+    return Step(name=last, file=file)

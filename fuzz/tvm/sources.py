@@ -13,36 +13,63 @@ _NAMESPACES = {
     "s_tir": ("src/s_tir/transform", "s_tir.transform"),
     "tirx": ("src/tirx/transform", "tirx.transform"),
 }
-# The passes whose file is not named after them.
+# The passes whose file is not named after them: first those in a folder `transform`, by that file.
+_IN_TRANSFORM = {
+    "relax": {
+        "annotate_tir_op_pattern": "AnnotateTIROpPattern",
+        "convert_dataflow": "ConvertToDataflow",
+        "dataflow_inplace": "DataflowUseInplaceCalls",
+        "decompose_ops": "DecomposeOpsForInference DecomposeOpsForTraining",
+        "fuse_ops": "FuseOpsByPattern",
+        "inline_functions": "InlinePrivateFunctions",
+        "lazy_transform_params": "LazyGetInput LazySetOutput",
+        "meta_schedule": "MetaScheduleApplyDatabase MetaScheduleTuneIRMod MetaScheduleTuneTIR",
+        "normalize": "NormalizeGlobalVar",
+        "realize_vdevice": "RealizeVDevice",
+        "specialize_primfunc_based_on_callsite": "SpecializePrimFuncBasedOnCallSite",
+        "update_vdevice": "UpdateVDevice",
+    },
+    "s_tir": {
+        "bound_checker": "InstrumentBoundCheckers",
+        "compact_buffer_region": "CompactBufferAllocation",
+        "default_gpu_schedule": "DefaultGPUSchedule",
+        "hoist_expression": "HoistIfThenElse",
+        "inject_ptx_ldg32": "InjectPTXLDG32",
+        "memhammer_lower_auto_copy": "LowerAutoCopy",
+        "plan_update_buffer_allocation_location": "PlanAndUpdateBufferAllocationLocation",
+        "profile_instrumentation": "InstrumentProfileIntrinsics",
+        "tensorcore_infer_fragment": "InferFragment",
+        "thread_storage_sync": "ThreadSync",
+        "using_assume_to_reduce_branches": "UseAssumeToReduceBranches",
+    },
+    "tirx": {
+        "force_narrow_index_to_i32": "ForceNarrowIndexToInt32",
+        "ir_utils": "ConvertSSA",
+        "lower_tirx": "LowerTIRx",
+        "lower_tirx_opaque": "LowerTIRxOpaque",
+        "narrow_datatype": "NarrowDataType",
+        "primfunc_utils": "AnnotateEntryFunc Filter",
+        "stmt_simplify": "StmtSimplify",
+        "storage_rewrite": "PointerValueTypeRewrite",
+        "unsupported_dtype_legalize": (
+            "BF16ComputeLegalize BF16StorageLegalize FP8ComputeLegalize FP8StorageLegalize"
+        ),
+    },
+}
 _FILES = {
-    "AnnotateTIROpPattern": "src/relax/transform/annotate_tir_op_pattern.cc",
+    name: f"src/{folder}/transform/{file}.cc"
+    for folder, files in _IN_TRANSFORM.items()
+    for file, names in files.items()
+    for name in names.split()
+} | {
+    "Apply": "python/tvm/tirx/transform/transform.py",
     "ApplyDefaultSchedule": "python/tvm/s_tir/dlight/base/transform.py",
-    "DefaultGPUSchedule": "src/s_tir/transform/default_gpu_schedule.cc",
     "DispatchSampling": "python/tvm/relax/backend/dispatch_sampling.py",
     "DispatchSortScan": "python/tvm/relax/backend/dispatch_sort_scan.py",
     "LowerRuntimeBuiltin": "src/relax/backend/vm/lower_runtime_builtin.cc",
-    "SpecializePrimFuncBasedOnCallSite": (
-        "src/relax/transform/specialize_primfunc_based_on_callsite.cc"
-    ),
-    "LowerTIRx": "src/tirx/transform/lower_tirx.cc",
     "VMShapeLower": "src/relax/backend/vm/vm_shape_lower.cc",
-    "CompactBufferAllocation": "src/s_tir/transform/compact_buffer_region.cc",
-    "HoistIfThenElse": "src/s_tir/transform/hoist_expression.cc",
-    "InferFragment": "src/s_tir/transform/tensorcore_infer_fragment.cc",
-    "LowerAutoCopy": "src/s_tir/transform/memhammer_lower_auto_copy.cc",
-    "PlanAndUpdateBufferAllocationLocation": (
-        "src/s_tir/transform/plan_update_buffer_allocation_location.cc"
-    ),
-    "ThreadSync": "src/s_tir/transform/thread_storage_sync.cc",
-    "NarrowDataType": "src/tirx/transform/narrow_datatype.cc",
-    "StmtSimplify": "src/tirx/transform/stmt_simplify.cc",
     "VerifyMemory": "src/tirx/analysis/verify_memory.cc",
-    **dict.fromkeys(("AnnotateEntryFunc", "Filter"), "src/tirx/transform/primfunc_utils.cc"),
-    **{
-        f"{dtype}{what}Legalize": "src/tirx/transform/unsupported_dtype_legalize.cc"
-        for dtype in ("BF16", "FP8")
-        for what in ("Compute", "Storage")
-    },
+    "VerifyVTCMLimit": "src/s_tir/analysis/calculate_allocated_memory.cc",
 }
 _CALLS = {
     **ROUND_TRIPS,

@@ -62,6 +62,8 @@ class Entry(Frozen):
     cause: Cause | None = None
     # What reduction could not take away.
     needs: tuple[str, ...] = ()
+    # The real models that have met it.
+    met_in: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
     # The id of an entry that it is like, where the evidence did not make them one.
     resembles: str = ""
     # Where it does not always repeat: the part of the tries in which it did.
@@ -127,6 +129,14 @@ class Entry(Frozen):
     @property
     def is_of_ptxas(self) -> bool:
         return self.cause is not None and self.cause.step == PTXAS
+
+    @property
+    def own_note(self) -> str:
+        """Without the paragraphs that `merge` has added."""
+        paragraphs = self.note.split("\n\n")
+        return "\n\n".join(
+            p for p in paragraphs if not p.startswith(("Merged from", "Merged into"))
+        )
 
     def absorbing(self, other: Self) -> Self:
         said = f"{other.note} {other.upstream}".strip()

@@ -26,7 +26,7 @@ class Reducer:
     ) -> None:
         self.best, self.outcome = case.explicit(), outcome
         self.attempts = 0
-        # The last case one edit from the best that passed.
+        # The last program one edit from the best that passed.
         self.nearest_pass: Case | None = None
         # Other bugs met on the way, by symptom.
         self.others: dict[str, tuple[Case, Outcome]] = {}
@@ -81,7 +81,7 @@ class Reducer:
             if outcome.symptom:
                 self.others.setdefault(str(outcome.symptom), (candidate, outcome))
             self._passed[digest] = outcome.verdict == "pass"
-        if self._passed[digest]:
+        if self._passed[digest] and not candidate.is_same_program(self.best):
             self.nearest_pass = candidate
         return False
 

@@ -36,11 +36,12 @@ _NEEDS = {
 
 def pytest_source(entry: Entry, folder: Path) -> str:
     prelude = stored_prelude(entry, folder)
+    on_llvm = bool(entry.blame and entry.blame.llvm == "same")
     try:
-        reproducer = Reproducer(entry, prelude)
+        reproducer = Reproducer(entry, prelude, on_llvm=on_llvm)
     except Exception as error:
         raise BadInput(f"the case of {entry.id} cannot be made a test: {error!r}.") from None
-    runs = entry.needs_a_device
+    runs = entry.needs_a_device and not on_llvm
     body = f"{reproducer.build}\n{reproducer.check}"
     # Inside the test, what the script keeps at its top level is a local.
     body = re.sub(r"(?m)^( +)global ", r"\1nonlocal ", body)
@@ -55,7 +56,7 @@ def pytest_source(entry: Entry, folder: Path) -> str:
     return TEMPLATES.get_template("test.py.jinja").render(
         name=entry.id.replace("-", "_"),
         kind=entry.kind,
-        docstring=_docstring(entry, bool(prelude)),
+        docstring=_docstring(entry, bool(prelude), on_llvm),
         imports=sorted(imports, key=lambda line: ("tvm" in line, line.startswith("from"), line)),
         fixtures=dict.fromkeys(["tmp_path"] * bool(reproducer.files) + fixtures),
         runs=runs,
@@ -65,18 +66,18 @@ def pytest_source(entry: Entry, folder: Path) -> str:
     )
 
 
-def _docstring(entry: Entry, changes_tvm: bool) -> str:
+def _docstring(entry: Entry, changes_tvm: bool, on_llvm: bool) -> str:
     hidden, died = visibility(entry.evidence), re.match(r"SIG[A-Z]+", entry.evidence.message)
     paragraphs = [
         entry.title,
-        entry.note,
+        entry.own_note,
         f"Seen with TVM {entry.evidence.tvm} on {DEVICE_WORDS[entry.found_with.device]}. "
         f"Found and reduced by tvm-fuzz, as {entry.id}.",
         entry.upstream and f"See {entry.upstream}",
         died and f"The bug kills the process with {died[0]}.",
         entry.flaky_rate and f"It failed in {entry.flaky_rate:.0%} of the tries.",
-        architecture_remark(entry),
-        hidden and hidden.advice("python THIS_FILE"),
+        "llvm shows it too, so this test needs no CUDA." if on_llvm else architecture_remark(entry),
+        hidden and not on_llvm and hidden.advice("python THIS_FILE"),
         changes_tvm
         and "The bug is reached only with the changes to TVM in FILES. "
         "They stay applied, so give this test a process of its own.",

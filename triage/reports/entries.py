@@ -31,6 +31,7 @@ def entry_blocks(entry: Entry) -> list[Block]:
                 "ID": Code(entry.id),
                 "Status": entry.status,
                 "Note": entry.note,
+                "Met in": ", ".join(entry.met_in),
                 "Resembles": Code(entry.resembles),
                 "Upstream": link(entry.upstream),
                 "Seen": f"with TVM {entry.evidence.tvm} on {DEVICE_WORDS[entry.found_with.device]}",
@@ -106,7 +107,7 @@ def evidence_blocks(entry: Entry) -> list[Block]:
 
 
 def nearest_pass_section(entry: Entry) -> list[Block]:
-    if (passing := entry.nearest_pass) is None:
+    if (passing := entry.nearest_pass) is None or passing.is_same_program(entry.case):
         return []
     blocks = _if_printable(lambda: difference_blocks(entry.case, passing))
     return section("Nearest case that passes", *blocks)

@@ -1,11 +1,12 @@
 """How much a bug matters. It reads the content of `entry.json`, so that `list` needs no models."""
 
+import re
 from typing import Any, NamedTuple, Self
 
 from oracles.verdicts import is_like, symptom_text
 
 SILENT_KINDS = ("wrong-result", "memory", "race")
-# Each pair with the worse first, and the pair that counts most first.
+# Each pair with the worse first.
 WORDS = (("silent", "loud"), ("default", "optional"), ("common", "odd"))
 # The kinds of program that a user who only compiles a model does not write.
 _WRITTEN_BY_HAND = {
@@ -20,11 +21,24 @@ _WRITTEN_BY_HAND = {
 }
 # As `triage.blame.needs` words them.
 _ODD = {"an empty tensor", "a sub-byte type", "an extreme value", "float64"}
+# The operators of the real models that we check, as Relax, ONNX and PyTorch name them.
+_COMMON = """
+add addmm arange astype avgpool averagepool batchnorm batchnormalization bmm broadcastto cast cat
+concat const constantofshape conv div divide embedding equal erf exp expand expanddims flatten
+gather gelu gemm globalaveragepool layernorm layernormalization linear matmul maxpool mean mm mul
+multiply permute permutedims pow power range reducemean relu reshape rsqrt
+scaleddotproductattention shape sigmoid slice softmax split sqrt squeeze stridedslice sub subtract
+take tanh transpose unsqueeze view where
+"""
 
 
 class Harm(NamedTuple):
-    """The worst sorts first."""
+    """The likeliest to meet a real model sorts first, and of those the worst."""
 
+    # No real model has met it yet.
+    is_unmet: bool
+    # It takes more than common operators on common values, or it is a matter of a few roundings.
+    is_unlikely: bool
     is_loud: bool
     is_optional: bool
     is_odd: bool
@@ -32,24 +46,43 @@ class Harm(NamedTuple):
     is_of_a_type: bool
     # TVM's tests on a CPU could catch it.
     is_on_llvm_too: bool
+    # Minus the number of ways in which it has shown.
+    rarity: int
     conditions: int
+    # Of its reduced case's title: a simpler program is part of more models.
+    length: int
 
     @classmethod
     def of(cls, entry: Any) -> Self:
         symptom, blame = entry["evidence"]["symptom"], entry.get("blame") or {}
         conditions = entry.get("needs", ())
+        # A null pointer's symptom names the empty tensor, even one that TVM has made itself.
+        is_odd = any(odd in conditions or odd in symptom["message"] for odd in _ODD)
+        is_slight = (entry["evidence"].get("mismatch") or {}).get("is_slight", False)
+        is_optional, program = bool(needs(entry)), entry["title"].rpartition(", on ")[2]
         return cls(
+            is_unmet=not entry.get("met_in"),
+            is_unlikely=is_optional or is_odd or is_slight or _has_a_rare_operator(program),
             is_loud=symptom["kind"] not in SILENT_KINDS,
-            is_optional=bool(needs(entry)),
-            # A null pointer's symptom names the empty tensor, even one that TVM has made itself.
-            is_odd=any(odd in conditions or odd in symptom["message"] for odd in _ODD),
+            is_optional=is_optional,
+            is_odd=is_odd,
             is_of_a_type=symptom["kind"] == "wrong-result" and "values" not in symptom["message"],
             is_on_llvm_too=blame.get("llvm") != "pass",
+            rarity=-len(entry["signatures"]),
             conditions=len(conditions),
+            length=len(program),
         )
 
     def __str__(self) -> str:
-        return ", ".join(pair[flag] for pair, flag in zip(WORDS, self, strict=False))
+        flags = self.is_loud, self.is_optional, self.is_odd
+        return ", ".join(pair[flag] for pair, flag in zip(WORDS, flags, strict=True))
+
+
+def _has_a_rare_operator(program: str) -> bool:
+    names = re.findall(r"(\w+)(?:\.default|\.Tensor)?(?:\(| →)|→ (\w+)", program)
+    return bool(
+        {re.sub(r"_|\dd", "", "".join(each).lower()) for each in names} - {*_COMMON.split()}
+    )
 
 
 def needs(entry: Any) -> list[str]:
@@ -63,6 +96,7 @@ def needs(entry: Any) -> list[str]:
     wanted = (
         "a schedule" if program.get("schedule") else _WRITTEN_BY_HAND.get(program["type"]),
         program.get("how", {}).get("passes") and "an optional pass",
+        program.get("decompose") is False and "run_ep_decomposition=False",
         build.get("config") and "an option",
         not is_default and f"pipeline {pipeline}",
         not releases(entry) and "our fixes",

@@ -25,13 +25,18 @@ _EXPECTED: dict[Kind, str] = {
     "hang": "The program compiles and runs to its end.",
     "refusal": "TVM compiles and runs the program, as it did before the change.",
 }
+_WRAPS = (
+    "The program passes with this Python, which wraps TVM's code where a patch would change it."
+)
 
 
-def issue_markdown(entry: Entry, folder: Path) -> str:
+def issue_markdown(entry: Entry, folder: Path, fix: str = "") -> str:
+    """`fix` is the code of our fix of it."""
     blocks = [
         paragraph(Code(entry.title)),
         *entries.ptxas_notice(entry),
         *entries.regression_notice(entry),
+        *[paragraph(f"Cause: {entry.own_note}")] * bool(entry.own_note),
         *_not_on_stock(entry),
         *section("Expected behavior", paragraph(_EXPECTED[entry.kind])),
         *section("Actual behavior", *entries.evidence_blocks(entry), *_where_seen(entry)),
@@ -39,6 +44,7 @@ def issue_markdown(entry: Entry, folder: Path) -> str:
         *section("Steps to reproduce", *(_cuda_steps(folder) or _steps(entry, folder))),
         *entries.nearest_pass_section(entry),
         *entries.blame_section(entry),
+        *section("The idea of a fix", *[paragraph(_WRAPS), Listing(fix, "python")] * bool(fix)),
         *entries.outcomes_section(entry),
         *entries.traceback_section(entry),
         paragraph("Found and reduced by tvm-fuzz, as ", Code(entry.id), "."),
@@ -97,7 +103,7 @@ def _environment(entry: Entry) -> Block:
             "Device": DEVICE_WORDS[entry.found_with.device],
             "Card": Code(found.device) if found and found.card_arch else None,
             "Flaky": entries.flakiness(entry),
-            "Note": entry.note,
+            "Met in": ", ".join(entry.met_in),
             "See also": link(entry.upstream),
         }
     )

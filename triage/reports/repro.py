@@ -46,11 +46,13 @@ check(outputs, list(zip(wanted, slacks, slacks)))
 class Reproducer:
     """`prelude` holds the fixes and patches that it takes to reach the bug, by file name."""
 
-    def __init__(self, entry: Entry, prelude: Mapping[str, str] | None = None) -> None:
-        self.entry = entry
+    def __init__(
+        self, entry: Entry, prelude: Mapping[str, str] | None = None, *, on_llvm: bool = False
+    ) -> None:
+        self.entry, self.on_llvm = entry, on_llvm
         self.files: dict[str, str | bytes] = dict(prelude or {})
         self._literals = Literals()
-        case, stages = entry.case, emit.stages(entry.case.built_with(arch=_ANY_ARCH))
+        case, stages = entry.case, emit.stages(entry.case.built_with(arch=_ANY_ARCH), llvm=on_llvm)
         feeds = case.feeds()
         lines = [
             f"exec((HERE / {name!r}).read_text(), {{'__name__': 'patch'}})" for name in self.files
@@ -81,6 +83,8 @@ class Reproducer:
     @property
     def build(self) -> str:
         """With no options: for the card if it needs one, and otherwise as it was seen."""
+        if self.on_llvm:
+            return f"{self.imports}\n{self.define}"
         needs_card, seen = self.entry.needs_a_device, repr(self.entry.case.build.arch)
         is_free = needs_card and not self.entry.case.build.is_variant
         arch = f"{_CARDS_ARCH} if tvm.cuda().exist else {seen}" if is_free else seen

@@ -1,8 +1,9 @@
 """The iterator analysis misreads a quotient or a remainder of an index that counts down.
 
-It moves the negative scale into the divisor and pads as if that were positive, so `(5 - i) % 3`
-becomes `(-i) % 3`. FlattenBuffer asks it about every index: a flip after a pad, a repeat or a
-reshape reads the wrong elements, or outside its buffer.
+It moves the negative scale into the divisor and pads as if that were positive, so
+`iter_map_simplify([(5 - i) % 3], {i: Range(0, 4)})` gives `i % -3 * -1`. FlattenBuffer asks it
+about every index: a flip after a pad, a repeat or a reshape reads the wrong elements, or outside
+its buffer.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from fuzz.fixes.simplifier._hiding import iterators_in, scaled_terms, unresolved_as_iterator
 
 ENTRY = "16e176"
-FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::SplitFloorModConst"
+FAULT = "src/sym/iter_affine_map.cc", "iter_map_simplify: IterMapRewriter::SplitFloorModConst"
 
 
 @unresolved_as_iterator

@@ -34,6 +34,7 @@ def ran(path, how):
         ("de3b20", SIMULATED, "mismatch"),
         ("64c2bc", SIMULATED, "mismatch"),
         ("e45e6c", [], "reduction length"),
+        ("82bd11", [], "mismatch"),
         ("706c99", [], "mismatch"),
         ("57904e", SIMULATED, "mismatch"),
     ],

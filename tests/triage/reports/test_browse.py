@@ -41,7 +41,6 @@ def test_list_filters_and_puts_new_entries_first(three, tvm_fuzz, options, ids):
 
 @pytest.fixture
 def four(corpus):
-    """Their ids are in the reverse order of their harm."""
     crash = evidence(symptom=SYMPTOM | {"kind": "crash"})
     crashes = [SEEN | {"tvm": "0.26.0", "symptom": "crash: global write out of bounds"}]
     odd = {"symptom": "", "silent": True, "trigger": ["an empty tensor"]}
@@ -56,7 +55,7 @@ def four(corpus):
     ("options", "initials"),
     [
         ("", "acbd"),
-        ("--sort harm", "dcba"),
+        ("--sort harm", "dacb"),
         ("--sort step", "cbda"),
         ("--sort release", "cadb"),
         ("--harm silent --harm common", "bd"),
@@ -69,6 +68,16 @@ def four(corpus):
 def test_list_sorts_and_filters_by_harm_step_and_release(four, tvm_fuzz, options, initials):
     lines = tvm_fuzz("list", "--json", *options.split()).out.splitlines()
     assert "".join(json.loads(line)["id"][0] for line in lines) == initials
+
+
+def test_the_bugs_that_a_real_model_is_likeliest_to_meet_rank_first(corpus, tvm_fuzz):
+    slight = evidence(mismatch={"what": "values", "summary": "", "is_slight": True})
+    corpus.add(entry("a-slight", title="t, on add(float32[1], float32[1])", evidence=slight), {})
+    corpus.add(entry("b-rare", title="t, on ONNX Shrink(int32[])"), {})
+    corpus.add(entry("c-common", title="t, on ONNX MatMul → Add(float32[1, 1])"), {})
+    corpus.add(entry("d-met", title="t, on cumsum(float32[9, 9])", met_in=["gpt2"]), {})
+    lines = tvm_fuzz("list", "--json", "--sort", "harm").out.splitlines()
+    assert [json.loads(line)["id"][0] for line in lines] == [*"dcba"]
 
 
 def test_a_bug_is_odd_where_only_its_symptom_names_an_empty_tensor(corpus, tvm_fuzz):

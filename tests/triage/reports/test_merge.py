@@ -38,7 +38,8 @@ def test_both_programs_and_notes_are_kept(three, tvm_fuzz):
     assert (one.case, two.case) == (before["one"].case, before["two"].case)
     assert Path("corpus/one/repro.py").read_text() == "one"
     assert contents("shipped") == shipped
-    assert listed(tvm_fuzz("list", "--json")) == ["three", "two"]
+    assert listed(tvm_fuzz("list", "--json")) == ["two", "three"]
+    assert "Merged" not in tvm_fuzz("report", "two").out
     assert listed(tvm_fuzz("list", "--json", "--status", "duplicate")) == ["one"]
     assert "Merged into two" in tvm_fuzz("show", "one").out
 

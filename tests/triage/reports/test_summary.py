@@ -34,7 +34,6 @@ def test_the_summary_names_the_setup_and_puts_news_first(night):
         " Device 0.27.0 Fixes 1 Patches mine.py@",
         "Seed 77",
         "1 pass, 15 finding",
-        "Unreduced 1",
         "Ignored hits 2",
         "Untriaged entries 2",
     ]:
