@@ -110,7 +110,9 @@ def recursion(w: RelaxWriter, x: Matrix) -> Matrix:
 
 
 def closure(w: RelaxWriter, x: Matrix) -> Matrix:
-    name, kind, captured = w.name("inner"), w.type_of(x), w.pick((w.like(x), "a"))
+    name, captured = w.name("inner"), w.pick((w.like(x), "a"))
+    # A quoted extent in a signature declares a new symbol, unrelated to that of `main`.
+    kind = w.type_of(x).replace("'n'", "n")
     w.lines += [
         "@R.function",
         f"def {name}(a: {kind}) -> {kind}:",
