@@ -1,7 +1,7 @@
-"""max, min and the max pools start from the largest finite value, and not from infinity.
+"""max, min and the max pools start from an extreme finite value, and not from an infinity.
 
-So the maximum of values that are all -inf is finite. The ONNX importer's Min and Max are such
-reductions.
+So the maximum of values that are all -inf is finite. ONNX Min and Max meet it too, as the importer
+stacks their operands and reduces them.
 """
 
 import functools
