@@ -33,7 +33,8 @@ def _unit_reductions(func: Any) -> list[Any]:
 
 
 def _is_unit_reduction(block: Any) -> bool:
-    if not isinstance(block.init, tirx.BufferStore):
+    # A block within it may reduce over more axes.
+    if not isinstance(block.init, tirx.BufferStore) or nodes(block.body, sblocks.SBlock):
         return False
     extents = [axis.dom.extent for axis in block.iter_vars if axis.iter_type == axis.CommReduce]
     return bool(extents) and all(is_literally(extent, 1) for extent in extents)
