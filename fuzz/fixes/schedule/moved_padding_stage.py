@@ -58,12 +58,17 @@ def with_its_padding(
 
 def _reads_outside(block: Any, loop: Any) -> list[Any]:
     """The ways in which its one read of what the loop makes can miss that buffer."""
-    is_choice = (is_intrinsic(each, "if_then_else") for each in nodes(block.body, tvm.ir.Call))
-    if block.init is not None or not any(is_choice):
+    choices = [
+        each for each in nodes(block.body, tvm.ir.Call) if is_intrinsic(each, "if_then_else")
+    ]
+    guarded = {load.source for each in choices for load in nodes(each, tvm.ir.TensorLoad)}
+    if block.init is not None or not guarded:
         return []
     made = buffers_of(*(region for each, _ in stages_in(loop) for region in each.block.writes))
     reads = [each for each in block.reads if each.source in made]
-    if len(reads) != 1 or not all(is_literal(each.extent, 1) for each in reads[0].region):
+    if len(reads) != 1 or reads[0].source not in guarded:
+        return []
+    if not all(is_literal(each.extent, 1) for each in reads[0].region):
         return []
     if not all(isinstance(each.dom.extent, tirx.IntImm) for each in block.iter_vars):
         return []

@@ -1,6 +1,7 @@
 """Where an iterator cancels out of a sum, as in `i - i`, the iterator analysis scales it by 0.
 
-It then divides by that scale. CompactBufferAllocation asks it about indices not yet simplified.
+So it does in a product with a variable that is only ever 0. It then divides by that scale.
+CompactBufferAllocation asks it about indices that are not simplified yet.
 """
 
 from collections.abc import Callable
@@ -70,7 +71,7 @@ def _cancelled(indices: Any, analyzer: Callable[[], Any]) -> list[Any]:
             if scale < 0 and isinstance(term, _SPLITS)
             if sum(n for each, n in terms if each is term or is_same(each, term)) == 0
         ]
-        if not gone or str(total.ty.dtype) not in ("int32", "int64"):
+        if not gone:
             return total
         rest = tirx.const(0, total.ty.dtype)
         for term, scale in terms:
@@ -78,5 +79,17 @@ def _cancelled(indices: Any, analyzer: Callable[[], Any]) -> list[Any]:
                 rest = rest + term * scale if scale > 0 else rest - term * -scale
         return rest
 
-    edited = [rewrite(each, (tirx.Add, tirx.Sub), without_them) for each in indices]
+    def folded(product: Any) -> Any:
+        factors = product.a, product.b
+        if any(isinstance(each, tirx.IntImm) and each.value for each in factors):
+            return product
+        is_zero = any(analyzer().can_prove(each == 0) for each in factors)
+        return tirx.const(0, product.ty.dtype) if is_zero else product
+
+    def edit(node: Any) -> Any:
+        if str(node.ty.dtype) not in ("int32", "int64"):
+            return node
+        return folded(node) if isinstance(node, tirx.Mul) else without_them(node)
+
+    edited = [rewrite(each, (tirx.Add, tirx.Sub, tirx.Mul), edit) for each in indices]
     return [] if all(a.same_as(b) for a, b in zip(edited, indices, strict=True)) else edited
