@@ -99,9 +99,14 @@ def _affine(o: Operands, *shape: int) -> str:
 
 
 def _interpolate(o: Operands) -> str:
-    size = o.pick(f"size={o.each_spatial(1, 9)}", f"scale_factor={o.pick(2.0, 0.5, 1.5)}")
+    sizes, factor = o.each_spatial(1, 9), o.pick(2.0, 0.5, 1.5)
+    size, width = o.pick(
+        (f"size={sizes}", sizes[-1]), (f"scale_factor={factor}", o.shape[-1] * factor)
+    )
     mode = o.pick("nearest", "bilinear", "bicubic")
-    smooth = f", align_corners={o.flag()}, antialias={o.choices.chance(0.2)}"
+    is_aligned, is_filtered = o.flag(), o.choices.chance(0.2)
+    # Where its filter makes a single column, PyTorch repeats the first row.
+    smooth = f", align_corners={is_aligned}, antialias={is_filtered and width >= 2}"
     return f"F.interpolate({o.x}, {size}, mode={mode!r}{smooth * (mode != 'nearest')})"
 
 

@@ -73,7 +73,11 @@ def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
                 expected = [*map(Expected.without, expected, map(Expected.wrong, exact, moved))]
         return expected
 
-    undefined = stand_ins.for_undefined_casts, stand_ins.for_integer_logarithms
+    undefined = (
+        stand_ins.for_undefined_casts,
+        stand_ins.for_integer_logarithms,
+        stand_ins.for_sampled_maxima,
+    )
     return bounded.Said(
         by=[*opinions],
         centre=steady_under(chain(*(each(model, feed) for each in undefined)), exact),

@@ -51,6 +51,14 @@ def for_integer_logarithms(model: onnx.ModelProto, feed: Feed) -> Iterator[Varia
             yield _followed_by(model, position, "Add", np.asarray(1, dtype)), feed
 
 
+def for_sampled_maxima(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
+    """RoiAlign's max mode takes the largest sample. Both runners take a weighted corner of one."""
+    for position, dtype in _results(model, feed, ("RoiAlign",)):
+        if any(each.s == b"max" for each in model.graph.node[position].attribute):
+            for sign in (1, -1):
+                yield _followed_by(model, position, "Add", np.asarray(sign * 100, dtype)), feed
+
+
 def for_rounded_means(model: onnx.ModelProto, feed: Feed) -> Iterator[Variant]:
     """Each mean in turn is a little more, and a little less."""
     for (position, dtype), sign in itertools.product(_results(model, feed, _AVERAGING), (1, -1)):

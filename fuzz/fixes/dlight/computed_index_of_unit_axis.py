@@ -4,6 +4,7 @@ The gradient of max_pool2d reads an axis of extent 1 at a computed index, and Ge
 not decline it.
 """
 
+from itertools import takewhile
 from typing import Any
 
 from tvm import tirx
@@ -16,17 +17,25 @@ ENTRY = "442930"
 FAULT = "src/s_tir/schedule/primitive/compute_at.cc", "UpdateBlockVarDomainDimwise"
 
 
-def _has_computed_index(blocks: list[Any]) -> bool:
-    return any(
-        is_literally(extent, 1)
-        and not isinstance(axis.min, tirx.IntImm | tirx.Var)
-        and nodes(axis.min, tirx.Var)
+def _computed_by(blocks: list[Any]) -> set[Any]:
+    """The variables of those indices."""
+    return {
+        variable
         for n, block in enumerate(blocks)
         for read in reads_from(block, filter(is_reducing, blocks[:n]))
         for axis, extent in zip(read.region, accessed_buffer(read).shape, strict=True)
-    )
+        if is_literally(extent, 1) and not isinstance(axis.min, tirx.IntImm | tirx.Var)
+        for variable in nodes(axis.min, tirx.Var)
+    }
 
 
 @declines("gpu.general_reduction:GeneralReduction.apply")
 def reads_unit_axis_by_index(rule: Any, func: Any, *_: Any) -> bool:
-    return _has_computed_index(top_blocks(func)) and _has_computed_index(inlined_stages(func))
+    if not _computed_by(top_blocks(func)):
+        return False
+    stages = inlined_stages(func)
+    if not (variables := _computed_by(stages)):
+        return False
+    # An index that is the same for a whole block of threads is a single point, and proved to be 0.
+    rows = len([*takewhile(lambda axis: axis.iter_type == axis.DataPar, stages[0].iter_vars)])
+    return not variables <= {axis.var for axis in stages[-1].iter_vars[:-1][:rows]}
