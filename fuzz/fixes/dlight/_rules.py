@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import tvm
 from tvm import s_tir, sym, tirx
 from tvm.s_tir import dlight
 
@@ -98,13 +97,6 @@ def has_constant_outside_sum(extents: Sequence[Any]) -> bool:
         for n, outer in enumerate(extents)
         for inner in extents[n + 1 :]
     )
-
-
-def has_conditional_extent(extents: list[Any]) -> bool:
-    calls = (call for extent in extents for call in nodes(extent, tvm.ir.Call))
-    # The fix of FuseOps respells it as a selection, which has no bound either.
-    is_selected = any(nodes(extent, tirx.Select) for extent in extents)
-    return is_selected or any(call.op.name.endswith("if_then_else") for call in calls)
 
 
 def matmul_groups(block: Any) -> list[list[Any]]:
