@@ -11,7 +11,8 @@ FAULT = "src/relax/op/nn/nn.cc", "InferTypePRelu"
 
 
 def is_of_bfloat16(data: Any, alpha: Any, *_: Any, **__: Any) -> bool:
-    return all(str(getattr(each.ty, "dtype", "")) == "bfloat16" for each in (data, alpha))
+    """The slope may have no type yet."""
+    return str(getattr(data.ty, "dtype", "")) == "bfloat16"
 
 
 @around("tvm.relax.op.nn.nn:prelu", when=is_of_bfloat16)
