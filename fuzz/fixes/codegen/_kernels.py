@@ -59,10 +59,6 @@ def replace_in(kernel: Any, *rules: tuple[Any, Callable[[Any], Any]]) -> Any:
     return kernel if body.same_as(kernel.body) else kernel.with_body(body)
 
 
-def buffer_of(access: Any) -> Any:
-    return access.source if isinstance(access, TensorLoad) else access.buffer
-
-
 def access_to(buffer: Any, index: Any, *, like: Any) -> Any:
     """The same load or store, elsewhere."""
     if isinstance(like, TensorLoad):

@@ -15,7 +15,6 @@ from fuzz.fixes.codegen._kernels import (
     all_of,
     before_scalar_fixes,
     buffer_like,
-    buffer_of,
     buffers_in,
     dtype_of,
     element_of,

@@ -71,7 +71,7 @@ def was_a_reduction(block: Any) -> bool:
     return block.init is not None or FOLDED_REDUCTION in block.annotations
 
 
-def variables_in(region: Any) -> set[Any]:
+def variables_of_region(region: Any) -> set[Any]:
     return {var for axis in region.region for var in nodes(axis.min, tirx.Var)}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm import tirx
 
-from fuzz.fixes.dlight._rules import declines, long_axes, variables_in
+from fuzz.fixes.dlight._rules import declines, long_axes, variables_of_region
 
 ENTRY = "af05a4"
 FAULT = "python/tvm/s_tir/dlight/gpu/low_batch_gemv.py", "normalize"
@@ -21,6 +21,6 @@ def matrix_has_the_symbolic_axis(sch: Any, info: Any) -> bool:
     symbolic = {
         axis.var for axis in block.iter_vars if not isinstance(axis.dom.extent, tirx.IntImm)
     }
-    used = [variables_in(read) for read in block.reads]
+    used = [variables_of_region(read) for read in block.reads]
     matrix = max(used, key=lambda each: len(each & (axes - symbolic)))
     return symbolic <= matrix and not all(symbolic <= each for each in used)

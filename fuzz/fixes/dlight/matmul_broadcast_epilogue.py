@@ -7,7 +7,7 @@ from typing import Any
 
 from tvm.s_tir import dlight
 
-from fuzz.fixes.dlight._rules import long_axes, reads_from, thread_axis_of, variables_in
+from fuzz.fixes.dlight._rules import long_axes, reads_from, thread_axis_of, variables_of_region
 from fuzz.fixes.kit import around
 
 ENTRY = "232f2b"
@@ -17,7 +17,7 @@ FAULT = "python/tvm/s_tir/dlight/gpu/matmul.py", "auto_inline_consumer_chain"
 def _is_broadcast(sch: Any, write_back: Any) -> bool:
     chain = [sch.get(each) for each in dlight.gpu.matmul._collect_consumers(sch, write_back)]
     return any(
-        not {axis.var for axis in long_axes(block)} <= variables_in(read)
+        not {axis.var for axis in long_axes(block)} <= variables_of_region(read)
         for block in chain
         for read in reads_from(block, chain)
     )

@@ -43,7 +43,7 @@ def realisation(sref: Any) -> Any:
     return next(each for each, _ in stages if each.block.same_as(sref.stmt))
 
 
-def variables_in(*expressions: Any) -> set[Any]:
+def variables_under(*expressions: Any) -> set[Any]:
     found: set[Any] = set()
     tvm_ffi.structural_walk(tvm_ffi.Array(expressions), (tirx.Var, found.add))
     return found
@@ -52,7 +52,7 @@ def variables_in(*expressions: Any) -> set[Any]:
 def reduction_variables(realize: Any) -> set[Any]:
     """Those of the loops that it reduces over."""
     pairs = zip(realize.block.iter_vars, realize.iter_values, strict=True)
-    return variables_in(*(value for axis, value in pairs if axis.iter_type == axis.CommReduce))
+    return variables_under(*(value for axis, value in pairs if axis.iter_type == axis.CommReduce))
 
 
 def clauses_of(predicate: Any) -> list[Any]:

@@ -18,7 +18,7 @@ from fuzz.fixes.schedule._editing import (
     conjunction,
     reduction_variables,
     substituted,
-    variables_in,
+    variables_under,
 )
 
 ENTRY = "df1335"
@@ -34,8 +34,8 @@ def guarding_only_the_terms(function: Any) -> Any:
         analyzer, reduced = sym.Analyzer(), reduction_variables(realize)
         for loop in nodes(function, tirx.For):
             analyzer.bind(loop.loop_var, Range.from_min_extent(loop.min, loop.extent), True)
-        of_terms = [each for each in clauses if variables_in(each) & reduced]
-        others = conjunction([each for each in clauses if not variables_in(each) & reduced])
+        of_terms = [each for each in clauses if variables_under(each) & reduced]
+        others = conjunction([each for each in clauses if not variables_under(each) & reduced])
         first = {each: tirx.const(0, each.ty.dtype) for each in reduced}
         with analyzer.constraint_scope(others):
             if all(analyzer.can_prove(substituted(each, first)) for each in of_terms):

@@ -26,7 +26,7 @@ from fuzz.fixes.schedule._editing import (
     scope_sref,
     stages_in,
     substituted,
-    variables_in,
+    variables_under,
 )
 
 ENTRY = "3fbb94"
@@ -103,14 +103,16 @@ def _following_its_producer(block: Any, loop: Any) -> tuple[Any, list[Any]] | No
     by_axis = dict(zip(indices, written, strict=True))
     values = [by_axis[axis].astype(axis.ty.dtype) for axis in axes]
     reduced = reduction_variables(producer)
-    clauses = [each for each in clauses_of(producer.predicate) if not variables_in(each) & reduced]
+    clauses = [
+        each for each in clauses_of(producer.predicate) if not variables_under(each) & reduced
+    ]
     # The consumer may need less than its producer makes.
     sources = dict(zip(indices, (each.min for each in write.region), strict=True))
     made = {each.var: each.dom for each in producer.block.iter_vars}
     for axis, value in zip(block.iter_vars, values, strict=True):
         if not tvm_ffi.structural_equal(axis.dom, made.get(sources[axis.var])):
             clauses += [axis.dom.min <= value, value < axis.dom.min + axis.dom.extent]
-    used = variables_in(*values, *clauses)
+    used = variables_under(*values, *clauses)
     realize = SBlockRealize(values, conjunction(clauses), block)
     return realize, [each for each in loops if each.loop_var in used]
 

@@ -13,7 +13,7 @@ import tvm_ffi
 from tvm import sym, tirx
 
 from fuzz.fixes.kit import around, before_pass, rewrite
-from fuzz.fixes.simplifier._hiding import scaled_terms
+from fuzz.fixes.simplifier._hiding import parts_in, scaled_terms
 from fuzz.fixes.tir._statements import allocated_buffers, buffer_of, loop_analyzer, variables_in
 
 ENTRY = "1e6879"
@@ -52,6 +52,26 @@ def _asked_without(indices: Any, input_iters: Any, *_: Any, **__: Any) -> list[A
 @around("tvm.sym.iter_affine_map:iter_map_simplify", when=_asked_without)
 def in_a_question(simplify: Any, indices: Any, input_iters: Any, *rest: Any, **options: Any) -> Any:
     return simplify(_asked_without(indices, input_iters), input_iters, *rest, **options)
+
+
+def _is_taken_for_its_remainder(indices: Any, input_iters: Any, *_: Any, **__: Any) -> bool:
+    """In `i % 16 - i`, where `i` has 16 values and does not start at 0."""
+
+    def is_whole(term: Any, terms: list[Any]) -> bool:
+        extent = input_iters[term.a].extent if term.a in input_iters else None
+        is_covered = extent is not None and sym.Analyzer().can_prove(extent <= term.b)
+        return bool(is_covered and any(term.a.same_as(each) for each in terms))
+
+    sums = parts_in(tvm_ffi.Array(indices), (tirx.Add, tirx.Sub))
+    for terms in ([term for term, _ in scaled_terms(total)] for total in sums):
+        if any(isinstance(each, tirx.FloorMod) and is_whole(each, terms) for each in terms):
+            return True
+    return False
+
+
+@around("tvm.sym.iter_affine_map:iter_map_simplify", when=_is_taken_for_its_remainder)
+def left_as_it_is(simplify: Any, indices: Any, *_: Any, **__: Any) -> Any:
+    return tvm_ffi.Array(indices)
 
 
 def _cancelled(indices: Any, analyzer: Callable[[], Any]) -> list[Any]:
