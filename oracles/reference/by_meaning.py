@@ -14,6 +14,8 @@ from oracles.reference.oracle import Aids, Judgement
 from oracles.simulator.faults import Fault
 
 INTERPRETER = "the interpreter"
+# After these passes, a sum that is exact as it is written is one of rounded terms.
+_ROUNDING_ELSEWHERE = {"ToMixedPrecision", "FoldBatchnormToConv2D"}
 
 
 def recorded(by: str, outputs: Sequence[Output]) -> Recorded:
@@ -66,5 +68,5 @@ def _said(case: Case[Module], feed: Feed, aids: Aids) -> bounded.Said | Exceptio
     if isinstance(meant := aids.interpret(feed), Exception):
         return meant
     said = bounded.Said([INTERPRETER], [Expected.of(*e) for e in meant], bounded.roundoff_of(case))
-    is_mixed = "ToMixedPrecision" in case.program.how.pass_names
-    return said._replace(rerun=rerun, is_as_compiled=not is_mixed, is_independent=False)
+    is_as_compiled = _ROUNDING_ELSEWHERE.isdisjoint(case.program.how.pass_names)
+    return said._replace(rerun=rerun, is_as_compiled=is_as_compiled, is_independent=False)
