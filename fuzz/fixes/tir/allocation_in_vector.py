@@ -8,15 +8,9 @@ from typing import Any
 import tvm_ffi
 from tvm import tirx
 
-from fuzz.fixes.codegen._kernels import (
-    ACCESSES,
-    access_to,
-    all_of,
-    buffer_like,
-    buffer_of,
-    dtype_of,
-)
+from fuzz.fixes.codegen._kernels import ACCESSES, access_to, all_of, buffer_like, dtype_of
 from fuzz.fixes.kit import before_pass, rewrite
+from fuzz.fixes.tir._statements import buffer_of
 
 ENTRY = "fd7163"
 FAULT = "src/tirx/transform/vectorize_loop.cc", "Vectorizer"

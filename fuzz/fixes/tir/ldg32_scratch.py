@@ -8,16 +8,9 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from fuzz.fixes.codegen._kernels import (
-    ACCESSES,
-    access_to,
-    all_of,
-    buffer_like,
-    buffer_of,
-    calls,
-    replace_in,
-)
+from fuzz.fixes.codegen._kernels import ACCESSES, access_to, all_of, buffer_like, calls, replace_in
 from fuzz.fixes.kit import after_pass
+from fuzz.fixes.tir._statements import buffer_of
 
 ENTRY = "b39795"
 FAULT = "src/s_tir/transform/inject_ptx_ldg32.cc", "PTXRewriter::AddAllocationsIfNeeded"

@@ -58,6 +58,11 @@ def test_an_entry_has_the_fix_or_the_witness_of_the_entry_that_it_was_merged_int
         assert CORPUS.survivor(entry) == CORPUS.get(catalogue()[name].entry), name
 
 
+def test_no_two_have_one_name():
+    paths = Path(catalogue()[SHRINK].path).parents[1].glob("*/[!_]*.py")
+    assert sorted(path.stem for path in paths) == sorted(catalogue())
+
+
 def test_a_generator_draws_around_a_bug_only_while_it_has_no_fix():
     texts = [path.read_text() for path in Path(generators.__file__).parent.rglob("*.py")]
     named = {end for text in texts if "despite(" in text for end in re.findall(ENTRY_ID, text)}
