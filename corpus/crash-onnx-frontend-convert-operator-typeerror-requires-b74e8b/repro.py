@@ -1,4 +1,4 @@
-# crash in onnx_frontend._convert_operator: TypeError: _ requires the input tensor to have float dtype, on ONNX ReduceLogSumExp(int32[])
+# crash in onnx_frontend._convert_operator: TypeError: _ requires the input tensor to have float dtype, on ONNX ReduceL2(int32[])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -57,8 +57,8 @@ try:
         '   ir_version: 7,\n'
         '   opset_import: ["" : 13]\n'
         '>\n'
-        'reduced (int32 x0) => (int32 y0_0) {\n'
-        '   y0_0 = ReduceLogSumExp (x0)\n'
+        'reduced (int32 x0) => (int32 y) {\n'
+        '   y = ReduceL2 (x0)\n'
         '}'
     )
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})

@@ -1,4 +1,4 @@
-# crash: ValueError: mismatched _.device_type on argument #N when calling, on squeeze(float32[1])
+# crash: ValueError: mismatched _.device_type on argument #N when calling, on ONNX Squeeze(float32[1], int64[1])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -54,20 +54,17 @@ try:
 
     model = onnx.parser.parse_model(
         '<\n'
-        '   ir_version: 11,\n'
-        '   opset_import: ["" : 23]\n'
+        '   ir_version: 7,\n'
+        '   opset_import: ["" : 13]\n'
         '>\n'
-        'main (float[1] v0) => (float "Squeeze:1:0") \n'
-        '   <float[0] "constant:0" =  {}>\n'
-        '{\n'
-        '   "Shape:0:0" = Shape ("constant:0")\n'
-        '   "Squeeze:1:0" = Squeeze (v0, "Shape:0:0")\n'
+        'reduced (float[1] x0, int64[1] x1) => (float y) {\n'
+        '   y = Squeeze (x0, x1)\n'
         '}'
     )
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     from tvm.relax.frontend.onnx import from_onnx
 
-    mod = from_onnx(model, shape_dict={'v0': [1]})
+    mod = from_onnx(model, shape_dict={'x0': [1], 'x1': [1]})
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)
@@ -102,14 +99,19 @@ try:
         return [array for item in result for array in flatten(item)]
 
 
+    vm = None
+
+
     def run(arrays, results):
+        global vm
         # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
         return flatten(vm["main"](*map(upload, arrays)))
 
 
     inputs = [
         np.full((1,), 1.0, 'float32'),
+        np.full((1,), 0, 'int64'),
     ]
     outputs = run(inputs, [])
 except Exception:

@@ -10,7 +10,7 @@ from tvm import sym, tirx
 from fuzz.fixes.codegen._kernels import lanes_of
 from fuzz.fixes.codegen._vectors import is_one_access, lane_by_lane
 
-ENTRY = "new"
+ENTRY = "885d60"
 FAULT = "src/target/source/codegen_c.cc", "CodeGenC::VisitStmt_(BufferStoreNode)"
 
 

@@ -16,7 +16,7 @@ from fuzz.fixes.dlight._rules import (
 )
 from fuzz.fixes.kit import after, rewrite
 
-ENTRY = "new"
+ENTRY = "477579"
 FAULT = "python/tvm/s_tir/dlight/gpu/matmul.py", "Matmul.apply"
 _MOST_BLOCKS = 65_535
 

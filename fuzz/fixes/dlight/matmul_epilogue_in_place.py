@@ -7,7 +7,7 @@ from typing import Any
 
 from fuzz.fixes.dlight._rules import declines, reads_from, top_blocks
 
-ENTRY = "new"
+ENTRY = "761ee6"
 FAULT = "python/tvm/s_tir/dlight/gpu/matmul.py", "auto_inline_consumer_chain"
 
 

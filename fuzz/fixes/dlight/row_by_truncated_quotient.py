@@ -11,7 +11,7 @@ from fuzz.fixes.dlight._rules import is_reducing, reads_from, top_blocks
 from fuzz.fixes.kit import around, nodes, rewrite
 from fuzz.fixes.tir._sblocks import accessed_buffer, is_literally
 
-ENTRY = "new"
+ENTRY = "ef7946"
 FAULT = "python/tvm/s_tir/dlight/gpu/general_reduction.py", "GeneralReduction.apply"
 
 

@@ -10,7 +10,7 @@ from tvm import tirx
 
 from fuzz.fixes.dlight._rules import around_transposition, declines, long_extents
 
-ENTRY = "new"
+ENTRY = "762ef3"
 FAULT = "python/tvm/s_tir/dlight/gpu/transpose.py", "Transpose.apply"
 _TILE_WIDTH = 8
 

@@ -11,7 +11,7 @@ from tvm import te, tirx
 
 from fuzz.fixes.kit import around_rule
 
-ENTRY = "new"
+ENTRY = "0b6a57"
 FAULT = "python/tvm/relax/transform/legalize_ops/grad.py", "_grad_avg_pool2d_backward"
 
 

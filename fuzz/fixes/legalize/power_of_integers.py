@@ -9,7 +9,7 @@ from tvm import te, tirx, topi
 
 from fuzz.fixes.kit import around
 
-ENTRY = "new"
+ENTRY = "6ce009"
 FAULT = "python/tvm/relax/transform/legalize_ops/binary.py", "_binary"
 # More factors than this overflow, unless the base is 0, 1 or -1. It is even, to keep the sign.
 _MOST_FACTORS = 64

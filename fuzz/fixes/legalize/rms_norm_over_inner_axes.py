@@ -9,7 +9,7 @@ from tvm import topi
 
 from fuzz.fixes.kit import around
 
-ENTRY = "new"
+ENTRY = "b66c50"
 FAULT = "include/tvm/topi/nn/rms_norm.h", "rms_norm"
 
 

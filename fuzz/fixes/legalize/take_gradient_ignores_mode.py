@@ -7,7 +7,7 @@ from tvm import relax
 
 from fuzz.fixes.kit import around_rule
 
-ENTRY = "new"
+ENTRY = "6aa1ca"
 FAULT = "python/tvm/relax/op/_op_gradient.py", "take_grad"
 
 

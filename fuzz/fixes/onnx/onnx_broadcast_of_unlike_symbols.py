@@ -12,7 +12,7 @@ from tvm import relax, tirx
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx, onnx_all_numbers, onnx_same
 
-ENTRY = "new"
+ENTRY = "497147"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "BinaryBase.base_impl"
 
 _BROADCASTING = (

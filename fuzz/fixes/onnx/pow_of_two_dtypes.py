@@ -6,7 +6,7 @@ from tvm import relax
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx
 
-ENTRY = "new"
+ENTRY = "ff4ee4"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "Pow._impl_v7"
 
 

@@ -10,7 +10,7 @@ from tvm import relax
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx, onnx_same
 
-ENTRY = "new"
+ENTRY = "23d3d5"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "Squeeze._impl_v13"
 
 

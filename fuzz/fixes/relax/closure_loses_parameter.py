@@ -11,7 +11,7 @@ from tvm import relax
 from fuzz.fixes.kit import around_pass
 from fuzz.fixes.relax._bindings import bound_values, is_relax_call
 
-ENTRY = "new"
+ENTRY = "9856a0"
 FAULT = "src/relax/transform/remove_unused_parameters.cc", "CallSiteMutator"
 
 

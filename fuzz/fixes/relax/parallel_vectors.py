@@ -10,7 +10,7 @@ from tvm import relax
 from fuzz.fixes.kit import before_pass
 from fuzz.fixes.relax._bindings import bound_values, call_on, parallel_matmuls, rebound
 
-ENTRY = "new"
+ENTRY = "e4076f"
 FAULT = "src/relax/transform/combine_parallel_matmul.cc", "GetRewriter"
 
 

@@ -12,7 +12,7 @@ from tvm import relax
 from fuzz.fixes.kit import before_pass
 from fuzz.fixes.relax._bindings import bound_values, known_extents
 
-ENTRY = "new"
+ENTRY = "0fb3af"
 FAULT = "src/relax/transform/fuse_tir.cc", "TIRFuseMutator::VisitExpr_"
 
 

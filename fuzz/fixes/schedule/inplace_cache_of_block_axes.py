@@ -19,7 +19,7 @@ from fuzz.fixes.schedule._editing import (
     substituted,
 )
 
-ENTRY = "new"
+ENTRY = "db8bdc"
 FAULT = "src/s_tir/schedule/primitive/cache_read_write.cc", "CacheInplace"
 
 

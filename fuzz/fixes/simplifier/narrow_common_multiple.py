@@ -11,7 +11,7 @@ from tvm import tirx
 
 from fuzz.fixes.simplifier._hiding import iterators_in, scaled_terms, unresolved_as_iterator
 
-ENTRY = "new"
+ENTRY = "17f880"
 FAULT = "src/sym/iter_affine_map.cc", "ApproxLeastCommonMultiple"
 
 

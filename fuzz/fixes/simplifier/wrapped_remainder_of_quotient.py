@@ -11,7 +11,7 @@ from fuzz.fixes.kit import before_pass, rewrite
 from fuzz.fixes.simplifier._hiding import scaled_terms
 from fuzz.fixes.tir._statements import veiled
 
-ENTRY = "new"
+ENTRY = "e2f0f9"
 FAULT = "src/sym/canonical_simplify.cc", "CanonicalSimplifier::Impl::SplitModConst"
 
 

@@ -12,7 +12,7 @@ from fuzz.fixes.kit import before_pass, rewrite
 from fuzz.fixes.tir._barriers import ThreadAxes, is_store, shared_storage
 from fuzz.fixes.tir._statements import buffer_of, is_intrinsic, loads_and_stores
 
-ENTRY = "new"
+ENTRY = "cb4a10"
 FAULT = "src/s_tir/transform/storage_access.cc", "IsThreadInvariant"
 
 

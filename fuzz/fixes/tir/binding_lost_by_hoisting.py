@@ -10,7 +10,7 @@ from tvm import tirx
 from fuzz.fixes.kit import nodes, redo_pass, rewrite
 from fuzz.fixes.tir._statements import is_intrinsic, prim_functions, variables_in, with_functions
 
-ENTRY = "new"
+ENTRY = "0ff5da"
 FAULT = "src/s_tir/transform/hoist_expression.cc", "ExpressionHoister::ExpressionHoister"
 
 _PINNED = "pinned_binding"

@@ -12,7 +12,7 @@ from fuzz.fixes.codegen._kernels import ACCESSES, access_to, all_of, buffer_like
 from fuzz.fixes.kit import after_pass
 from fuzz.fixes.tir._statements import buffer_of
 
-ENTRY = "b39795"
+ENTRY = "03e97c"
 FAULT = "src/s_tir/transform/inject_ptx_ldg32.cc", "PTXRewriter::AddAllocationsIfNeeded"
 
 

@@ -12,7 +12,7 @@ from tvm import sym, tirx
 from fuzz.fixes.kit import after_pass, rewrite
 from fuzz.fixes.tir._statements import allocated_buffers, variables_in
 
-ENTRY = "new"
+ENTRY = "899182"
 FAULT = (
     "src/s_tir/transform/compact_buffer_region.cc",
     "SimplifyAndNarrowBufferRegionFromNDIntSet",

@@ -10,7 +10,7 @@ from tvm import relax, te, tirx
 
 from fuzz.fixes.torch._helpers import AtenCall, are_constant, around_aten, torch_working_dtype
 
-ENTRY = "new"
+ENTRY = "d5d1d4"
 FAULT = (
     "python/tvm/relax/frontend/torch/exported_program_translator.py",
     "ExportedProgramImporter._upsample_bilinear2d_aa",

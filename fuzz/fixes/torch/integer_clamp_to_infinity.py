@@ -10,7 +10,7 @@ from tvm import relax
 
 from fuzz.fixes.torch._helpers import AtenCall, around_aten, convert_and_edit
 
-ENTRY = "new"
+ENTRY = "e08322"
 FAULT = "python/tvm/relax/frontend/torch/base_fx_graph_translator.py", "BaseFXGraphImporter._clamp"
 
 
