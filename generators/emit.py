@@ -235,7 +235,7 @@ def flatten(result):
         return [np.array(result)]
     if "Shape" in type(result).__name__:
         return [np.array(list(result), "int64")]
-    return [array for item in result for array in flatten(item)]
+    return [array for item in result if item is not None for array in flatten(item)]
 
 
 vm = None

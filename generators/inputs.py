@@ -3,12 +3,13 @@
 import base64
 import functools
 import math
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, Field, InstanceOf, NonNegativeInt, model_validator
 
 from generators import dtypes
 from generators.frozen import Frozen
@@ -24,6 +25,7 @@ MAX_DRY_BYTES = 2**32
 MAX_LISTED = 256
 # In bytes.
 _LONG = 2**20
+_WORTH_A_FILE = 2**14
 # The size given to a symbolic extent when inputs have to be made for a user's program.
 MADE_EXTENT = 3
 
@@ -81,6 +83,15 @@ class Packed(Frozen):
         return np.frombuffer(_unpacked(self.packed, size * element.itemsize + 1), element)
 
 
+class OnDisk(Frozen):
+    """Every element, in a temporary file. A case is spelled out before it is stored."""
+
+    path: str
+
+    def make(self, size: int, dtype: str) -> np.ndarray:
+        return np.asarray(np.memmap(self.path, "uint8", "r")).view(dtypes.numpy_dtype(dtype))
+
+
 # Each copy of a case validates its inputs again.
 @functools.lru_cache(4)
 def _unpacked(packed: str, most: int) -> bytes:
@@ -91,7 +102,7 @@ class Input(Frozen):
     name: str
     shape: Shape
     dtype: DType
-    data: Fill | Values | Packed
+    data: Fill | Values | Packed | InstanceOf[OnDisk]
     # Compiled into the program, not passed to it.
     constant: bool = False
     # Empty, or for each axis the name of the symbol that the program sees in place of its extent.
@@ -108,7 +119,7 @@ class Input(Frozen):
             for value in self.data.values:
                 if not least <= value <= greatest or value % 1:
                     raise ValueError(f"{self.name} holds {value}, which {self.dtype} cannot")
-        if not isinstance(self.data, Fill):
+        if isinstance(self.data, Values | Packed):
             try:
                 count = self.data.make(self.size, self.dtype).size
             except (zlib.error, OverflowError) as error:
@@ -122,6 +133,16 @@ class Input(Frozen):
         return cls(
             name=name, shape=array.shape, dtype=array.dtype.name, data=spell_out(array), **fields
         )
+
+    @classmethod
+    def kept_in(cls, folder: str, name: str, array: np.ndarray, **fields: Any) -> Self:
+        """A large one lies in a file there, so that it does not travel with each request."""
+        if array.nbytes < _WORTH_A_FILE:
+            return cls.of(name, array, **fields)
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            file.write(np.ascontiguousarray(array).view("uint8").data)
+        data = OnDisk(path=file.name)
+        return cls(name=name, shape=array.shape, dtype=array.dtype.name, data=data, **fields)
 
     @property
     def size(self) -> int:
@@ -138,7 +159,8 @@ class Input(Frozen):
             return flat.astype(dtypes.numpy_dtype(self.dtype)).reshape(self.shape)
 
     def explicit(self) -> Self:
-        return self.but(data=spell_out(self.array())) if isinstance(self.data, Fill) else self
+        is_explicit = isinstance(self.data, Values | Packed)
+        return self if is_explicit else self.but(data=spell_out(self.array()))
 
     def shape_at(self, sizes: Mapping[str, int]) -> tuple[int, ...]:
         return tuple(
@@ -149,6 +171,8 @@ class Input(Frozen):
     def resized(self, sizes: Mapping[str, int]) -> np.ndarray:
         """The values repeated or cut to fit, with the symbols at other sizes."""
         array, shape = self.array(), self.shape_at(sizes)
+        if shape == self.shape:
+            return array
         return np.resize(array, shape) if array.size else np.ones(shape, array.dtype)
 
     def __str__(self) -> str:

@@ -211,7 +211,7 @@ class Outcome(Frozen):
     sanitizer: str = ""
     launches: int = 0
     rules: tuple[str, ...] = ()
-    # The first result of the ONNX node that the importer failed on.
+    # The node that the importer failed on. One of ONNX goes by its first result.
     node: Unstored[str] = ""
     # Only a sample of some launch's blocks was run.
     is_sampled: Unstored[bool] = False

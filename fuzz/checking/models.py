@@ -1,10 +1,10 @@
-"""Checks an ONNX model whole and then in parts, to name each node that is wrong."""
+"""Checks a model whole and then in parts, to name each node that is wrong."""
 
 import re
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, as_completed
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fuzz.checking.checker import Checked, Checker
 from fuzz.output import note
@@ -13,7 +13,7 @@ from fuzz.sandbox.messages import Request, Service
 from fuzz.sandbox.pool import Pool
 from generators.case import Case
 from generators.inputs import sizes_of
-from generators.programs.onnx.parts import Part, Place, place_behind
+from generators.programs.parts import Model, Part, Place
 from oracles.outcome import Outcome, Setup
 from oracles.simulator.faults import LEFT_OUT, UNCHECKED
 from triage.reports.document import counted
@@ -37,7 +37,7 @@ class _Result(NamedTuple):
         return self.checked.outcome
 
 
-def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Iterator[Checked]:
+def check_model(pool: Pool, checker: Checker, case: Case[Model], name: str) -> Iterator[Checked]:
     """One result for each distinct bug, in the order of the nodes, or else one for the model."""
     count = len(case.program.operators())
     if is_large := count > LARGE:
@@ -53,17 +53,42 @@ def check_model(pool: Pool, checker: Checker, case: Case[Any], name: str) -> Ite
         note(f"{name}: whole: {whole}")
     if whole.symptom and whole.node and not _is_explained(whole, results):
         # The importer may have lost track of a shape some nodes earlier.
-        node, place = place_behind(case, whole.node)
-        results += parts.checked([p._replace(names=[node]) for p in parts.cut([place])])
+        node, place = case.program.place_behind(case, whole.node)
+        behind = parts.cut([place]) if place else []
+        results += parts.checked([part._replace(names=[node]) for part in behind])
         names = [node]
     yield from (bugs := _distinct_bugs(results)).values()
     if not _is_explained(whole, results):
         is_open = whole.verdict in ("inconclusive", "unsupported")
         is_open |= whole.verdict == "pass" and whole.is_sampled
         outcome, names = _of_all_parts(whole, results) if is_open else (whole, names)
-        checked = pool.submit(checker.explain, case, outcome).result()
+        checked = pool.submit(_explain_whole, checker, case, outcome, name).result()
         if _bug(checked) not in bugs:
             yield checked._replace(nodes=names)
+
+
+def wrong_nodes(
+    pool: Pool, checker: Checker, case: Case, whole: Outcome, name: str
+) -> list[Checked]:
+    """Of a model that has compiled and run elsewhere: each distinct bug that its parts run into."""
+    (judged := Future[Outcome]()).set_result(whole)
+    results = _Parts(pool, checker, case, name, judged).results()
+    return [
+        *_distinct_bugs([each for each in results if not _does_not_compile(each.outcome)]).values()
+    ]
+
+
+def _explain_whole(
+    sandbox: Sandbox, checker: Checker, case: Case[Model], outcome: Outcome, name: str
+) -> Checked:
+    if outcome.symptom and case.program.is_in_a_file:
+        copy = case.program.copied(case)
+        if copy and (alike := sandbox.judge(copy, checker.setup)).shows(outcome.symptom):
+            return checker.explain(sandbox, copy, alike)
+        if checker.save:
+            note(f"{name}: not saved, since only the file itself shows it")
+        checker = checker._replace(save=False)
+    return checker.explain(sandbox, case, outcome)
 
 
 def _judge_whole(sandbox: Sandbox, case: Case, setup: Setup, is_large: bool) -> Outcome:

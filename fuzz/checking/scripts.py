@@ -7,10 +7,11 @@ from typing import NamedTuple, cast
 from fuzz.campaign.findings import Found
 from fuzz.checking.assertions import is_own_check, with_assertions
 from fuzz.checking.checker import Checked, Checker
+from fuzz.checking.models import wrong_nodes
 from fuzz.output import note
 from fuzz.sandbox.client import HANG_FACTOR, Sandbox, time_limit
 from fuzz.sandbox.messages import Call, Checkable, ScriptOrder, ScriptResult
-from fuzz.sandbox.pool import Pool
+from fuzz.sandbox.pool import OneSandbox, Pool
 from generators.case import Case
 from generators.programs.script import WholeScript
 from oracles.outcome import Outcome, Setup
@@ -145,6 +146,9 @@ def _check_program(
     script, results = _Script(sandbox, order, result, checker.setup), []
     for call, outcome in script.outcomes(program):
         case = call.case if call else program.case
+        if call and (nodes := _wrong_nodes(script, checker, program, call, outcome)):
+            results += nodes
+            continue
         may_be_a_regression = outcome.verdict == "unsupported" and checker.setup.baseline
         if isinstance(case, Outcome):
             checked = Checked(outcome)
@@ -165,6 +169,19 @@ def _check_program(
             checked = checked._replace(inputs=_inputs(call, is_alone=True), program=label)
         results.append(checked)
     return results
+
+
+def _wrong_nodes(
+    script: _Script, checker: Checker, program: Checkable, call: Call, outcome: Outcome
+) -> list[Checked]:
+    """Those of the exported program behind it, which say more than its wrong outputs do."""
+    if not (program.model and outcome.mismatch):
+        return []
+    inputs = program.model.fed([tensor.array() for tensor in call.case.inputs])
+    case = Case(program=program.model, inputs=inputs, build=call.case.build, may_sample=True)
+    found = wrong_nodes(OneSandbox(script.sandbox), checker, case, outcome, script.order.path)
+    source, label = _inputs(call, is_alone=True), call.label * bool(call.place)
+    return [each._replace(inputs=source, program=label) for each in found]
 
 
 def _check_ending(

@@ -32,17 +32,20 @@ from fuzz.devices import require_arch
 from fuzz.feeds import read_feed
 from fuzz.output import emit, note, say
 from fuzz.sandbox.client import Sandbox
-from fuzz.sandbox.messages import Request, ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.messages import ExportOrder, Request, ScriptOrder, ScriptResult, Service
 from fuzz.sandbox.pool import Pool
 from generators.case import Case
+from generators.programs.parts import Model
 from oracles.outcome import Outcome, Setup
 from triage.corpus.store import Corpus
 from triage.errors import BadInput, BrokenEnvironment
 from triage.files import write_atomically
 
-_Read = Case | ScriptOrder | Outcome
+_Read = Case | ScriptOrder | ExportOrder | Outcome
 # In files for each sandbox.
 _AHEAD = 4
+# About what a node takes, without its weights, in a .pt2 file.
+_BYTES_A_NODE = 2**12
 _STATUSES = {"finding": 1, "error": 2, "harness-error": 3}
 
 
@@ -51,7 +54,7 @@ def check(
     options: SetupOptions,
     names: Annotated[
         list[str],
-        Argument(metavar="FILE...", help="An ONNX model, a .py script, a case .json or an entry."),
+        Argument(metavar="FILE...", help="An ONNX or .pt2 model, a script, a case or an entry."),
     ],
     feed_path: Annotated[
         Path | None,
@@ -99,6 +102,7 @@ def check(
     with local_pool(setup, jobs, sum(_size(each.read.content) for each in files)) as pool:
         require_arch(arch, pool.submit(Sandbox.environment, setup).result().card_arch)
         pool.submit(Sandbox.call, Request(setup, Service.require_config, config)).result()
+        files = _with_models_loaded(pool, files, setup, report)
         files = _with_scripts_run(pool, files, setup, report)
         if len(files) == len(names) and not any(each.may_have_more for each in files):
             require_known(dims, {name for each in files for name in each.dimensions})
@@ -186,6 +190,20 @@ def _write_remedy(
     note(f"wrote {path}, with {', '.join(remedy.fixes) or 'no fix'}")
 
 
+def _with_models_loaded(
+    pool: Pool, files: list[_File], setup: Setup, report: _Report
+) -> list[_File]:
+    loads = [
+        pool.submit(Sandbox.read_exported, order, setup) if isinstance(order, ExportOrder) else None
+        for order in (each.read.content for each in files)
+    ]
+    left = []
+    for file, load in zip(files, loads, strict=True):
+        with report.costing_only(file.name):
+            left.append(file._replace(read=readers.Read(*load.result())) if load else file)
+    return left
+
+
 def _with_scripts_run(pool: Pool, files: list[_File], setup: Setup, report: _Report) -> list[_File]:
     orders = {
         n: f.read.content for n, f in enumerate(files) if isinstance(f.read.content, ScriptOrder)
@@ -215,7 +233,7 @@ def _check_each(pool: Pool, checker: Checker, files: list[_File], report: _Repor
             elif n in started:
                 results = [started[n].result()]
             else:
-                results = check_model(pool, checker, cast(Case, content), file.name)
+                results = check_model(pool, checker, cast(Case[Any], content), file.name)
             for checked in results:
                 report.add(file.name, checked._replace(inputs=checked.inputs or file.read.inputs))
 
@@ -231,7 +249,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _as_asked(content: _Read, arch: str, config: dict[str, Any]) -> _Read:
-    if isinstance(content, ScriptOrder):
+    if isinstance(content, ScriptOrder | ExportOrder):
         return content._replace(arch=arch, config=config)
     if isinstance(content, Case):
         build = content.build
@@ -241,10 +259,14 @@ def _as_asked(content: _Read, arch: str, config: dict[str, Any]) -> _Read:
 
 
 def _has_parts(read: _Read) -> bool:
-    return isinstance(read, Case) and read.program.is_onnx and len(read.program.operators()) > 1
+    if not (isinstance(read, Case) and isinstance(model := read.program, Model)):
+        return False
+    return model.is_in_a_file or len(model.operators()) > 1
 
 
 def _size(read: _Read) -> int:
     """About how many cases it comes to."""
+    if isinstance(read, ExportOrder):
+        return Path(read.path).stat().st_size // _BYTES_A_NODE
     count = len(read.program.operators()) if isinstance(read, Case) else 1
     return count if count > LARGE else 1

@@ -22,6 +22,8 @@ from fuzz.sandbox.messages import (
     Call,
     Checkable,
     Death,
+    Exported,
+    ExportOrder,
     Order,
     R,
     Reply,
@@ -138,6 +140,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         self._lock, self._closed, self._lost_cpu_s = threading.Lock(), False, 0.0
         self._time_limit = time_limit()
         self._probes: dict[str, Probes] = {}
+        # For large tensors, which any sandbox may read while this one is open.
+        self._tensors: Scratch | None = None
         self.on_smaller: Callable[[Case, Outcome], None] = lambda case, outcome: None
 
     def __exit__(self, *error: object) -> None:
@@ -148,6 +152,15 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             self._closed = True
             for process in self._processes.values():
                 process.kill()
+            if self._tensors:
+                self._tensors.remove()
+
+    def _folder(self) -> str:
+        with self._lock:
+            if self._closed:
+                raise Stopped
+            self._tensors = self._tensors or Scratch()
+            return str(self._tensors.path)
 
     @property
     def cpu_s(self) -> float:
@@ -168,6 +181,11 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             )
         return result
 
+    def read_exported(self, order: ExportOrder, setup: Setup) -> Exported:
+        request = Request(setup, Service.read_exported, order._replace(folder=self._folder()))
+        result = self._ask(Order(request, HANG_FACTOR * self._time_limit))
+        return Exported(_post_mortem(result, setup)) if isinstance(result, Death) else result
+
     def run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
         result = self._run_script(order, setup)
         if result.ending is None:
@@ -187,7 +205,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def _run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
         with Scratch() as folder:
             (journal := folder / "programs").touch()
-            request = Request(setup, Service.run_script, order._replace(journal=str(journal)))
+            order = order._replace(journal=str(journal), folder=self._folder())
+            request = Request(setup, Service.run_script, order)
             result = self._ask(Order(request, HANG_FACTOR * self._time_limit, fresh=True))
             if not isinstance(result, Death):
                 return result

@@ -5,7 +5,7 @@ import math
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fuzz.devices import compilers, recorder, toolkit
 from fuzz.devices.device import Device
@@ -13,12 +13,12 @@ from fuzz.devices.nvrtc import Nvrtc
 from fuzz.fixes.fingerprint import fingerprint
 from fuzz.fixes.loaded import Fixes
 from fuzz.sandbox.diagnosis import audit, diagnose
-from fuzz.sandbox.messages import Call, ScriptOrder, ScriptResult, Service
+from fuzz.sandbox.messages import Call, Exported, ExportOrder, ScriptOrder, ScriptResult, Service
 from fuzz.sandbox.script_outputs import Afterwards
 from fuzz.sandbox.script_run import ScriptRun
 from fuzz.sandbox.trial import Trial
 from fuzz.tvm.excerpts import MOST_CHARACTERS
-from fuzz.tvm.execution import execute, namespace_for
+from fuzz.tvm.execution import execute, namespace_for, preload_torch
 from fuzz.tvm.loading import LoadedTvm
 from fuzz.tvm.meaning import with_values
 from fuzz.tvm.options import require_config
@@ -29,7 +29,7 @@ from generators import emit
 from generators.case import Case
 from generators.families import draw_case
 from generators.plan import Emphasis
-from generators.programs.onnx.parts import Part, Place, parts_of
+from generators.programs.parts import Model, Part, Place
 from oracles.outcome import Environment, Outcome, Setup
 from oracles.verdicts import Stage
 from triage.blame.steps import CODE_GENERATION, Depth, Diagnosis, kernels_in
@@ -151,6 +151,8 @@ class Harness(Service):
         return Recording(*self.nvrtc.request, calls, trial.outputs) if is_whole else None
 
     def run_script(self, order: ScriptOrder) -> ScriptResult:
+        if "from_exported_program" in order.text:
+            preload_torch()
         # The file's code runs here, and may change anything.
         self.is_spent = True
         result = ScriptRun(order, self.device, self.nvrtc, self.on_stage).result()
@@ -164,8 +166,16 @@ class Harness(Service):
         execute(emit.stages(case).define, f"{CASE_FILE} define", namespace := namespace_for(case))
         return with_values(case, namespace)
 
+    def read_exported(self, order: ExportOrder) -> Exported:
+        preload_torch()
+        from fuzz.sandbox.exported import read_exported
+
+        # Loading it can run code.
+        self.is_spent = True
+        return read_exported(order)
+
     def parts(self, case: Case[Any], places: Sequence[Place]) -> list[Part]:
-        return parts_of(case, places)
+        return cast(Model, case.program).parts(case, places)
 
     def require_config(self, config: dict[str, Any]) -> None:
         require_config(config)

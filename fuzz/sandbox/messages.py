@@ -27,7 +27,8 @@ from triage.reports.recording import Recording
 
 if TYPE_CHECKING:
     from fuzz.feeds import FeedFile
-    from generators.programs.onnx.parts import Part, Place
+    from generators.programs.parts import Part, Place
+    from generators.programs.pytorch.model import ExportedModel
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -77,6 +78,8 @@ class Checkable(NamedTuple):
     large: Sequence[Call] = ()
     # The script has ended, and the last call is the one that we are building or making.
     is_in_hand: bool = False
+    # The exported PyTorch program that it was imported from.
+    model: "ExportedModel | None" = None
 
 
 class ScriptOrder(NamedTuple):
@@ -96,6 +99,28 @@ class ScriptOrder(NamedTuple):
     spoiled: tuple[str, int, int] | None = None
     # A file for each program's pickle, written before TVM gets that program.
     journal: str = ""
+    # For large tensors.
+    folder: str = ""
+
+
+class ExportOrder(NamedTuple):
+    """A .pt2 file. The fields are as for a script."""
+
+    path: str
+    feed: "FeedFile | None" = None
+    is_beside: bool = False
+    arch: str = ""
+    config: dict[str, Any] = {}  # noqa: RUF012
+    dims: Mapping[str, tuple[int, ...]] = {}
+    folder: str = ""
+
+
+class Exported(NamedTuple):
+    # An outcome, for a valid file that cannot be judged.
+    content: Case | Outcome
+    # Where they come from, and what `--dim` may name.
+    inputs: str = ""
+    dimensions: Sequence[str] = ()
 
 
 class ScriptResult(NamedTuple):
@@ -129,6 +154,7 @@ class Service(Protocol):
     def with_values(self, case: Case) -> Case:
         """With what only a sandbox can work out of its reference, for a reproducer."""
 
+    def read_exported(self, order: ExportOrder) -> Exported: ...
     def parts(self, case: Case, places: "Sequence[Place]") -> "list[Part]": ...
     def require_config(self, config: dict[str, Any]) -> None:
         """Raises `BadInput` unless a `PassContext` takes it."""

@@ -54,3 +54,23 @@ class LocalPool(AbstractContextManager["LocalPool"]):
         for sandbox in self._sandboxes:
             sandbox.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+class OneSandbox:
+    """For a task that has a sandbox, and would wait in vain for another. It runs each at once."""
+
+    slots = 1
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+
+    @property
+    def cpu_s(self) -> float:
+        return self._sandbox.cpu_s
+
+    def submit(self, task: Callable[..., T], *arguments: Any) -> Future[T]:
+        (future := Future[T]()).set_result(task(self._sandbox, *arguments))
+        return future
+
+    def close(self) -> None:
+        """The sandbox stays its owner's."""

@@ -58,7 +58,10 @@ class Programs:
             program = program._replace(calls=calls or [self._only_built(meaning, str(error))])
         if meaning.is_referred and meaning.complaint:
             raise BadInput(f"{self._order.path}: {meaning.complaint}.")
-        return program._replace(case=program.calls[0].case)
+        imported = subject.past.imported
+        model = imported and imported.written_down(self._order.folder)
+        model = model and model.but(llvm=subject.handling.llvm)
+        return program._replace(case=program.calls[0].case, model=model)
 
     def _by_script(self, meaning: Meaning, seen: Seen) -> Call:
         subject, count = meaning.subject, meaning.subject.call_count

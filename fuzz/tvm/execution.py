@@ -1,10 +1,13 @@
 """Runs the Python that a case is written as."""
 
+import importlib
 import linecache
 import re
 import sys
 import traceback
 import types
+from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import tvm
@@ -12,6 +15,12 @@ import tvm
 from generators import emit
 from generators.case import Case
 from triage.classify.tracebacks import CASE_FILE
+
+# Each importer's loop over the nodes, and what it calls one.
+_NODE_LOOPS: dict[str, Callable[[Any], object]] = {
+    "_construct_nodes": lambda node: node.output[0],
+    "_translate_fx_graph": lambda node: node.name,
+}
 
 
 def execute(source: str, filename: str, namespace: dict[str, Any]) -> None:
@@ -28,8 +37,16 @@ def case_namespace() -> dict[str, Any]:
     return vars(module)
 
 
+def preload_torch() -> None:
+    """Before anything else imports PyTorch, so that the server does it once for all its workers."""
+    if find_spec("torch"):
+        importlib.import_module("generators.programs.pytorch.eager")
+
+
 def namespace_for(case: Case) -> dict[str, Any]:
     """With what the case's own lines read. Its `model` is None if ONNX cannot express it."""
+    if case.program.extra == "torch":
+        preload_torch()
     namespace = case_namespace()
     namespace["constants"] = {t.name: t.array() for t in case.inputs if t.constant}
     if case.uses_importer:
@@ -38,10 +55,12 @@ def namespace_for(case: Case) -> dict[str, Any]:
 
 
 def importers_node(error: Exception) -> str:
-    """The first result of the node that the ONNX importer had come to, if it raised this."""
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    nodes = (f.f_locals.get("node") for f in frames if f.f_code.co_name == "_construct_nodes")
-    return next((str(node.output[0]) for node in nodes if node is not None), "")
+    """The node that an importer had come to, if it raised this."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        name_of, node = _NODE_LOOPS.get(frame.f_code.co_name), frame.f_locals.get("node")
+        if name_of and node is not None:
+            return str(name_of(node))
+    return ""
 
 
 def unlowered_operator(message: str) -> str:

@@ -11,6 +11,7 @@ from generators.programs.module import RelaxModule, TirModule
 from generators.programs.module.drawn import DrawnKernel, DrawnRelax
 from generators.programs.onnx import OnnxModel
 from generators.programs.pytorch import TorchModule
+from generators.programs.pytorch.graph import AtenGraph
 from generators.programs.recipes import FromRecipe
 from generators.programs.script import Script, WholeScript
 
@@ -27,5 +28,6 @@ KINDS["drawn-relax"] = DrawnRelax
 KINDS["drawn-kernel"] = DrawnKernel
 KINDS["gradient"] = Gradient
 KINDS["torch"] = TorchModule
+KINDS["aten"] = AtenGraph
 KINDS["recipe"] = FromRecipe
 KINDS["indices"] = IndexQuestions

@@ -11,13 +11,21 @@ from oracles.compare import Expected
 from oracles.reference import bounded
 from oracles.reference.oracle import Aids, Judgement, conclude
 
+# In elements. A larger constant is a model's weight, which takes seconds to move.
+_MOST_MOVED = 2**17
+
+
+def _movable(case: Case[Computed], feed: Feed) -> Feed:
+    fixed = {t.name for t in case.inputs if t.constant and t.size > _MOST_MOVED}
+    return {name: array for name, array in feed.items() if name not in fixed}
+
 
 def _said(case: Case[Computed], feed: Feed) -> bounded.Said:
     """Raises `Undefined`."""
 
-    def run(feed: Feed) -> Sequence[np.ndarray]:
+    def run(moved: Feed) -> Sequence[np.ndarray]:
         with np.errstate(all="ignore"):
-            return case.program.meaning([feed[tensor.name] for tensor in case.inputs])
+            return case.program.meaning([(feed | moved)[tensor.name] for tensor in case.inputs])
 
     centre = [Expected.of(np.asarray(each), np.ma.getmaskarray(each)) for each in run(feed)]
     roundoff = bounded.roundoff_of(case, *(each.dtype for each in centre))
@@ -26,7 +34,7 @@ def _said(case: Case[Computed], feed: Feed) -> bounded.Said:
 
 def bounds(case: Case[Computed], feed: Feed, forgive_nan: bool, aids: Aids) -> Sequence[Expected]:
     """Raises `Undefined`."""
-    said = _said(case, feed)
+    said, feed = _said(case, feed), _movable(case, feed)
     return said.centre if case.program.is_exact else bounded.bounds(said, feed, aids, forgive_nan)
 
 
@@ -45,4 +53,4 @@ def judge(case: Case[Computed], feed: Feed, outputs: Sequence[np.ndarray], aids:
         return Judgement(doubt=f"the case is undefined: {error}")
     if case.program.is_exact:
         return conclude(said.by, said.centre, outputs, lambda: said.centre, feed)
-    return bounded.judge(said, feed, outputs, aids)
+    return bounded.judge(said, _movable(case, feed), outputs, aids)

@@ -16,7 +16,13 @@ def mended_by(failure: Outcome, setup: Setup, retry: Retry) -> tuple[str, ...]:
     if (outcome := retry(fixed)).verdict != "pass":
         return ()
     needed = _least(outcome.fixes, fixed, retry, lambda each: each.verdict == "pass")
-    return tuple(sorted(needed, key=lambda name: not needed[name].shows(failure.symptom)))
+
+    def distance(name: str) -> tuple[bool, bool]:
+        # Where two are needed for one failure, the lack of each may give another in its stage.
+        stages = {each.symptom and each.symptom.stage for each in (failure, needed[name])}
+        return not needed[name].shows(failure.symptom), len(stages) > 1
+
+    return tuple(sorted(needed, key=distance))
 
 
 def helped_by(failure: Outcome, setup: Setup, retry: Retry) -> tuple[str, ...]:

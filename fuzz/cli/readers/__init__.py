@@ -9,9 +9,9 @@ from typing import NamedTuple
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.redraw import unkept_case
 from fuzz.cli.dims import Dims
-from fuzz.cli.readers import onnx_files
+from fuzz.cli.readers import onnx_files, pt2_files
 from fuzz.feeds import FeedFile, fed, feed_beside
-from fuzz.sandbox.messages import ScriptOrder
+from fuzz.sandbox.messages import ExportOrder, ScriptOrder
 from generators.arithmetic import Undefined
 from generators.case import Case
 from generators.inputs import MAX_ELEMENTS
@@ -28,19 +28,21 @@ _MOST_MEMORY = 32 * MAX_ELEMENTS
 
 class Read(NamedTuple):
     # An outcome, for a valid file that cannot be judged.
-    content: Case | ScriptOrder | Outcome
+    content: Case | ScriptOrder | ExportOrder | Outcome
     # Where they come from. Only running a script tells that, and the names of its dimensions.
     inputs: str = ""
     dimensions: Collection[str] = ()
 
 
 def read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> Read:
-    """A Python file is not run: only a sandbox may do that."""
+    """A Python file is not run, nor a .pt2 file loaded: only a sandbox may do that."""
     path = Path(name)
     suffix = path.suffix.lower()
     if suffix == ".py":
         text = files.read_python(path)
         return Read(ScriptOrder(name, text, feed or feed_beside(path), feed is None, dims=dims))
+    if suffix in pt2_files.SUFFIXES:
+        return Read(pt2_files.read_order(path, feed, dims))
     if suffix == ".json" and (drawn := unkept_case(path)):
         case = drawn
     elif suffix == ".json":
@@ -58,7 +60,9 @@ def read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> Read:
     elif (path / ENTRY_FILE).exists():
         case = read_entry(path).case
     elif path.exists():
-        raise BadInput(f"{name} is not an ONNX model, a .json or .py file, or an entry's folder.")
+        raise BadInput(
+            f"{name} is not an ONNX model, a .pt2, .json or .py file, or an entry's folder."
+        )
     elif suffix or len(path.parts) > 1:
         raise BadInput(f"cannot read {name}: No such file or directory.")
     else:

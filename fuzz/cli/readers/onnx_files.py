@@ -19,7 +19,7 @@ from onnx import external_data_helper
 from pydantic import ValidationError
 
 from fuzz.cli.readers.onnx_names import with_plain_names
-from fuzz.cli.readers.onnx_sizes import Asked, OtherSizes, first_sizes, strict_watchers
+from fuzz.cli.readers.onnx_sizes import OnnxSizes, first_sizes, strict_watchers
 from fuzz.cli.readers.onnx_values import with_best_values, with_each_integer_fill
 from fuzz.feeds import FeedFile, feed_beside
 from generators import dtypes
@@ -28,6 +28,7 @@ from generators.inputs import MAX_ELEMENTS, Fill, Input, sizes_of
 from generators.programs.onnx import OnnxModel, dimensions
 from generators.programs.onnx.model import every_graph, every_node
 from generators.programs.onnx.shapes import shapes_at
+from generators.programs.sizes import Asked
 from triage import files
 from triage.errors import BadInput, first_problem
 
@@ -83,13 +84,12 @@ def _read_case(path: Path, feed: FeedFile | None, dims: Asked) -> Case:
     case = Case(program=OnnxModel.of(model), inputs=inputs, may_sample=True)
     if not sizes_of(inputs):
         return case
-    other, names = OtherSizes(model, inputs), zip(sizes_of(inputs), sizes_of(written), strict=True)
+    other, names = OnnxSizes(model, inputs), zip(sizes_of(inputs), sizes_of(written), strict=True)
     labels = {symbol: name for symbol, name in names if symbol in other.names}
     asked = {symbol: dims[name] for symbol, name in labels.items() if name in dims}
     reruns = other.reruns(asked)
-    for symbol, sizes in asked.items():
-        for size in sorted({*sizes} - {run[symbol] for run in (other.own, *reruns)}):
-            raise _unusable(path, f"{labels[symbol]}={size}")
+    for symbol, size in other.left_out(asked, reruns):
+        raise _unusable(path, f"{labels[symbol]}={size}")
     return case.but(reruns=reruns, dry_runs=other.dry_runs(), labels=labels)
 
 

@@ -1,12 +1,15 @@
 """What a module that came through an importer should compute: what its source model does."""
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import wrapt
 
 from generators import dtypes
+from generators.programs.pytorch.model import ExportedModel
 from oracles.interpreter import Output
 from oracles.reference import by_onnx
 from triage.blame.steps import IMPORTER, TORCH_IMPORTER
@@ -19,6 +22,8 @@ class Imported(NamedTuple):
     evaluate: Callable[[Sequence[np.ndarray]], Sequence[Output] | None]
     # Those that the importer has made parameters, after the inputs.
     weights: Sequence[np.ndarray]
+    # Its nodes, with their large tensors in this folder.
+    written_down: Callable[[str], ExportedModel | None] = lambda folder: None
 
 
 # From an importer's arguments, by name, and its result.
@@ -30,7 +35,8 @@ def _weights(mod: Any) -> list[np.ndarray]:
     return [each.numpy() for attrs in attributes for each in attrs.get("params", ())]
 
 
-def _from_torch(module: Callable[[], Any], mod: Any) -> Imported:
+def _from_torch(module: Callable[[], Any], mod: Any, nesting: Any = None) -> Imported:
+    """`nesting` says which of the flat inputs are keywords, or lie in containers."""
     import torch
 
     def to_torch(array: np.ndarray) -> Any:
@@ -46,8 +52,10 @@ def _from_torch(module: Callable[[], Any], mod: Any) -> Imported:
     def evaluate(arrays: Sequence[np.ndarray]) -> list[Output] | None:
         def run(seed: int) -> list[np.ndarray]:
             torch.manual_seed(seed)
+            flat = [*map(to_torch, arrays)]
+            arguments, options = nesting.unflatten(flat) if nesting is not None else (flat, {})
             # A copy, since a module may change its own buffers.
-            results = copy.deepcopy(module())(*map(to_torch, arrays))
+            results = copy.deepcopy(module())(*arguments, **options)
             leaves = torch.utils._pytree.tree_leaves(results)
             return [to_numpy(each) for each in leaves if each is not None]
 
@@ -60,6 +68,38 @@ def _from_torch(module: Callable[[], Any], mod: Any) -> Imported:
         return [Output(a, np.full(a.shape, a.tobytes() != b.tobytes())) for a, b in pairs]
 
     return Imported(TORCH_IMPORTER, "torch", evaluate, _weights(mod))
+
+
+# The last exported program that the importer has met, after any decomposition.
+_converted: list[Any] = []
+
+
+def watch_conversions(translator: Any) -> None:
+    def remember(real: Any, importer: Any, arguments: Any, options: Any) -> Any:
+        _converted[:] = arguments[:1]
+        return real(*arguments, **options)
+
+    wrapt.wrap_function_wrapper(
+        translator, "ExportedProgramImporter.from_exported_program", remember
+    )
+
+
+def _from_exported(given: dict[str, Any], mod: Any) -> Imported:
+    program = _converted.pop() if _converted else given["exported_program"]
+
+    @functools.cache
+    def written_down(folder: str) -> ExportedModel | None:
+        from generators.programs.pytorch.tracing import OutOfScope, Trace
+
+        try:
+            # Its parts would be converted without the script's own rules.
+            return None if given.get("custom_convert_map") else Trace(program).model(folder)
+        except OutOfScope:
+            return None
+
+    original = given["exported_program"]
+    imported = _from_torch(original.module, mod, original.call_spec.in_spec)
+    return imported._replace(written_down=written_down)
 
 
 def _from_onnx(given: dict[str, Any], mod: Any) -> Imported:
@@ -82,9 +122,7 @@ def _from_onnx(given: dict[str, Any], mod: Any) -> Imported:
 BY_PACKAGE: dict[str, dict[str, Describe]] = {
     "tvm.relax.frontend.onnx": {"from_onnx": _from_onnx},
     "tvm.relax.frontend.torch": {
-        "from_exported_program": lambda given, mod: _from_torch(
-            given["exported_program"].module, mod
-        ),
+        "from_exported_program": _from_exported,
         "from_fx": lambda given, mod: _from_torch(lambda: given["model"], mod),
     },
 }

@@ -63,6 +63,8 @@ class Lineage:
             self._spell_results(relax, "relax", name)
         for package, functions in importers.BY_PACKAGE.items():
             wrapt.register_post_import_hook(functools.partial(self._follow, functions), package)
+        translator = "tvm.relax.frontend.torch.exported_program_translator"
+        wrapt.register_post_import_hook(importers.watch_conversions, translator)
 
     def hook(self, owner: Any, name: str, act: Callable[..., Any]) -> None:
         """`act` gets the real call, to make with any changes, and the arguments by name."""

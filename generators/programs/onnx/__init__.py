@@ -10,6 +10,7 @@ from generators.case import Case, Shrinkers
 from generators.emit import importer_source
 from generators.inputs import Input
 from generators.programs.onnx.model import StoredModel, every_node
+from generators.programs.parts import Model, Part, Place
 
 if TYPE_CHECKING:
     import onnx
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _OPERATORS_NAMED = 4
 
 
-class OnnxModel(StoredModel):
+class OnnxModel(StoredModel, Model):
     type: Literal["onnx"] = "onnx"
     oracle = "onnx"
     is_operator_graph = is_onnx = True
@@ -29,6 +30,16 @@ class OnnxModel(StoredModel):
         from generators.programs.onnx.shrinkers import shrinkers_for  # It imports onnxruntime.
 
         return shrinkers_for(case)
+
+    def parts(self, case: Case[Any], places: Sequence[Place] = ()) -> list[Part]:
+        from generators.programs.onnx.parts import parts_of
+
+        return parts_of(case, places)
+
+    def place_behind(self, case: Case[Any], node: str) -> tuple[str, Place]:
+        from generators.programs.onnx.parts import place_behind
+
+        return place_behind(case, node)
 
     def onnx_model(self, inputs: Sequence[Input], opset: int | None) -> "onnx.ModelProto":
         return self.proto()

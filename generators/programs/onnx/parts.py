@@ -19,25 +19,10 @@ from generators.programs.onnx.dimensions import plain
 from generators.programs.onnx.model import StoredModel, operands
 from generators.programs.onnx.runners import watchers
 from generators.programs.onnx.shapes import READS_A_SHAPE, shapes_at
+from generators.programs.parts import PARAMETER_SIZE, Part, Place, chains, stands_for
+from generators.shrinkers.dataflow import Wiring
 
-# The positions of some nodes in their model.
-Place = tuple[int, ...]
-
-# TVM fuses what follows one of these into it, and it into nothing.
 _PRODUCTS = {"Conv", "ConvInteger", "ConvTranspose", "Einsum", "Gemm", "MatMul", "MatMulInteger"}
-_LONGEST_CHAIN = 6
-# A constant of up to so many elements may be a shape, an axis or an exponent.
-_PARAMETER_SIZE = 8
-
-
-class Part(NamedTuple):
-    # For each part of this form in the model: what it is called, and where it is.
-    names: list[str]
-    places: list[Place]
-    # One, unless its values at one size do not suit another. None if it cannot be made a model.
-    cases: list[Case]
-    # An extent that the model computes is a symbol of its own, of which TVM can prove less.
-    has_new_symbols: bool = False
 
 
 class _Run(NamedTuple):
@@ -53,7 +38,10 @@ def parts_of(case: Case[StoredModel], places: Sequence[Place] = ()) -> list[Part
         return []
     cutter = _Cutter(case, model, runs)
     forms: dict[Hashable, list[Place]] = defaultdict(list)
-    for place in places or (*((n,) for n in cutter.live), *_chains(model.graph, cutter.live)):
+    nodes = model.graph.node
+    live = {n: Wiring(operands(nodes[n]), nodes[n].output) for n in cutter.live}
+    products = {n for n in live if nodes[n].op_type in _PRODUCTS}
+    for place in places or (*((n,) for n in live), *chains(live, products)):
         forms[cutter.form(place)].append(place)
     return [*map(cutter.part, forms.values())]
 
@@ -124,7 +112,7 @@ class _Cutter:
         self.live.append(position)
 
     def _is_parameter(self, name: str) -> bool:
-        is_small = name in self.first and self.first[name].size <= _PARAMETER_SIZE
+        is_small = name in self.first and self.first[name].size <= PARAMETER_SIZE
         return is_small and len({run.values[name].shape for run in self.runs}) == 1
 
     def _changes(self, name: str) -> bool:
@@ -146,7 +134,7 @@ class _Cutter:
         def of(name: str) -> Hashable:
             if (array := self.first.get(name)) is None:
                 return name
-            is_parameter = name not in self.varying and array.size <= _PARAMETER_SIZE
+            is_parameter = name not in self.varying and array.size <= PARAMETER_SIZE
             kind = array.dtype, name in self.varying, is_parameter and array.tobytes()
             return *kind, *self._extents(name)
 
@@ -197,41 +185,12 @@ class _Cutter:
                 sizes = run.sizes | dict(zip(symbols.values(), own, strict=True))
                 if run.is_dry:
                     dry_runs.append(sizes)
-                elif all(_stands_for(t.resized(sizes), run.values[t.name]) for t in inputs):
+                elif all(stands_for(t.resized(sizes), run.values[t.name]) for t in inputs):
                     reruns.append(sizes)
                 else:
                     others.append(alone(inputs_in(run)))
         yield case and case.but(reruns=reruns, dry_runs=dry_runs)
         yield from others
-
-
-def _stands_for(repeated: np.ndarray, real: np.ndarray) -> bool:
-    """Integers may be indices or shapes, which hold only at their own size."""
-    if real.dtype.name not in dtypes.INTEGERS or np.array_equal(repeated, real):
-        return True
-    is_within = real.min() <= repeated.min() and repeated.max() <= real.max()
-    return bool(is_within and (real.ndim > 1 or real.size > _PARAMETER_SIZE))
-
-
-def _chains(graph: onnx.GraphProto, live: Sequence[int]) -> Iterator[Place]:
-    """Runs of nodes in which each is the only reader of the one before."""
-    readers = defaultdict(set)
-    for n in live:
-        for name in operands(graph.node[n]):
-            readers[name].add(n)
-    chains: dict[int, Place] = {}
-    for n in live:
-        chain, node = (*chains.pop(n, ()), n), graph.node[n]
-        after = {reader for name in node.output for reader in readers[name]} - chains.keys()
-        has_one = sum(len(readers[name]) for name in node.output) == len(after) == 1
-        if (
-            has_one
-            and graph.node[min(after)].op_type not in _PRODUCTS
-            and len(chain) < _LONGEST_CHAIN
-        ):
-            chains[min(after)] = chain
-        elif len(chain) > 1:
-            yield chain
 
 
 def _used(nodes: Sequence[onnx.NodeProto]) -> list[str]:

@@ -15,10 +15,15 @@ torch.set_num_threads(1)
 
 
 def run_eagerly(source: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """`source` defines `wanted` from `inputs`. Raises `Undefined` where PyTorch refuses."""
+    """`source` defines `wanted` from `inputs`. They are masked if it is random.
+
+    Raises `Undefined` where PyTorch refuses.
+    """
     namespace: dict[str, Any] = {"inputs": arrays}
+    chance = torch.get_rng_state()
     try:
         exec(source, namespace)
     except Exception as error:  # Each operator has its own kind of error.
         raise Undefined(f"PyTorch refuses it: {error}") from None
-    return list(namespace["wanted"])
+    is_random = not torch.equal(chance, torch.get_rng_state())
+    return [np.ma.MaskedArray(each, True) if is_random else each for each in namespace["wanted"]]

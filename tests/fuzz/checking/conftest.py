@@ -1,5 +1,3 @@
-from concurrent.futures import Future
-
 import numpy as np
 import onnx
 import pytest
@@ -8,6 +6,7 @@ from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.scripts import check_script, run_script
 from fuzz.cli import readers
 from fuzz.cli.readers.onnx_files import read_case
+from fuzz.sandbox.pool import OneSandbox
 from tests.fuzz.checking.texts import IMPORTS
 from tests.support import STOCK, onnx_model
 from triage.matching import Known
@@ -15,14 +14,7 @@ from triage.matching import Known
 
 @pytest.fixture
 def pool(sandbox):
-    """The tests' one sandbox, as a pool."""
-
-    class Pool:
-        def submit(self, task, *arguments):
-            (future := Future()).set_result(task(sandbox, *arguments))
-            return future
-
-    return Pool()
+    return OneSandbox(sandbox)
 
 
 class Untriaged(Checker):
