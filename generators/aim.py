@@ -7,9 +7,9 @@ from itertools import product
 from generators import dtypes
 from generators.case import Case
 from generators.ops import OPS
-from generators.plan import Emphasis, Route
+from generators.plan import Emphasis, Route, spelling
 
-# Names from `ROUTES`, by their kind.
+# Names that `route_to` takes, by their kind.
 Aim = Mapping[str, Sequence[str]]
 
 _GRAPHS = ("graph", "zero-extent", "matvec")
@@ -107,6 +107,16 @@ OPTIONAL_PASSES = {
     "tir": "ForceNarrowIndexToInt32 HoistExpression RemoveAssume",
 }
 
+# The Relax operators that have no row in the operator table, and that a family writes as text.
+_WRITTEN_OPERATORS = {
+    "control-flow": "arange assert_op call_tir call_tir_inplace collapse_sum_like "
+    "cross_entropy_with_logits dequantize ensure_zero_offset ewise_fma eye full full_like "
+    "match_cast no_grad ones quantize shape_of shape_to_tensor size view zeros",
+    "passes": "hint_on_device layout_transform stop_lift_params to_vdevice",
+}
+# About one draw in a hundred has the rarest of them.
+_DRAWS_FOR_WRITTEN = 2000
+
 ROUTES: dict[str, dict[str, Route]] = {
     "rule": _RULES,
     "pass": {name: route for names, route in _PASSES.items() for name in names.split()}
@@ -115,7 +125,12 @@ ROUTES: dict[str, dict[str, Route]] = {
         for family, names in OPTIONAL_PASSES.items()
         for name in names.split()
     },
-    "op": {name: Route(families=_GRAPHS, operators=((name,),)) for name in OPS},
+    "op": {
+        name: Route(families=(family,), operators=((name,),), draws=_DRAWS_FOR_WRITTEN)
+        for family, names in _WRITTEN_OPERATORS.items()
+        for name in names.split()
+    }
+    | {name: Route(families=_GRAPHS, operators=((name,),)) for name in OPS},
     "dtype": {name: Route(dtypes=(name,)) for name in ("bool", *dtypes.NUMERIC)}
     | {name: Route(families=("sub-byte",), dtypes=(name,)) for name in dtypes.SUB_BYTE_BITS}
     # No input has these, so a case converts to them.
@@ -126,6 +141,20 @@ ROUTES: dict[str, dict[str, Route]] = {
 }
 
 
+def route_to(kind: str, name: str) -> Route:
+    """An operator may also be one family's, as `onnx.Resize` and `torch.sum` are.
+
+    With no family and in ONNX's capitals, it is both that of ONNX and its namesake in Relax.
+    """
+    if name in ROUTES[kind]:
+        return ROUTES[kind][name]
+    family, _, own = name.partition(".")
+    if own:
+        return Route(families=(family,), operators=((own,),))
+    namesakes = (each for each in OPS if spelling(each) == spelling(name))
+    return Route(families=("graph", "onnx"), operators=((*namesakes, name),))
+
+
 def as_emphasis(aim: Aim) -> Emphasis:
     """An aim travels with steering's factors, under keys that no weight has."""
     return tuple((f"aim {kind} {name}", 1) for kind, names in aim.items() for name in names)
@@ -134,10 +163,11 @@ def as_emphasis(aim: Aim) -> Emphasis:
 @lru_cache(maxsize=8)
 def routes(emphasis: Emphasis) -> tuple[Route, ...]:
     """One for each choice of a rule or a pass, an operator and a dtype, among those aimed at."""
-    keys = dict(emphasis)
+    keys = [key.split()[1:] for key, _ in emphasis if key.startswith("aim ")]
 
     def aimed(*kinds: str) -> list[Route]:
-        named = [r for k in kinds for name, r in ROUTES[k].items() if f"aim {k} {name}" in keys]
+        named = [r for k in kinds for name, r in ROUTES[k].items() if [k, name] in keys]
+        named += [route_to(k, name) for k, name in keys if k in kinds and name not in ROUTES[k]]
         return named or [Route()]
 
     return tuple(
@@ -148,21 +178,23 @@ def routes(emphasis: Emphasis) -> tuple[Route, ...]:
 def _joined(step: Route, op: Route, dtype: Route) -> Route:
     """Where they disagree, what the user named outranks what the table suggests."""
     families = step.families or op.families
-    if op.operators and not any(op.operators[0][0] in group for group in step.operators):
+    name = op.operators[0][0] if op.operators else ""
+    if name in OPS and not any(name in group for group in step.operators):
         # Only this family has every operator.
         families = (*families, "graph")
     return step.but(
         families=dtype.families or families,
         operators=step.operators + op.operators + dtype.operators,
         dtypes=dtype.dtypes or step.dtypes,
+        draws=op.draws if families == op.families and not dtype.dtypes else step.draws,
     )
 
 
 def follows(case: Case, route: Route) -> bool:
-    operators = {*case.program.operators(), *case.program.handling.pass_names}
+    operators = {*map(spelling, case.program.aim_names())} if route.operators else set()
     types = {*(tensor.dtype for tensor in case.inputs), *case.program.conversions()}
     return (
-        not any(map(operators.isdisjoint, route.operators))
+        not any(operators.isdisjoint(map(spelling, group)) for group in route.operators)
         and (not route.dtypes or not types.isdisjoint(route.dtypes))
         and (not route.symbolic or any(tensor.symbols for tensor in case.inputs))
     )

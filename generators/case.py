@@ -106,6 +106,10 @@ class Program(Frozen, ABC):
         """The oldest compute capability that has its instructions, such as 80."""
         return 0
 
+    def aim_names(self) -> set[str]:
+        """Of the operators, steps and passes in it that a run can aim at."""
+        return {*self.operators(), *self.handling.pass_names}
+
     def part_of_origin(self) -> str:
         """What to name within the importer or library that made it, if that step is wrong."""
         return ""

@@ -1,6 +1,6 @@
 """What a family's strategy is told besides its random choices."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from typing import TypeVar
 
 from pydantic import Field
@@ -44,6 +44,11 @@ USUAL_EMPHASIS, MOST_EMPHASIS = 4, 16
 Name = TypeVar("Name", bound=str)
 
 
+def spelling(name: str) -> str:
+    """What Relax, ONNX and PyTorch have in common, where they name an operator alike."""
+    return name.rpartition(".")[2].replace("_", "").lower()
+
+
 class Route(Frozen):
     """The cases that reach some part of TVM. An empty field allows anything."""
 
@@ -53,6 +58,14 @@ class Route(Frozen):
     dtypes: tuple[str, ...] = ()
     pipelines: tuple[str, ...] = ()
     symbolic: bool = False
+    # A run draws again, at most this often, until a case follows it.
+    draws: int = 64
+
+    def among(self, names: Collection[str]) -> list[str]:
+        """Those of a table's operators that it names or, failing that, that are spelled alike."""
+        aimed = {name for group in self.operators for name in group}
+        alike = {*map(spelling, aimed)}
+        return [n for n in names if n in aimed] or [n for n in names if spelling(n) in alike]
 
 
 def narrowed(weights: Mapping[Name, int], wanted: Container[str]) -> Mapping[Name, int]:

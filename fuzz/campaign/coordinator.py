@@ -61,6 +61,7 @@ class Coordinator:
             arch=settings.arch,
             reach=settings.reach,
             quick=settings.quick,
+            around=settings.around,
         )
         self._backlog = Backlog(corpus)
         self._next = self.tally.cases
@@ -88,7 +89,8 @@ class Coordinator:
         finally:
             self.pool.close()
             self._update_clock()
-            for failure, _ in self._failures.values():
+            # Another run has the entry's fix on, so a neighbour waits for --resume alone.
+            for failure, _ in () if self.settings.around else self._failures.values():
                 self._backlog.save(failure)
 
     def summary(self, *, interrupted: bool) -> Summary:
@@ -103,6 +105,8 @@ class Coordinator:
         for index in self.tally.pending:
             self._enqueue(files.read_model(Failure, self.folder.path / _failure_file(index)), index)
         settings = self.settings
+        if settings.around:
+            return
         failures, problems = self._backlog.load(settings.setup, settings.environment.label)
         for path, failure in failures.items():
             # A resumed run meets its own failures in the backlog too.
@@ -140,9 +144,13 @@ class Coordinator:
             known = known_in(self.corpus)
             failure, index = self._failures[name]
             is_stored_code = index is None and failure.case.program.is_code
-            self._submit(
-                commit, tasks.triage_redrawn if is_stored_code else tasks.triage, failure, known
-            )
+            if around := self.settings.around:
+                # A stored setup does not say which fixes are off.
+                failure = failure.but(setup=failure.setup.but(without_fixes=around.fixes))
+                self._submit(commit, tasks.triage_neighbour, failure, known, around.id)
+            else:
+                task = tasks.triage_redrawn if is_stored_code else tasks.triage
+                self._submit(commit, task, failure, known)
             return True
         if self._is_closing():
             return False
@@ -176,12 +184,12 @@ class Coordinator:
             record, case, outcome, draw = tried
             self._require_the_same_tvm(outcome.tvm)
             record = record.but(
-                chosen=record.verdict == "finding",
+                chosen=record.verdict == "finding" and record.effect != "unmended",
                 novel=self._steering.novel(record.novel),
                 plan=() if record.case % EPOCH else self._emphasis(record.case),
             )
             is_error = record.verdict == "harness-error"
-            if case and (is_error or record.chosen or not self.settings.reduce):
+            if case and (is_error or record.chosen or record.effect or not self.settings.reduce):
                 self.folder.keep(str(record.case), case)
             if is_error:
                 self._report_error(record.case, outcome.traceback or outcome.message)

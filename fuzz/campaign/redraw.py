@@ -37,12 +37,15 @@ def unkept_case(path: Path) -> Case | None:
 
 def _drawn(folder: RunFolder, record: CaseRecord, plan: Emphasis) -> Case:
     from generators.families import draw_case  # Hypothesis is slow to import.
+    from generators.neighbours import draw_neighbour
 
     settings = folder.settings()
     emphasis = plan + as_emphasis(settings.aim)
-    family, case = draw_case(
-        settings.families, settings.seed, record.case, settings.scale, emphasis
-    )
+    place = settings.seed, record.case, settings.scale
+    if settings.around:
+        family, case = draw_neighbour(settings.around.centres, *place)
+    else:
+        family, case = draw_case(settings.families, *place, emphasis)
     if (family, tuple(dict.fromkeys(case.program.operators()))) != (
         record.family,
         record.operators,

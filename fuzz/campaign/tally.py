@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from oracles.outcome import SIMULATOR
 from oracles.verdicts import VERDICTS
 from triage.corpus.runs import (
+    Around,
+    AroundSummary,
     CaseRecord,
     CupyCount,
+    Effect,
     FindingRow,
+    NeighbourRow,
     Reach,
     Settings,
     Summary,
@@ -43,6 +47,8 @@ class Tally:
         self._unrepeated: Counter[str] = Counter()
         self._reached: Counter[tuple[str, str]] = Counter()
         self._compared: Counter[tuple[str, str]] = Counter()
+        # With --around: the cases that have an effect, by index.
+        self._neighbours: dict[int, CaseRecord] = {}
 
     @property
     def cupy(self) -> CupyCount:
@@ -76,8 +82,14 @@ class Tally:
         self._reached.update(reached)
         if record.verdict == "pass" or record.symptom.startswith("wrong-result"):
             self._compared.update(reached)
+        if record.effect:
+            self._neighbours[record.case] = record
         if record.chosen:
             self.pending[record.case] = record
+        elif around := self.settings.around:
+            if record.effect == "unmended" and around.id in self.corpus.entries:
+                signature = self.corpus.entries[around.id].signatures[0]
+                self._hit(signature, record.case, record.elapsed_s)
         elif record.symptom and not record.silent:
             # The journal of an earlier release counts a failure that it passes over by its message.
             self._hit(record.symptom, record.case, record.elapsed_s)
@@ -89,8 +101,37 @@ class Tally:
             self.harness_errors += 1
         elif failure and not record.signatures:
             self._unrepeated[failure.symptom] += 1
+            self._neighbours.pop(failure.case, None)
         for signature in record.signatures:
             self._hit(signature, record.triaged, (failure or record).elapsed_s)
+            if failure and (effect := self._effect_of(signature)):
+                self._neighbours.setdefault(failure.case, failure.but(effect=effect))
+
+    def _effect_of(self, signature: str) -> Effect:
+        """On a neighbour that has this bug, which an earlier try of the change may have stored."""
+        settings, entry = self.settings, self.corpus.matching(signature)
+        if not (settings.around and entry):
+            return ""
+        if entry.id == settings.around.id:
+            return "unmended"
+        needs_a_patch = entry.found_with.patches and not entry.shows_on_stock
+        before = (settings.baseline or settings.environment).label
+        needs_this_tvm = entry.evidence.tvm == settings.environment.label != before
+        return "broken" if entry.change or needs_a_patch or needs_this_tvm else ""
+
+    def _around(self, around: Around) -> AroundSummary:
+        def rows(effect: Effect) -> tuple[NeighbourRow, ...]:
+            records = (r for _, r in sorted(self._neighbours.items()) if r.effect == effect)
+            return tuple(NeighbourRow(case=each.case, title=each.title) for each in records)
+
+        return AroundSummary(
+            name=around.name,
+            id=around.id,
+            is_changed=self.settings.setup.is_changed or self.settings.baseline is not None,
+            entries=around.entries,
+            broken=rows("broken"),
+            unmended=rows("unmended"),
+        )
 
     def _hit(self, signature: str, case: int | None, elapsed_s: float) -> None:
         hits = self.hits.setdefault(signature, _Hits(case, elapsed_s))
@@ -150,4 +191,5 @@ class Tally:
             untriaged_entries=sum(e.status == "new" for e in self.corpus.entries.values()),
             families={family: dict(counts) for family, counts in sorted(self._families.items())},
             reached=reached,
+            around=self.settings.around and self._around(self.settings.around),
         )

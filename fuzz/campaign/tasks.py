@@ -1,10 +1,11 @@
 """What a campaign asks of a pool. Each task takes a sandbox first, and returns plain data."""
 
+import functools
 import time
 import traceback
 from typing import NamedTuple
 
-from fuzz.campaign import findings
+from fuzz.campaign import around, findings
 from fuzz.campaign.backlog import Draw, Failure
 from fuzz.campaign.combinations import combinations
 from fuzz.devices import require_arch
@@ -13,8 +14,9 @@ from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
 from generators.plan import Emphasis
 from oracles.outcome import Outcome, Setup
+from triage.blame.cause import title
 from triage.classify.tracebacks import scrub
-from triage.corpus.runs import CaseRecord
+from triage.corpus.runs import Around, CaseRecord
 from triage.errors import BadInput, BrokenEnvironment, last_line
 from triage.matching import Known
 
@@ -37,6 +39,7 @@ class Source(NamedTuple):
     arch: str = ""
     reach: bool = False
     quick: bool = False
+    around: Around | None = None
 
 
 class Tried(NamedTuple):
@@ -60,7 +63,11 @@ def try_cases(sandbox: Sandbox, source: Source, indices: range) -> list[Tried]:
 def _draw_and_try(sandbox: Sandbox, source: Source, index: int) -> Tried:
     families, seed, scale, setup, emphasis, *_ = source
     draw = Draw(families=families, seed=seed, index=index, scale=scale, emphasis=emphasis)
-    drawn = _drawn(sandbox, draw, setup)
+    if source.around:
+        place = source.around.centres, seed, index, scale
+        drawn = sandbox.call(Request(setup, Service.draw_neighbour, *place))
+    else:
+        drawn = _drawn(sandbox, draw, setup)
     if isinstance(drawn, str):
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
@@ -78,7 +85,32 @@ def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Ca
     outcome = _judged(sandbox, case, setup.but(reach=source.reach))
     # The cards of a box or a cluster may differ.
     require_arch(source.arch, outcome.card_arch)
+    if source.around:
+        return _as_a_neighbour(sandbox, setup, index, family, case, outcome)
     return _recorded(sandbox, setup, index, family, case, outcome)
+
+
+def _as_a_neighbour(
+    sandbox: Sandbox, setup: Setup, index: int, family: str, case: Case, outcome: Outcome
+) -> Tried:
+    """Each is tried on the baseline too, to tell how many the change has mended."""
+
+    @functools.cache
+    def retry(other: Setup) -> Outcome:
+        return outcome if other == setup else _judged(sandbox, case, other)
+
+    tried = _recorded(sandbox, setup.but(against=None), index, family, case, outcome)
+    symptom = outcome.symptom
+    if outcome.verdict == "pass":
+        before = retry(setup.baseline or setup)
+        return tried._replace(record=tried.record.but(mended=str(before.symptom or "")))
+    effect = around.effect(setup, retry)
+    record = tried.record.but(
+        effect=effect,
+        introduced=effect == "broken",
+        title=title(symptom, case) if symptom else f"{outcome}, on {case.describe()}",
+    )
+    return tried._replace(record=record)
 
 
 def _judged(sandbox: Sandbox, case: Case, setup: Setup) -> Outcome:
@@ -137,6 +169,16 @@ def triage_redrawn(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:
     if isinstance(drawn, str) or drawn[1].built_with(arch=failure.case.build.arch) != failure.case:
         return Triaged([], "", 0)
     return triage(sandbox, failure, known)
+
+
+def triage_neighbour(sandbox: Sandbox, failure: Failure, known: Known, entry_id: str) -> Triaged:
+    """What the baseline shares is reduced there, perhaps to the very bug that the change mends."""
+    first, setup = triage(sandbox, failure, known), failure.setup
+    is_proven = entry_id.rpartition("-")[2] in known.owners.values()
+    if setup.baseline and is_proven and entry_id in (each.finding.known_as for each in first.found):
+        again = triage(sandbox, failure.but(setup=setup.but(against=None)), known)
+        return again._replace(took_s=first.took_s + again.took_s)
+    return first
 
 
 def triage(sandbox: Sandbox, failure: Failure, known: Known) -> Triaged:

@@ -16,6 +16,7 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
 from fuzz.cli import CLOSED_PIPE, STARTED, on_stop_signals
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
+from fuzz.cli.around import AroundId, around_of, default_cases, entries_of, replayed
 from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, NoCodeToSkip
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES, require_arch
@@ -27,7 +28,7 @@ from fuzz.sandbox.selftest import checked_environment
 from generators.plan import FAMILIES
 from oracles.outcome import IMPORTED, Environment, Setup
 from triage import files
-from triage.corpus.runs import Settings, Summary, TriageRecord
+from triage.corpus.runs import Around, Settings, Summary, TriageRecord
 from triage.corpus.store import Corpus
 from triage.errors import BadInput, BrokenEnvironment
 from triage.reports.document import counted
@@ -49,6 +50,7 @@ class _Choices(NamedTuple):
     arch: str
     reach: bool
     quick: bool
+    around: Around | None = None
 
 
 @with_setup_options
@@ -65,6 +67,7 @@ def run(
         list[str] | None,
         Option(metavar="NAME", help=f"{', '.join(FAMILIES)}. Repeatable."),
     ] = None,
+    entry_id: AroundId = None,
     ops: Ops = None,
     rules: Rules = None,
     passes: Passes = None,
@@ -105,10 +108,19 @@ def run(
     if unknown := set(choices.families) - set(FAMILIES):
         raise BadInput(f'there is no family "{min(unknown)}" (there are: {", ".join(FAMILIES)}).')
     has_torch = scheduler is None and find_spec("torch") is not None
-    if "torch" in choices.families and not (has_torch or scheduler):
-        raise BadInput("the torch family needs PyTorch. Install tvm-fuzz with its `torch` extra.")
+    if entry_id is not None and (aim or family):
+        raise BadInput(
+            "--around chooses its own cases: give no --family, --op, --rule, --pass or --dtype."
+        )
+    aims_at_torch = any(name.startswith("torch.") for name in aim.get("op", ()))
+    if "torch" in family if family else aims_at_torch:
+        if not (has_torch or scheduler):
+            raise BadInput(
+                "the torch family needs PyTorch. Install tvm-fuzz with its `torch` extra."
+            )
+        has_torch = True
     families = choices.families or [name for name in FAMILIES if has_torch or name != "torch"]
-    folder, stored = _find_folder(out, resume, has_budget=bool(seconds or cases))
+    folder, stored = _find_folder(out, resume, has_budget=bool(seconds or cases or entry_id))
     setup = options.resolve(against, on_this_machine=scheduler is None)
     if stored:
         if against is not None and setup.against != stored.setup.against:
@@ -121,6 +133,18 @@ def run(
     if folder and stored:
         _require_its_corpus(folder, corpus)
         stored = stored.but(corpus=str(corpus.folder.resolve()))
+    entries = []
+    if entry_id is not None and stored:
+        if not stored.around or corpus.survivor(corpus.get(entry_id)).id != stored.around.id:
+            raise BadInput(f"cannot resume {out}: it began with another --around.")
+    elif entry_id is not None:
+        entries = entries_of(entry_id, corpus, skip_code=skip_code, is_local=scheduler is None)
+        around = around_of(entry_id, entries)
+        # Unsteered, a seed gives every version of a patch the same neighbours.
+        choices, families = choices._replace(around=around, steer=False), around.families
+        cases = cases or (None if seconds else default_cases(around))
+    if centre := stored.around if stored else choices.around:
+        setup = setup.but(without_fixes=centre.fixes)
     corpus.require_writable()
     for problem in corpus.damaged.values():
         note(f"warning: {problem}")
@@ -141,16 +165,18 @@ def run(
                     f"cannot resume {out}: it began with TVM {then.label}, not {now.label}. "
                     "Start a new run."
                 )
-        settings = settings.but(baseline=before)
+        settings = settings.but(baseline=before, setup=setup)
         if seconds or cases:
             settings = settings.but(seconds=seconds, cases=cases)
         folder = folder or RunFolder(
             Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{settings.seed}"
         )
-        folder.open(settings)
         note(str(environment))
         if before:
             note(f"baseline: TVM {before.tvm}")
+        if entries:
+            settings = replayed(settings, entries, pool)
+        folder.open(settings)
         note(f"seed {settings.seed}; {', '.join(settings.families)}; folder {folder.path}")
         with Progress() as progress:
             coordinator = Coordinator(settings, folder, corpus, pool, progress, STARTED)
@@ -271,6 +297,7 @@ def _new_settings(
         reach=choices.reach,
         quick=choices.quick,
         aim=choices.aim,
+        around=choices.around,
         setup=setup,
         environment=environment,
         corpus=str(corpus.folder.resolve()),

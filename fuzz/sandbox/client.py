@@ -249,7 +249,9 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         if not (has_failed and outcome.fixes) or setup.only_fixes is not None:
             return False
         # Once more with the fixes, since it may be a patch's failure, or one that comes and goes.
-        return passes(setup.but(fixes=False)) and not passes(setup.but(patches=()))
+        # One fix may lead to the bug of another that is off, so all are on.
+        all_fixes = setup.but(patches=(), without_fixes=())
+        return passes(setup.but(fixes=False)) and not passes(all_fixes)
 
     def _judge(self, case: Case, setup: Setup) -> Outcome:
         request = Request(setup, Service.judge, case, setup)

@@ -28,6 +28,7 @@ from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.case import Case
 from generators.families import draw_case
+from generators.neighbours import draw_neighbour
 from generators.plan import Emphasis
 from generators.programs.parts import Model, Part, Place
 from oracles.outcome import Environment, Outcome, Setup
@@ -85,6 +86,14 @@ class Harness(Service):
     ) -> tuple[str, Case] | str:
         try:
             return draw_case(families, seed, index, scale, emphasis)
+        except Exception:
+            return traceback.format_exc()
+
+    def draw_neighbour(
+        self, centres: Sequence[Case], seed: int, index: int, scale: int
+    ) -> tuple[str, Case] | str:
+        try:
+            return draw_neighbour(centres, seed, index, scale)
         except Exception:
             return traceback.format_exc()
 

@@ -164,6 +164,10 @@ class Service(Protocol):
     ) -> tuple[str, Case] | str:
         """A family and a case, or the traceback of a strategy that failed."""
 
+    def draw_neighbour(
+        self, centres: Sequence[Case], seed: int, index: int, scale: int
+    ) -> tuple[str, Case] | str: ...
+
 
 class Request(Generic[R]):
     """A call of one method of `Service`, in a worker that has the setup's fixes and patches."""

@@ -28,9 +28,15 @@ from generators.families.target_attrs import target_attrs_cases
 from generators.families.tir import tir_cases
 from generators.families.torch_modules import torch_cases
 from generators.families.zero_extent import zero_extent_cases
+from generators.ops.draw import Choices
 from generators.plan import FAMILY_WEIGHTS, SLOW_FAMILIES, SLOW_FROM, Emphasis, Plan
 from generators.programs.recipes import attention, kv_cache, layers, tensor_cores, tiles
 
+RECIPE_FAMILIES = {
+    "tensor-cores": tensor_cores.RECIPES,
+    "tirx": tiles.RECIPES,
+    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES,
+}
 STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
     "zero-extent": zero_extent_cases,
     "sub-byte": sub_byte_cases,
@@ -48,9 +54,7 @@ STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
     "primitives": primitive_cases,
     "options": option_cases,
     "meta-schedule": meta_schedule_cases,
-    "tensor-cores": recipe_cases(tensor_cores.RECIPES),
-    "tirx": recipe_cases(tiles.RECIPES),
-    "llm": recipe_cases(attention.RECIPES | kv_cache.RECIPES | layers.RECIPES),
+    **{family: recipe_cases(recipes) for family, recipes in RECIPE_FAMILIES.items()},
     "model-sized": model_sized_cases,
 }
 # Consecutive cases that share a subset of operators.
@@ -61,7 +65,7 @@ ARCH_RUN = 200
 _ENTROPY_BYTES = 8192
 # An aimed run draws again until a case follows its route. Some routes have no case, such as
 # softmax of int8, so it then tries another, and in the end keeps what it has.
-_DRAWS_PER_ROUTE, _ROUTES_TRIED = 64, 4
+_ROUTES_TRIED = 4
 
 
 def draw_case(
@@ -73,7 +77,7 @@ def draw_case(
     aimed = routes(emphasis)
     # A generator of its own, so that the draws of a run with no aim do not depend on this.
     order = Random(f"{seed}>{index}").sample(aimed, len(aimed))
-    for route in (route for route in order[:_ROUTES_TRIED] for _ in range(_DRAWS_PER_ROUTE)):
+    for route in (each for each in order[:_ROUTES_TRIED] for _ in range(each.draws)):
         plan = Plan(scale=scale, batch=batch, emphasis=emphasis, route=route)
         weights = plan.weights("family", FAMILY_WEIGHTS)
         fitting = [name for name in families if name in route.families] or families
@@ -85,6 +89,10 @@ def draw_case(
             break
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
     return family, case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
+
+
+def draw_one(family: str, plan: Plan, choices: Choices) -> Case:
+    return _sampler(family, plan)(Random(choices.below(2**64)).randbytes(_ENTROPY_BYTES))
 
 
 @lru_cache(maxsize=32)

@@ -15,15 +15,19 @@ tanh sum mean variance permute_dims concat split expand_dims reshape cumsum broa
 matmul relu silu softmax log_softmax conv2d max_pool2d avg_pool2d triu
 """
 # Each element of the first input costs two evaluations of the graph.
-_ELEMENTS = 32
+ELEMENTS = 32
 
 
 @family
 def gradient_cases(choices: Choices, plan: Plan) -> Case:
     operators = [OPS[name] for name in _DIFFERENTIABLE.split()]
-    style = Style("float32", "real", _ELEMENTS, scale=1)
+    style = Style("float32", "real", ELEMENTS, scale=1)
     while True:
         case = grown(choices, style, operators, choices.between(1, 3))
-        floats = {each.dtype for each in case.inputs if "float" in each.dtype}
-        if floats == {case.inputs[0].dtype} == {"float32"} and case.inputs[0].size <= 8 * _ELEMENTS:
+        if is_differentiable(case):
             return differentiated(case)
+
+
+def is_differentiable(case: Case) -> bool:
+    floats = {each.dtype for each in case.inputs if "float" in each.dtype}
+    return floats == {case.inputs[0].dtype} == {"float32"} and case.inputs[0].size <= 8 * ELEMENTS

@@ -4,6 +4,7 @@ The `schedule` family works out which steps are legal. Here TVM does: what it ac
 the meaning.
 """
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -142,6 +143,17 @@ _STEPS: tuple[Callable[[_Site], str], ...] = (
         f"lambda *axes: [(0, n) for n in sch.get({s.block}).reads[0].source.shape])"
     ),
 )
+
+
+def step_like(choices: Choices, step: str, kernel: str) -> str:
+    """The same primitives with other arguments, or nothing if no row has them."""
+    primitives = re.compile(r"sch\.(?!get)(\w+)").findall
+    stages = max(kernel.count('sblock("s') + kernel.count("sblock('s"), 1)
+    drawn = [row(_Site(choices, stages)) for row in choices.shuffled(_STEPS * 4)]
+    wanted = primitives(step)
+    same = (each for each in drawn if primitives(each) == wanted)
+    wider = (each for each in drawn if wanted and wanted[0] in primitives(each))
+    return next(same, "") or next(wider, "")
 
 
 def _stage(name: str, result: str, shape: Shape, summed: int, value: str) -> list[str]:

@@ -1,7 +1,11 @@
 """A run as its folder stores it: settings, journal records and summary."""
 
+import operator
+from typing import Literal
+
 from pydantic import Field
 
+from generators.case import Case
 from generators.frozen import Frozen, retired
 from generators.plan import Emphasis
 from oracles.outcome import SIMULATOR, DeviceName, Environment, Setup
@@ -11,6 +15,32 @@ from triage.corpus.folders import Status
 
 # cupy may lack an operation or a dtype. More failures than both of these mean that it is broken.
 _CUPY_FAILURES, _CUPY_FAILING_SHARE = 5, 0.1
+
+# One that only `passes` is not known to fail without the change.
+EntryState = Literal["mended", "passes", "fails", "other-bug"]
+# On a neighbour: it passes on the baseline and not here, or it has the entry's bug here.
+Effect = Literal["", "broken", "unmended"]
+
+
+class EntryRow(Frozen):
+    id: str
+    state: EntryState
+    verdict: Verdict
+    outcome: str
+
+
+class Around(Frozen):
+    """What `--around` asks for. It holds the cases, so that no edit of the corpus moves a run."""
+
+    # As the user wrote it, and that of the entry which has the bug.
+    name: str
+    id: str
+    # Ours for that entry, which are off.
+    fixes: tuple[str, ...]
+    families: tuple[str, ...]
+    centres: tuple[Case, ...]
+    # Their replay, as the run began.
+    entries: tuple[EntryRow, ...] = ()
 
 
 class Settings(Frozen):
@@ -33,6 +63,7 @@ class Settings(Frozen):
     quick: bool = Field(default=False, alias="fast")
     # The names given to --op, --rule, --pass and --dtype, by option.
     aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    around: Around | None = Field(default=None, exclude_if=operator.not_)
     setup: Setup
     environment: Environment
     baseline: Environment | None = None
@@ -59,6 +90,9 @@ class CaseRecord(Record):
     # It passes on the baseline and fails here; or it passes here, and this is how it fails there.
     introduced: bool = False
     mended: str = ""
+    # With --around. Only a case that does not pass has a title.
+    effect: Effect = ""
+    title: str = ""
     # Why it was unsupported, inconclusive or a harness error.
     reason: str = ""
     operators: tuple[str, ...] = ()
@@ -78,7 +112,7 @@ class CaseRecord(Record):
     plan: Emphasis = ()
     # On a cluster, each worker has its own.
     device: DeviceName = SIMULATOR
-    # It goes to triage, as every failure now does.
+    # It goes to triage, as every failure now does unless --around has found its bug.
     chosen: bool = False
 
     _drops_retired = retired("route", "proved")
@@ -133,6 +167,26 @@ class CupyCount(Frozen):
         )
 
 
+class NeighbourRow(Frozen):
+    case: int
+    title: str
+
+
+class AroundSummary(Frozen):
+    name: str
+    id: str
+    # A patch or another TVM is tried. If not, the entry is expected to fail.
+    is_changed: bool
+    entries: tuple[EntryRow, ...]
+    broken: tuple[NeighbourRow, ...]
+    unmended: tuple[NeighbourRow, ...]
+
+    @property
+    def needs_attention(self) -> bool:
+        has_failed = any(row.state == "fails" for row in self.entries)
+        return self.is_changed and bool(has_failed or self.broken or self.unmended)
+
+
 class Summary(Frozen):
     seed: int
     environment: Environment
@@ -164,6 +218,7 @@ class Summary(Frozen):
     families: dict[str, dict[str, int]] = Field(default_factory=dict)
     # By `operator`, `dtype`, `rule` or `pipeline`, then by name.
     reached: dict[str, dict[str, Reach]] = Field(default_factory=dict)
+    around: AroundSummary | None = Field(default=None, exclude_if=operator.not_)
 
     _drops_retired = retired("routes", "unreduced")
 
@@ -171,4 +226,6 @@ class Summary(Frozen):
     def exit_status(self) -> int:
         if self.harness_errors:
             return 3
+        if self.around and self.around.needs_attention:
+            return 1
         return int(self.pending > 0 or any(row.new or row.regression for row in self.findings))

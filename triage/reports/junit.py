@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from triage.corpus.replay import Replayed
 from triage.corpus.runs import FindingRow, Summary
 from triage.reports.document import counted, printable
-from triage.reports.summary import headline, overview
+from triage.reports.summary import around_blocks, headline, overview
 from triage.reports.text import to_text
 
 
@@ -34,6 +34,10 @@ def run_junit(summary: Summary) -> str:
         ),
         _Test("reductions", "failure" if summary.pending else None, pending),
     ]
+    if around := summary.around:
+        detail = to_text(around_blocks(summary))
+        test = _Test(f"around {around.id}", None, headline(summary), detail)
+        tests.append(test._replace(result="failure") if around.needs_attention else test)
     return _suite("tvm-fuzz.run", [*tests, *map(_found, summary.findings)])
 
 

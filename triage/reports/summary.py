@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from triage.corpus.runs import FindingRow, Summary
+from triage.reports.around import around_headline, around_tables
 from triage.reports.document import Block, Code, Table, counted, fields, paragraph, section
 
 # The rest of a long table is in summary.json and on the page.
@@ -18,6 +19,8 @@ def headline(summary: Summary) -> str:
     }
     found = ", ".join(counted(number, noun) for noun, number in problems.items() if number)
     ending = " (interrupted)" * summary.interrupted
+    if summary.around:
+        return around_headline(summary, summary.around, found) + ending
     return f"{found or 'Nothing new'} in {counted(summary.cases, 'case')}{ending}"
 
 
@@ -28,12 +31,18 @@ def summary_blocks(summary: Summary) -> list[Block]:
     known.sort(key=lambda row: -row.count)
     return [
         *section(headline(summary), *overview(summary)),
+        *around_blocks(summary),
         *section("Regressions", _findings([row for row in rows if row.regression])),
         *(block for part in sorted({row.part for row in new}) for block in _new_in(part, new)),
         *section("Mended by the change", *_shortened(_by_symptom(summary.mended))),
         *section("Known findings", *_shortened(_findings(known))),
         *section("Failures that never repeated", *_shortened(_by_symptom(summary.unrepeated))),
     ]
+
+
+def around_blocks(summary: Summary) -> list[Block]:
+    tables = around_tables(summary.around) if summary.around else {}
+    return [block for title, rows in tables.items() for block in section(title, *_shortened(rows))]
 
 
 def _new_in(part: str, new: Sequence[FindingRow]) -> list[Block]:

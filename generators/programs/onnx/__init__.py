@@ -50,6 +50,11 @@ class OnnxModel(StoredModel, Model):
     def operators(self) -> tuple[str, ...]:
         return _operators(self)
 
+    def aim_names(self) -> set[str]:
+        nodes = every_node(self.proto().graph)
+        named = {f"{node.domain}.{node.op_type}".removeprefix(".") for node in nodes}
+        return named - {"Constant"} or named
+
     def size(self) -> int:
         graph = self.proto().graph
         return len(graph.initializer) + sum(1 + len(node.attribute) for node in every_node(graph))

@@ -74,6 +74,10 @@ class TorchModule(Computed):
         names = (found[1].removesuffix(".default") if found else "getitem" for found in outermost)
         return tuple(name.rpartition(".")[2] for name in names)
 
+    def aim_names(self) -> set[str]:
+        """An update in place is made on a clone, which is all that `operators` has of it."""
+        return {*self.operators(), *re.findall(r"\)\.(\w+_)\(", self.calls[0])}
+
     def part_of_origin(self) -> str:
         """Reduction drops the last call unless the failure needs it."""
         return self.operators()[-1]

@@ -1,0 +1,57 @@
+"""What a run around an entry came to."""
+
+from collections.abc import Sequence
+
+from triage.corpus.runs import AroundSummary, EntryState, NeighbourRow, Summary
+from triage.reports.document import Code, Table, counted
+
+STATES: dict[EntryState, str] = {
+    "mended": "mended",
+    "fails": "does not pass",
+    "other-bug": "fails by another bug, as it does with our fix",
+    "passes": "passes",
+}
+
+
+def around_headline(summary: Summary, around: AroundSummary, problems: str) -> str:
+    """`problems` are those that any run may have."""
+    name, neighbours = around.name, counted(summary.cases, "neighbour")
+    states = [row.state for row in around.entries]
+    if not around.is_changed:
+        entry = f"{name} {'fails' if 'fails' in states else 'passes'}"
+        having = f"{len(around.unmended):,} of {neighbours} {_have(around.unmended)} its bug"
+        return f"{entry}, and {having}; {problems or 'nothing new'}"
+    faults = {
+        f"{name} still fails": states[0] == "fails",
+        f"{counted(states.count('fails'), 'duplicate')} of it not mended": states[0] != "fails"
+        and "fails" in states,
+        f"{len(around.unmended):,} still {_have(around.unmended)} its bug": around.unmended,
+        f"{len(around.broken):,} broken by the change": around.broken,
+        problems: problems,
+        "no neighbour passes": not summary.verdicts["pass"],
+    }
+    if found := [fault for fault, is_found in faults.items() if is_found]:
+        return f"Around {name}, in {neighbours}: {', '.join(found)}"
+    if summary.baseline is None:
+        return f"{name} passes, and nothing is new in {neighbours}"
+    if "mended" not in states:
+        return f"The change breaks nothing in {neighbours}, but {name} passes without it too"
+    return f"The change mends {name} and breaks nothing in {neighbours}"
+
+
+def around_tables(around: AroundSummary) -> dict[str, Table]:
+    entries = [[Code(row.id), STATES[row.state], Code(row.outcome)] for row in around.entries]
+    return {
+        "The entry and its duplicates": Table(["ID", "State", "Outcome"], entries),
+        "Neighbours that the change breaks": _table(around.broken),
+        "Neighbours that have the entry's bug": _table(around.unmended),
+    }
+
+
+def _have(rows: Sequence[NeighbourRow]) -> str:
+    return "has" if len(rows) == 1 else "have"
+
+
+def _table(rows: Sequence[NeighbourRow]) -> Table:
+    cells = [[Code(f"cases/{row.case}.json"), Code(row.title)] for row in rows]
+    return Table(["Case", "Title"], cells)
