@@ -85,7 +85,7 @@ def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Ca
     outcome = _judged(sandbox, case, setup.but(reach=source.reach))
     # The cards of a box or a cluster may differ.
     require_arch(source.arch, outcome.card_arch)
-    if source.around:
+    if source.around and outcome.verdict != "pass":
         return _as_a_neighbour(sandbox, setup, index, family, case, outcome)
     return _recorded(sandbox, setup, index, family, case, outcome)
 
@@ -93,17 +93,12 @@ def try_case(sandbox: Sandbox, source: Source, index: int, family: str, case: Ca
 def _as_a_neighbour(
     sandbox: Sandbox, setup: Setup, index: int, family: str, case: Case, outcome: Outcome
 ) -> Tried:
-    """Each is tried on the baseline too, to tell how many the change has mended."""
-
     @functools.cache
     def retry(other: Setup) -> Outcome:
         return outcome if other == setup else _judged(sandbox, case, other)
 
     tried = _recorded(sandbox, setup.but(against=None), index, family, case, outcome)
     symptom = outcome.symptom
-    if outcome.verdict == "pass":
-        before = retry(setup.baseline or setup)
-        return tried._replace(record=tried.record.but(mended=str(before.symptom or "")))
     effect = around.effect(setup, retry)
     record = tried.record.but(
         effect=effect,

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -9,7 +10,13 @@ from fuzz.cli.aim import read_aim, require_reachable
 from fuzz.sandbox.messages import Request, Service
 from generators.aim import OPTIONAL_PASSES, ROUTES, as_emphasis
 from generators.families import draw_case
+from generators.families.onnx_rows import ROWS
+from generators.families.operands import Operands
+from generators.families.torch_rows import ROWS as TORCH_ROWS
+from generators.ops import OPS
+from generators.ops.draw import Choices
 from generators.plan import FAMILIES
+from generators.programs.pytorch import TorchModule
 from oracles.outcome import Setup
 from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
 from triage.errors import BadInput
@@ -23,7 +30,7 @@ def drawn(aim, count=20):
 
 def test_names_are_read_as_tvm_writes_them():
     given = {
-        "op": ["relax.nn.softmax", "LogSoftmax", "SOFTMAX"],
+        "op": ["relax.nn.softmax", "logsoftmax", "SOFTMAX"],
         "rule": ["dl.gpu.GEMV()"],
         "pass": ["s_tir.threadsync"],
         "dtype": None,
@@ -36,6 +43,8 @@ def test_names_are_read_as_tvm_writes_them():
     ("kind", "name", "advice"),
     [
         ("op", "sofmax", "nearest are: softmax"),
+        ("op", "Resze", "nearest are: onnx.Resize"),
+        ("op", "R.Shrink", "nearest"),
         ("pass", "GEMV", "--rule"),
         ("dtype", "", "nearest"),
     ],
@@ -66,6 +75,53 @@ def test_cases_have_one_of_the_operators_and_the_dtype_whatever_steering_prefers
     assert all(found)
     assert set().union(*found) == {"softmax", "pad"}
     assert all(any(each.dtype == "float16" for each in case.inputs) for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("Resize", "onnx.Resize"),
+        ("sequence_insert", "onnx.SequenceInsert"),
+        ("LogSoftmax", "LogSoftmax"),
+        ("onnx::Softmax", "onnx.Softmax"),
+        ("com.microsoft.Attention", "onnx.com.microsoft.Attention"),
+        ("gather", "torch.gather"),
+        ("torch.nn.functional.softmax", "torch.softmax"),
+        ("torch.ops.aten.add_.Tensor", "torch.add_"),
+    ],
+)
+def test_an_operator_is_that_of_the_library_which_writes_it_so(given, meant):
+    assert read_aim({"op": [given]}) == {"op": (meant,)}
+
+
+def first_case(name, families=FAMILIES):
+    return draw_case(families, 1, 0, 1, as_emphasis(read_aim({"op": [name]})))[1]
+
+
+def test_every_onnx_operator_can_be_aimed_at():
+    for name in ROWS:
+        assert name in first_case(name, ["onnx"]).program.aim_names()
+    assert "Shrink" in first_case("Shrink").program.operators()
+
+
+def test_every_torch_operator_can_be_aimed_at(monkeypatch):
+    # Only to see that a call is valid does the family need PyTorch, which is slow to load.
+    monkeypatch.setattr(TorchModule, "meaning", lambda self, arrays: [])
+    choices = Choices(Random(1).randrange)
+    calls = {r.call(Operands(choices, r.first, r.dtypes[0])) for r in TORCH_ROWS * 10}
+    names = {name for call in calls for name in TorchModule(calls=(call,)).aim_names()}
+    assert len(names) > 150
+    for name in sorted(names):
+        assert read_aim({"op": [name]})
+        assert name in first_case(f"torch.{name}").program.aim_names()
+
+
+@pytest.mark.slow
+def test_every_relax_operator_that_is_written_as_text_can_be_aimed_at():
+    cases = (draw_case(["passes", "control-flow"], 1, n)[1] for n in range(300))
+    assert {name for case in cases for name in case.program.operators()} <= {*ROUTES["op"]}
+    for name in sorted(ROUTES["op"].keys() - OPS.keys()):
+        assert name in first_case(name).program.operators()
 
 
 def test_the_table_names_only_what_exists():
