@@ -35,7 +35,7 @@ SkipCode = Annotated[
     bool,
     Option("--skip-code", help="Run no script from the corpus, unless tvm-fuzz ships it."),
 ]
-# For the commands that run no code from a corpus, unless they are given an entry.
+# For the commands that run no code from a corpus anyway.
 NoCodeToSkip = Annotated[bool, Option("--skip-code", hidden=True)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
 EntryId = Annotated[

@@ -17,7 +17,7 @@ from fuzz.campaign.progress import Progress
 from fuzz.cli import CLOSED_PIPE, STARTED, on_stop_signals
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
 from fuzz.cli.around import AroundId, around_of, default_cases, entries_of, replayed
-from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, NoCodeToSkip
+from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, SkipCode
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES, require_arch
 from fuzz.durations import parse_duration
@@ -97,7 +97,7 @@ def run(
     corpus_folder: Annotated[
         Path | None, Option("--corpus", metavar="DIR", help=f"{CORPUS_HELP}  [default: corpus]")
     ] = None,
-    skip_code: NoCodeToSkip = False,
+    skip_code: SkipCode = False,
     as_json: Json = False,
 ) -> int:
     aim = read_aim({"op": ops, "rule": rules, "pass": passes, "dtype": dtypes})

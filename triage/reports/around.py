@@ -21,22 +21,30 @@ def around_headline(summary: Summary, around: AroundSummary, problems: str) -> s
         entry = f"{name} {'fails' if 'fails' in states else 'passes'}"
         having = f"{len(around.unmended):,} of {neighbours} {_have(around.unmended)} its bug"
         return f"{entry}, and {having}; {problems or 'nothing new'}"
+    # Otherwise a new finding is the baseline's, since the change's own are among what it breaks.
+    is_open = (
+        summary.harness_errors
+        or summary.pending
+        or summary.baseline is None
+        or any(row.regression for row in summary.findings)
+    )
     faults = {
         f"{name} still fails": states[0] == "fails",
         f"{counted(states.count('fails'), 'duplicate')} of it not mended": states[0] != "fails"
         and "fails" in states,
         f"{len(around.unmended):,} still {_have(around.unmended)} its bug": around.unmended,
         f"{len(around.broken):,} broken by the change": around.broken,
-        problems: problems,
         "no neighbour passes": not summary.verdicts["pass"],
     }
-    if found := [fault for fault, is_found in faults.items() if is_found]:
-        return f"Around {name}, in {neighbours}: {', '.join(found)}"
+    found = [fault for fault, is_found in faults.items() if is_found]
+    if found or (is_open and problems):
+        return f"Around {name}, in {neighbours}: {', '.join(filter(None, (*found, problems)))}"
     if summary.baseline is None:
         return f"{name} passes, and nothing is new in {neighbours}"
+    also = f"; {problems} that the baseline has too" * bool(problems)
     if "mended" not in states:
-        return f"The change breaks nothing in {neighbours}, but {name} passes without it too"
-    return f"The change mends {name} and breaks nothing in {neighbours}"
+        return f"The change breaks nothing in {neighbours}, but {name} passes without it too{also}"
+    return f"The change mends {name} and breaks nothing in {neighbours}{also}"
 
 
 def around_tables(around: AroundSummary) -> dict[str, Table]:
