@@ -32,7 +32,7 @@ def entries_of(name: str, corpus: Corpus, *, skip_code: bool, is_local: bool) ->
     own = corpus.survivor(corpus.get(name))
     merged = [e for e in corpus.entries.values() if e is not own and corpus.survivor(e) is own]
     if not family_of(own.case):
-        raise BadInput(f"{name} is a whole script, which has no neighbours. Use `replay {name}`.")
+        raise BadInput(f"no family draws programs like that of {name}. Use `replay {name}`.")
     entries = [*runnable([own, *merged], corpus, skip=skip_code)]
     for entry in [each for each in entries if is_local and each.case.program.lack]:
         note(f"skipping {entry.id}: {entry.case.program.lack}")
