@@ -18,6 +18,7 @@ import tvm
 import tvm_ffi
 
 Function = Callable[..., Any]
+Kind = type | tuple[type, ...]
 F = TypeVar("F", bound=Function)
 # TVM's own, so that a patch can still register its rule at any level above.
 _RULE_LEVEL = 10
@@ -150,7 +151,7 @@ def redo_pass(target: str) -> Callable[[F], F]:
     return _fix(functools.partial(_replace, target), wrap)
 
 
-def rewrite(node: Any, kind: type, replace: Function) -> Any:
+def rewrite(node: Any, kind: Kind, replace: Function) -> Any:
     """With `replace(each)` for each node of that kind in a PrimFunc or a part of one, leaves first.
 
     It is the same object if nothing was replaced.
@@ -159,11 +160,12 @@ def rewrite(node: Any, kind: type, replace: Function) -> Any:
         body = rewrite(node.body, kind, replace)
         return node if body.same_as(node.body) else node.with_body(body)
     if hasattr(tvm.tirx, "stmt_functor"):  # Before 0.27.
-        return tvm.tirx.stmt_functor.ir_transform(node, None, replace, [f"tirx.{kind.__name__}"])
+        keys = [f"tirx.{each.__name__}" for each in (kind if isinstance(kind, tuple) else [kind])]
+        return tvm.tirx.stmt_functor.ir_transform(node, None, replace, keys)
     return tvm_ffi.structural_map(node, (kind, replace))
 
 
-def nodes(node: Any, kind: type) -> list[Any]:
+def nodes(node: Any, kind: Kind) -> list[Any]:
     """Each node of that kind in a PrimFunc or a part of one, leaves first."""
     found = []
 
@@ -173,6 +175,11 @@ def nodes(node: Any, kind: type) -> list[Any]:
 
     rewrite(node, kind, note)
     return found
+
+
+def buffer_of(access: Any) -> Any:
+    """Of a load or a store."""
+    return access.buffer if isinstance(access, tvm.tirx.BufferStore) else access.source
 
 
 def _fix(place: Callable[[str, Function], None], wrap: Function) -> Callable[[F], F]:

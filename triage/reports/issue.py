@@ -44,7 +44,7 @@ def issue_markdown(entry: Entry, folder: Path, fix: str = "") -> str:
         *section("Steps to reproduce", *(_cuda_steps(folder) or _steps(entry, folder))),
         *entries.nearest_pass_section(entry),
         *entries.blame_section(entry),
-        *section("The idea of a fix", *[paragraph(_WRAPS), Listing(fix, "python")] * bool(fix)),
+        *section("The idea of a fix", paragraph(_WRAPS), Listing(fix, "python")) * bool(fix),
         *entries.outcomes_section(entry),
         *entries.traceback_section(entry),
         paragraph("Found and reduced by tvm-fuzz, as ", Code(entry.id), "."),

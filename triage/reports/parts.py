@@ -13,11 +13,13 @@ _PARTS = {
         "dlight/|meta_schedule/|default_gpu_schedule",
     ),
     "the schedule primitives": ("schedule", "s_tir/schedule/"),
-    "the Relax operators": ("LegalizeOps|IR construction", "topi/|/op/|legalize_ops/"),
+    "the Relax operators": ("LegalizeOps|IR construction", "topi/|/op/|legalize_ops/|gpu_generic/"),
     "CUDA code generation": ("code generation", "codegen_(c|source)|intrin_rule|nvcc"),
+    "the LLM kernels": ("LLM", "nn/llm/"),
+    "TIRx's tile primitives": ("TIRx", "tile_primitive/"),
     "the runtime": ("runtime", "runtime/"),
     "the Relax passes": ("the Relax passes", "relax/"),
-    "the TIR passes": ("the TIR passes", "tirx?/|tile_primitive/"),
+    "the TIR passes": ("the TIR passes", "tirx?/"),
 }
 
 

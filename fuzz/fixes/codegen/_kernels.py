@@ -38,7 +38,7 @@ def _on_kernels(wrap: Callable[..., Any], repair: KernelEdit) -> Any:
                 mod[name] = new
         return mod
 
-    @wrap(when=lambda mod, target: target.kind.name == "cuda" and edited(mod) is not mod)
+    @wrap(when=lambda mod, target: target.kind.name == "cuda" and edited(mod) is not mod)  # type: ignore[untyped-decorator]
     @functools.wraps(repair)
     def generate(usual: Any, mod: Any, target: Any) -> Any:
         return usual(edited(mod), target)

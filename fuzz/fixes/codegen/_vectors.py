@@ -22,7 +22,7 @@ from fuzz.fixes.codegen._kernels import (
     replace_in,
     split_dtype,
 )
-from fuzz.fixes.tir._statements import buffer_of
+from fuzz.fixes.kit import buffer_of
 
 _STATEMENTS = (tirx.BufferStore, tirx.Bind)
 

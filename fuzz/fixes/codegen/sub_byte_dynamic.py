@@ -7,9 +7,9 @@ from typing import Any
 
 from tvm import tirx
 
+from fuzz.fixes.codegen._enlarging import with_enlarged_buffers
 from fuzz.fixes.codegen._kernels import ELEMENTS_IN_WORD, all_of
 from fuzz.fixes.kit import before_pass
-from fuzz.fixes.tir._enlarging import with_enlarged_buffers
 
 ENTRY = "0e23f6"
 FAULT = "src/target/source/codegen_c.cc", "CodeGenC::GetBufferRef"

@@ -8,8 +8,8 @@ from typing import Any
 
 from tvm import tirx
 
+from fuzz.fixes.codegen._enlarging import with_enlarged_buffers
 from fuzz.fixes.kit import after_pass, nodes
-from fuzz.fixes.tir._enlarging import with_enlarged_buffers
 
 ENTRY = "0ce69d"
 FAULT = "src/backend/cuda/codegen/codegen_cuda.cc", "CodeGenCUDA::VisitStmt_(AllocBufferNode)"

@@ -20,9 +20,9 @@ def doubtful_axes(shape: Any, slices: Iterable[Any], is_inbound: bool) -> list[i
     """Where the caller vouches for the indices, only a constant slice is doubted."""
     return [
         int(axis) % len(shape)
-        for axis, *indices in slices
-        if not (is_inbound and None in map(constant_of, indices))
-        and may_end_before_it_begins(*indices, shape[int(axis)])
+        for axis, begin, end, stride in slices
+        if not (is_inbound and None in map(constant_of, (begin, end, stride)))
+        and may_end_before_it_begins(begin, end, stride, shape[int(axis)])
     ]
 
 

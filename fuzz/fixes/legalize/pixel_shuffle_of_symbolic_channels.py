@@ -12,7 +12,7 @@ FAULT = "src/relax/op/nn/nn.cc", "InferTypePixelShuffle"
 
 
 def has_symbolic_channels(call: Any, builder: Any) -> bool:
-    shape = getattr(getattr(call.args[0].ty, "shape", None), "values", ())
+    shape: Any = getattr(getattr(call.args[0].ty, "shape", None), "values", ())
     return len(shape) >= 3 and constant_of(shape[-3]) is None
 
 

@@ -26,7 +26,7 @@ def _candidates(node: OnnxNode) -> list[list[Any]]:
     shapes = [node.shape(index)[::-1] for index in range(len(node.inputs))]
     axes: list[list[Any]] = []
     for extents in itertools.zip_longest(*shapes, fillvalue=1):
-        axes.insert(0, found := [])
+        axes.insert(0, found := list[Any]())
         for extent in extents:
             if not any(onnx_same(extent, each) for each in (1, *found)):
                 found.append(extent)

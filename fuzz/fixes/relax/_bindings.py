@@ -1,7 +1,7 @@
 """Reading and rewriting the bindings of Relax functions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import tvm
@@ -37,7 +37,7 @@ def are_same_extents(first: Any, second: Any) -> bool:
     return bool(tvm_ffi.structural_equal(list(first), list(second)))
 
 
-def rebound(function: Any, makers: dict[Any, Callable[[Any, Any], Any]]) -> Any:
+def rebound(function: Any, makers: Mapping[Any, Callable[[Any, Any], Any]]) -> Any:
     """With each of those variables bound to `make(builder, its old value)`."""
     if not makers:
         return function

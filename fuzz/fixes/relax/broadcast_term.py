@@ -33,14 +33,14 @@ def with_whole_terms(function: Any) -> Any:
     values, sums = bound_values(function), []
 
     def source(variable: Any) -> Any:
-        value = values.get(variable)
+        value: Any = values.get(variable)
         if is_relax_call(value, "permute_dims"):
             return source(value.args[0])
         return source(value) if isinstance(value, relax.Var) else variable
 
     for product in values.values():
         if is_relax_call(product, "matmul"):
-            call = values.get(variable := source(product.args[1]))
+            call: Any = values.get(variable := source(product.args[1]))
             if is_relax_call(call, "add") and not all(_is_whole(each, call) for each in call.args):
                 sums.append(variable)
     return rebound(function, dict.fromkeys(sums, broadcast))

@@ -30,7 +30,7 @@ def added_after_the_split(function: Any, *_: Any, **__: Any) -> Any:
         product, bias = call.args
         return call_on(call, relax.op.broadcast_to(product, call.ty.shape), bias)
 
-    values, apart = bound_values(function), []
+    values, apart = bound_values(function), list[Any]()
     for products in parallel_matmuls(values):
         sums = {
             variable: call

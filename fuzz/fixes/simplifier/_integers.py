@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 
 from fuzz.fixes.scene import Scene
+from generators.programs.indices import IndexQuestions
 from oracles.interpreter.ir import Node
 
 Interval = tuple[int, int]
@@ -38,7 +39,7 @@ class Integers:
         self._ranges: dict[Node, Interval] = {}
         self._roots = [*(scene.after if after else scene.before).values()]
         # Among many questions, one with any given form would be found by chance.
-        if program.type == "indices" and len(program.expressions) == 1:
+        if isinstance(program, IndexQuestions) and len(program.expressions) == 1:
             ty = Node("PrimType", dtype=program.dtype)
             names = {name: Node("Var", ty=ty) for name in program.ranges}
             self._ranges = {names[name]: (a, b - 1) for name, (a, b) in program.ranges.items()}

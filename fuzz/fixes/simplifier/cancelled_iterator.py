@@ -12,9 +12,9 @@ import tvm
 import tvm_ffi
 from tvm import sym, tirx
 
-from fuzz.fixes.kit import around, before_pass, rewrite
+from fuzz.fixes.kit import around, before_pass, buffer_of, rewrite
 from fuzz.fixes.simplifier._hiding import parts_in, scaled_terms
-from fuzz.fixes.tir._statements import allocated_buffers, buffer_of, loop_analyzer, variables_in
+from fuzz.fixes.tir._statements import allocated_buffers, loop_analyzer, variables_in
 
 ENTRY = "1e6879"
 FAULT = "src/sym/iter_affine_map.cc", "IterMapRewriter::AddToLhs"

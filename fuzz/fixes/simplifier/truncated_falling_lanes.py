@@ -12,7 +12,7 @@ STEPS = ("HoistIfThenElse", "StmtSimplify")
 
 
 def holds(scene: Scene) -> bool:
-    return scene.failure.verdict != "crash" and any(
+    return bool(scene.failure.symptom and scene.failure.symptom.silent) and any(
         _falls(each.a) and each.b.tag == "Broadcast" and each.b.value.tag == "IntImm"
         for each in scene.nodes("Mod")
     )

@@ -7,9 +7,8 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
-from fuzz.fixes.kit import nodes
+from fuzz.fixes.kit import buffer_of, nodes
 from fuzz.fixes.tir._statements import (
-    buffer_of,
     is_intrinsic,
     is_literal,
     loads_and_stores,

@@ -7,7 +7,7 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, sym, tirx
 
-from fuzz.fixes.kit import nodes, rewrite
+from fuzz.fixes.kit import buffer_of, nodes, rewrite
 
 
 def with_fields(node: Any, **changes: Any) -> Any:
@@ -101,10 +101,6 @@ def compacted_but_for(buffers: set[Any], compact: Callable[[Any], Any], mod: Any
     mod = with_functions(mod, lambda each: rewrite(each, (s_tir.SBlock, tirx.AllocBuffer), hide))
     mod = compact(mod)
     return with_functions(mod, lambda each: rewrite(each, (s_tir.SBlock, tirx.AttrStmt), restore))
-
-
-def buffer_of(access: Any) -> Any:
-    return access.buffer if isinstance(access, tirx.BufferStore) else access.source
 
 
 def loads_and_stores(node: Any) -> list[Any]:

@@ -9,8 +9,7 @@ import tvm_ffi
 from tvm import tirx
 
 from fuzz.fixes.codegen._kernels import ACCESSES, access_to, all_of, buffer_like, dtype_of
-from fuzz.fixes.kit import before_pass, rewrite
-from fuzz.fixes.tir._statements import buffer_of
+from fuzz.fixes.kit import before_pass, buffer_of, rewrite
 
 ENTRY = "fd7163"
 FAULT = "src/tirx/transform/vectorize_loop.cc", "Vectorizer"

@@ -4,7 +4,7 @@ axis, though threads differ along another axis.
 
 from typing import Any
 
-from fuzz.fixes.kit import after_pass
+from fuzz.fixes.kit import after_pass, buffer_of
 from fuzz.fixes.tir._barriers import (
     ThreadAxes,
     is_store,
@@ -12,7 +12,7 @@ from fuzz.fixes.tir._barriers import (
     shared_storage,
     with_barriers,
 )
-from fuzz.fixes.tir._statements import buffer_of, loads_and_stores, thread_launches
+from fuzz.fixes.tir._statements import loads_and_stores, thread_launches
 
 ENTRY = "33b714"
 FAULT = "src/s_tir/transform/thread_storage_sync.cc", "ThreadSyncPlanner::FindConflict"

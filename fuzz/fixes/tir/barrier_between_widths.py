@@ -8,9 +8,8 @@ from typing import Any
 
 import tvm
 
-from fuzz.fixes.kit import after_pass
+from fuzz.fixes.kit import after_pass, buffer_of
 from fuzz.fixes.tir._barriers import passes_for_one_thread, shared_storage, with_barriers
-from fuzz.fixes.tir._statements import buffer_of
 
 ENTRY = "b64886"
 FAULT = "src/s_tir/transform/thread_storage_sync.cc", "ThreadSyncPlanner::FindConflict"

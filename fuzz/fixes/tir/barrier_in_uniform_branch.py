@@ -8,9 +8,9 @@ from typing import Any
 
 from tvm import tirx
 
-from fuzz.fixes.kit import before_pass, rewrite
+from fuzz.fixes.kit import before_pass, buffer_of, rewrite
 from fuzz.fixes.tir._barriers import ThreadAxes, is_store, shared_storage
-from fuzz.fixes.tir._statements import buffer_of, is_intrinsic, loads_and_stores
+from fuzz.fixes.tir._statements import is_intrinsic, loads_and_stores
 
 ENTRY = "cb4a10"
 FAULT = "src/s_tir/transform/storage_access.cc", "IsThreadInvariant"

@@ -8,8 +8,8 @@ from typing import Any
 
 from tvm import tirx
 
-from fuzz.fixes.kit import before_pass, nodes, rewrite
-from fuzz.fixes.tir._statements import buffer_of, loads_and_stores
+from fuzz.fixes.kit import before_pass, buffer_of, nodes, rewrite
+from fuzz.fixes.tir._statements import loads_and_stores
 
 ENTRY = "81c4d6"
 FAULT = "src/s_tir/transform/thread_storage_sync.cc", "ThreadSyncPlanner::Summarize"

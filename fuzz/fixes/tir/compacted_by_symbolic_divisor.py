@@ -9,10 +9,9 @@ from typing import Any
 
 from tvm import s_tir, tirx
 
-from fuzz.fixes.kit import around_pass, nodes
+from fuzz.fixes.kit import around_pass, buffer_of, nodes
 from fuzz.fixes.tir._statements import (
     allocated_buffers,
-    buffer_of,
     compacted_but_for,
     loads_and_stores,
     prim_functions,

@@ -9,8 +9,7 @@ import tvm
 from tvm import tirx
 
 from fuzz.fixes.codegen._kernels import ACCESSES, access_to, all_of, buffer_like, calls, replace_in
-from fuzz.fixes.kit import after_pass
-from fuzz.fixes.tir._statements import buffer_of
+from fuzz.fixes.kit import after_pass, buffer_of
 
 ENTRY = "03e97c"
 FAULT = "src/s_tir/transform/inject_ptx_ldg32.cc", "PTXRewriter::AddAllocationsIfNeeded"

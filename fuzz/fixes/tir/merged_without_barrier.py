@@ -9,9 +9,9 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from fuzz.fixes.kit import after_pass, before_pass, rewrite
+from fuzz.fixes.kit import after_pass, before_pass, buffer_of, rewrite
 from fuzz.fixes.tir._barriers import is_store, shared_storage, with_barriers
-from fuzz.fixes.tir._statements import buffer_of, loads_and_stores
+from fuzz.fixes.tir._statements import loads_and_stores
 
 ENTRY = "3ba1c2"
 FAULT = "src/s_tir/transform/merge_shared_memory_allocations.cc", "SharedMemoryRewriter::PlanMemory"

@@ -9,8 +9,7 @@ import tvm
 from tvm import tirx
 
 from fuzz.fixes.codegen._kernels import ELEMENTS_IN_WORD, buffer_like, element_of, lanes_of
-from fuzz.fixes.kit import before_pass, rewrite
-from fuzz.fixes.tir._statements import buffer_of
+from fuzz.fixes.kit import before_pass, buffer_of, rewrite
 
 ENTRY = "68ea48"
 FAULT = "src/s_tir/transform/inject_ptx_async_copy.cc", "PTXAsyncCopyInjector::InjectPTX"

@@ -8,9 +8,9 @@ from typing import Any
 import tvm
 from tvm import tirx
 
+from fuzz.fixes.codegen._enlarging import with_enlarged_buffers
 from fuzz.fixes.codegen._kernels import ELEMENTS_IN_WORD, all_of, calls
 from fuzz.fixes.kit import after_pass
-from fuzz.fixes.tir._enlarging import with_enlarged_buffers
 
 ENTRY = "cf6233"
 FAULT = "src/tirx/transform/storage_rewrite.cc", "StoragePlanRewriter::PrepareNewAlloc"

@@ -10,8 +10,8 @@ from typing import Any
 import tvm
 from tvm import tirx
 
+from fuzz.fixes.codegen._enlarging import with_enlarged_buffers
 from fuzz.fixes.kit import before_pass, nodes
-from fuzz.fixes.tir._enlarging import with_enlarged_buffers
 
 ENTRY = "42fe16"
 FAULT = "src/s_tir/transform/merge_shared_memory_allocations.cc", "SharedMemoryRewriter::Free"

@@ -23,7 +23,7 @@ def _in_strides(call: AtenCall) -> list[tuple[int, int]]:
     paddings, strides = (
         np.broadcast_to(call[name], rank).tolist() for name in ("output_padding", "stride")
     )
-    return [divmod(*pair) for pair in zip(paddings, strides, strict=True)]
+    return [divmod(padding, stride) for padding, stride in zip(paddings, strides, strict=True)]
 
 
 @around_aten(
