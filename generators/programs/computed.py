@@ -8,6 +8,7 @@ import numpy as np
 
 from generators.arithmetic import Arithmetic, Value
 from generators.case import Program
+from generators.inputs import Input
 
 
 class Computed(Program):
@@ -18,6 +19,11 @@ class Computed(Program):
     def is_exact(self) -> bool:
         """No step rounds on its inputs."""
         return False
+
+    @property
+    def own_weights(self) -> Sequence[Input]:
+        """`meaning` takes other values for the first few of these, after the inputs."""
+        return ()
 
     @abstractmethod
     def meaning(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:

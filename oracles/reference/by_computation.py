@@ -1,9 +1,11 @@
 """Judges a program by its own formula, or by the library that it is written for."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
+from generators import dtypes
 from generators.arithmetic import Undefined
 from generators.case import Case, Feed
 from generators.programs.computed import Computed
@@ -11,13 +13,18 @@ from oracles.compare import Expected
 from oracles.reference import bounded
 from oracles.reference.oracle import Aids, Judgement, conclude
 
-# In elements. A larger constant is a model's weight, which takes seconds to move.
+# In elements. A larger weight takes seconds to move.
 _MOST_MOVED = 2**17
 
 
 def _movable(case: Case[Computed], feed: Feed) -> Feed:
-    fixed = {t.name for t in case.inputs if t.constant and t.size > _MOST_MOVED}
-    return {name: array for name, array in feed.items() if name not in fixed}
+    """What to move, to see how far rounding could. Some models take only integers."""
+    weights = itertools.takewhile(lambda t: t.size <= _MOST_MOVED, case.program.own_weights)
+    has_floats = any(dtypes.is_float(t.dtype) and not t.constant for t in case.inputs)
+    fixed = {t.name for t in case.inputs if has_floats and t.constant and t.size > _MOST_MOVED}
+    return {name: feed[name] for name in feed if name not in fixed} | {
+        tensor.name: tensor.array() for tensor in weights
+    }
 
 
 def _said(case: Case[Computed], feed: Feed) -> bounded.Said:
@@ -25,7 +32,7 @@ def _said(case: Case[Computed], feed: Feed) -> bounded.Said:
 
     def run(moved: Feed) -> Sequence[np.ndarray]:
         with np.errstate(all="ignore"):
-            return case.program.meaning([(feed | moved)[tensor.name] for tensor in case.inputs])
+            return case.program.meaning([*(feed | moved).values()])
 
     centre = [Expected.of(np.asarray(each), np.ma.getmaskarray(each)) for each in run(feed)]
     roundoff = bounded.roundoff_of(case, *(each.dtype for each in centre))

@@ -48,7 +48,7 @@ class ExportedModel(AtenGraph, Model):
     path: str = ""
     # Where its large tensors lie.
     folder: str
-    # They follow the case's inputs.
+    # They follow the case's inputs, the smallest first.
     weights: tuple[Input, ...]
     types: dict[str, Type]
     # For each step: the name of its node, and the path of its module.
@@ -58,11 +58,20 @@ class ExportedModel(AtenGraph, Model):
     def is_in_a_file(self) -> bool:
         return True
 
+    @property
+    def own_weights(self) -> Sequence[Input]:
+        return self.weights
+
+    @property
+    def _input_count(self) -> int:
+        return sum(name.startswith("x") for name in self.types) - len(self.weights)
+
     def source(self, inputs: Sequence[Input], build: Build) -> str:
         return _IMPORT.format(self.path)
 
     def values(self, arrays: Sequence[np.ndarray], names: Sequence[str]) -> list[np.ndarray]:
-        return super().values([*arrays, *(each.array() for each in self.weights)], names)
+        rest = self.weights[len(arrays) - self._input_count :]
+        return super().values([*arrays, *(each.array() for each in rest)], names)
 
     def conversions(self) -> list[str]:
         return [*{each.dtype for each in self.types.values()}]
@@ -72,10 +81,9 @@ class ExportedModel(AtenGraph, Model):
 
     def fed(self, arrays: Sequence[np.ndarray]) -> tuple[Input, ...]:
         """Any further arrays are its weights, where the importer has kept them as parameters."""
-        count = sum(name.startswith("x") for name in self.types) - len(self.weights)
         return tuple(
             Input.of(f"x{n}", array, symbols=self.types[f"x{n}"].symbols)
-            for n, array in enumerate(arrays[:count])
+            for n, array in enumerate(arrays[: self._input_count])
         )
 
     def copied(self, case: Case[Any]) -> Case | None:

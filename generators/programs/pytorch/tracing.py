@@ -30,7 +30,8 @@ class Trace:
         arguments = (node for node in nodes if specs[node].kind.name == "USER_INPUT")
         self.inputs = [*filter(_gives_a_tensor, arguments)]
         state = program.constants | program.state_dict
-        self._weights = {n: state[specs[n].target] for n in nodes if _is_weight(n, specs[n])}
+        weights = ((n, state[specs[n].target]) for n in nodes if _is_weight(n, specs[n]))
+        self._weights = dict(sorted(weights, key=lambda pair: pair[1].numel()))
         self._names = {node: f"x{n}" for n, node in enumerate([*self.inputs, *self._weights])}
         free = (s for each in self._extents() for s in sorted(each.free_symbols, key=str))
         # Our name for each of the inputs' symbols, and then for each expression of them.
