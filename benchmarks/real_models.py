@@ -4,6 +4,7 @@ uv run --group models python -m benchmarks.real_models FOLDER [NAME...]
 """
 
 import argparse
+import contextlib
 import json
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 
 _RANDOM = np.random.default_rng(0)
 TOKENS = {"input_ids": _RANDOM.integers(1000, 20000, (1, 16))}
@@ -86,8 +88,17 @@ def export(model, path):
             np.savez(path.with_suffix(".npz"), **feed)
 
 
+def cpu_s(pid):
+    """Of a process and all that it has started."""
+    total, process = 0, psutil.Process(pid)
+    for each in (process, *process.children(recursive=True)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(each.cpu_times()[:4])
+    return total
+
+
 def check(path):
-    """The seconds after which each verdict came."""
+    """Each verdict, with the time spent until it came."""
     command = [Path(sys.executable).with_name("tvm-fuzz"), "check", path.name, "--json"]
     command += ["--remedy", f"{path.stem}_remedy.py"]
     start = time.monotonic()
@@ -95,7 +106,8 @@ def check(path):
         for line in map(json.loads, process.stdout):
             said = [line.get(key) for key in ("remedy", "verdict", "title", "node", "id", "fixes")]
             said += [line.get("message", "")[:300]] * ("title" not in line)
-            print(path.name, f"{time.monotonic() - start:.0f} s", *filter(None, said), sep=" | ")
+            spent = f"{time.monotonic() - start:.0f} s, {cpu_s(process.pid):.0f} s of CPU"
+            print(path.name, spent, *filter(None, said), sep=" | ", flush=True)
 
 
 def main():
