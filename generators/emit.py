@@ -210,6 +210,13 @@ def download(tensor):
     return (bits @ weights).astype("int8").reshape(tensor.shape)
 """
 
+VECTORS = """
+
+def as_vectors(tensor):
+    *shape, lanes = tensor.shape
+    return tensor._create_view(shape, f"{tensor.dtype}x{lanes}")
+"""
+
 _RUN_KERNEL = """
 
 def run(arrays, results):
@@ -252,6 +259,7 @@ def run(arrays, results):
 _RUNS: dict[Calling, str] = {"relax": _RUN_VM, "kernel": _RUN_KERNEL, "in-place": _RUN_IN_PLACE}
 _ARGUMENTS: dict[str, Callable[[Any], str]] = {
     "tensor": "upload({})".format,
+    "vectors": "as_vectors(upload({}))".format,
     "scalar": "{}.item()".format,
     "shape": "tvm.runtime.ShapeTuple({}.tolist())".format,
     "tuple": lambda parts: f"[{', '.join(parts)}]",
@@ -267,7 +275,8 @@ def _run_source(case: Case, llvm: bool) -> str:
         devices="device" if llvm else "[device, tvm.cpu()]", arguments=", ".join(arguments)
     )
     device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"
-    return device + (SUB_BYTE_TRANSFERS if packed else _WHOLE_BYTES) + run
+    transfers = SUB_BYTE_TRANSFERS if packed else _WHOLE_BYTES
+    return device + transfers + VECTORS * ("as_vectors" in run) + run
 
 
 def type_checks(case: Case) -> str:

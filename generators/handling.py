@@ -9,7 +9,8 @@ from pydantic import Field, JsonValue
 
 from generators.frozen import Frozen
 
-# For each parameter "tensor", "scalar" or "shape", or a list of those for a tuple.
+# For each parameter "tensor", "scalar" or "shape", or a list of those for a tuple. A tensor of
+# "vectors", such as float32x2, is held as an array with a last axis for their lanes.
 Layout = Sequence[Any]
 
 # A module written out and read again, as a pass, so that it can be blamed like one.

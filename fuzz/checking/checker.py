@@ -27,6 +27,8 @@ class Checked(NamedTuple):
     mended_by: Sequence[str] = ()
     # Where they came from, if a file's programs differ in that.
     inputs: str = ""
+    # A test's own error, which takes the place of a verdict.
+    mistake: str = ""
     # For a remedy, where no fixes give a pass: those that get it further, or how to avoid the bug.
     helped_by: Sequence[str] = ()
     way_around: str = ""

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import NamedTuple, cast
 
 from fuzz.campaign.findings import Found
@@ -26,11 +27,16 @@ _OWN_SHARE = 3 / 4
 _CALLS_IN_A_REQUEST = 64
 _DIED = Outcome(verdict="inconclusive", message="the script's process ended before it was judged")
 _ITS_OWN = "as the script builds and calls it"
+_UNFINISHED = "the test never runs it, nothing says that it can be run"
+
+
+def timed(order: ScriptOrder) -> ScriptOrder:
+    return order._replace(seconds=_OWN_SHARE * HANG_FACTOR * time_limit())
 
 
 def run_script(sandbox: Sandbox, order: ScriptOrder, setup: Setup) -> ScriptResult:
     """If one program kills the process once the script has ended, the others get another."""
-    order, done = order._replace(seconds=_OWN_SHARE * HANG_FACTOR * time_limit()), list[Checkable]()
+    order, done = timed(order), list[Checkable]()
     while True:
         result = sandbox.run_script(order._replace(done=frozenset(p.name for p in done)), setup)
         fatal = next((each for each in result.programs if each.is_in_hand), None)
@@ -91,7 +97,7 @@ class _Script(NamedTuple):
         dry = (c._replace(got=self.sandbox.judge(c.case, self.setup)) for c in program.large)
         calls += (c for c in dry if (s := cast(Outcome, c.got).symptom) and s.kind == "launch")
         is_failed = any(cast(Outcome, each.got).symptom for each in calls)
-        has_ended_well = not (self.result.ending or self.result.mistake)
+        has_ended_well = not (self.result.ending or self.result.mistake or self.result.excuse)
         return with_assertions(calls, spoiled) if has_ended_well and not is_failed else calls
 
     def under(self, name: str | None, setup: Setup) -> Outcome:
@@ -112,10 +118,20 @@ class _Script(NamedTuple):
 def check_script(
     pool: Pool, checker: Checker, order: ScriptOrder, result: ScriptResult
 ) -> Iterator[Checked]:
-    """Raises `BadInput` for the script's own error, unless a finding may have led to it."""
+    """Starts the work at once. Its lines end in `BadInput` for the script's own error."""
     futures = [pool.submit(_check_program, checker, order, result, p) for p in result.programs]
+    return _lines(pool, checker, order, result, futures)
+
+
+def _lines(
+    pool: Pool,
+    checker: Checker,
+    order: ScriptOrder,
+    result: ScriptResult,
+    futures: list[Future[list[Checked]]],
+) -> Iterator[Checked]:
     outcomes, ending = list[Outcome](), result.ending
-    has_several = len(futures) + bool(ending) > 1
+    has_several = order.is_suite or len(futures) + bool(ending) > 1
     for program, future in zip(result.programs, futures, strict=True):
         outcomes += (c.got for c in program.calls if c.place and isinstance(c.got, Outcome))
         for checked in future.result():
@@ -123,6 +139,7 @@ def check_script(
             name = ", ".join(filter(None, [program.name, checked.program]))
             yield checked._replace(program=name * bool(has_several or checked.program))
     has_finding = any(outcome.symptom for outcome in outcomes)
+    # A finding may have led to its error.
     if result.mistake and not has_finding:
         raise mistake(order, result)
     if ending is None:
@@ -133,7 +150,8 @@ def check_script(
     )
     if not (is_said or (has_finding and is_vague)):
         explained = pool.submit(_check_ending, checker, order, result).result()
-        yield explained._replace(program="the script" * has_several, inputs="the script's own")
+        name = "the script" * (has_several and not order.is_suite)
+        yield explained._replace(program=name, inputs="the script's own")
 
 
 def mistake(order: ScriptOrder, result: ScriptResult) -> BadInput:
@@ -146,11 +164,15 @@ def _check_program(
     script, results = _Script(sandbox, order, result, checker.setup), []
     for call, outcome in script.outcomes(program):
         case = call.case if call else program.case
-        if call and (nodes := _wrong_nodes(script, checker, program, call, outcome)):
+        excuse = result.excuse or _UNFINISHED * (order.is_suite and _is_unfinished(call, outcome))
+        if call and not excuse and (nodes := _wrong_nodes(script, checker, program, call, outcome)):
             results += nodes
             continue
         may_be_a_regression = outcome.verdict == "unsupported" and checker.setup.baseline
-        if isinstance(case, Outcome):
+        if excuse and (outcome.symptom or outcome.verdict == "unsupported"):
+            why = f"{excuse}, and it gives {outcome}"
+            checked = Checked(Outcome(verdict="inconclusive", message=why))
+        elif isinstance(case, Outcome):
             checked = Checked(outcome)
         elif not (call and (outcome.symptom or may_be_a_regression)):
             checked = checker.explain(sandbox, case, outcome)
@@ -161,9 +183,7 @@ def _check_program(
         elif outcome == result.ending and not outcome.symptom.silent:
             checked = _check_ending(sandbox, checker, order, result)
         else:
-            checked = _only_in_the_script(script, program.name, case, outcome)
-            if checker.save:
-                note(f"{order.path}: not saved, since it fails only {_ITS_OWN}")
+            checked = _only_in_the_script(script, checker, program.name, case, outcome)
         if call:
             label = call.label * bool(call.place)
             checked = checked._replace(inputs=_inputs(call, is_alone=True), program=label)
@@ -184,13 +204,24 @@ def _wrong_nodes(
     return [each._replace(inputs=source, program=label) for each in found]
 
 
+def _is_unfinished(call: Call | None, outcome: Outcome) -> bool:
+    """A kernel that is written only for its CUDA to be read often sets none of its operands."""
+    is_unset = bool(outcome.symptom and "uninitialised" in outcome.symptom.message)
+    return is_unset and call is not None and not (call.place or call.case.program.is_sound)
+
+
 def _check_ending(
     sandbox: Sandbox, checker: Checker, order: ScriptOrder, result: ScriptResult
 ) -> Checked:
     assert result.ending is not None
     program = WholeScript(text=order.text, checks_itself=is_own_check(result.ending))
-    retry = functools.partial(_Script(sandbox, order, result, checker.setup).under, None)
-    return checker.explain(sandbox, Case(program=program, inputs=()), result.ending, retry)
+    script, case = _Script(sandbox, order, result, checker.setup), Case(program=program, inputs=())
+    if not order.is_suite:
+        return checker.explain(sandbox, case, result.ending, functools.partial(script.under, None))
+    # No case can run one test of a file.
+    if result.ending.symptom:
+        return _only_in_the_script(script, checker, None, case, result.ending)
+    return Checked(result.ending)
 
 
 def _are_alike(seen: Outcome, rebuilt: Outcome) -> bool:
@@ -201,11 +232,16 @@ def _are_alike(seen: Outcome, rebuilt: Outcome) -> bool:
     return rebuilt.shows(seen.symptom) or len(first_lines) == 1
 
 
-def _only_in_the_script(script: _Script, name: str, case: Case, outcome: Outcome) -> Checked:
+def _only_in_the_script(
+    script: _Script, checker: Checker, name: str | None, case: Case, outcome: Outcome
+) -> Checked:
     """Its own changes to TVM, or its earlier calls, have a hand in it. So no entry has this bug."""
     symptom, setup = outcome.symptom, script.setup
     assert symptom is not None
-    headline, size = f"{title(symptom, case)}, {_ITS_OWN}", len(case.program.operators())
+    if checker.save:
+        note(f"{script.order.path}: not saved, since it fails only {_ITS_OWN}")
+    what = title(symptom, case) if name else str(symptom)
+    headline, size = f"{what}, {_ITS_OWN}", len(case.program.operators())
     return Checked(
         outcome,
         script.under(name, setup.baseline) if setup.baseline else None,

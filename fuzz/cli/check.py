@@ -17,6 +17,7 @@ from fuzz.checking.checker import Checked, Checker
 from fuzz.checking.models import LARGE, check_model
 from fuzz.checking.remedies import Remedy, Results, require_free
 from fuzz.checking.scripts import check_script, mistake, run_script
+from fuzz.checking.suites import check_suite
 from fuzz.cli import readers
 from fuzz.cli.dims import parse_dims, require_known
 from fuzz.cli.options import CORPUS, Against, Arch, CorpusFolder, Jobs, Json, NoCodeToSkip
@@ -46,6 +47,8 @@ _Read = Case | ScriptOrder | ExportOrder | Outcome
 _AHEAD = 4
 # About what a node takes, without its weights, in a .pt2 file.
 _BYTES_A_NODE = 2**12
+# Builds in a file of tests, as a guess.
+_IN_A_SUITE = 16
 _STATUSES = {"finding": 1, "error": 2, "harness-error": 3}
 
 
@@ -54,7 +57,9 @@ def check(
     options: SetupOptions,
     names: Annotated[
         list[str],
-        Argument(metavar="FILE...", help="An ONNX or .pt2 model, a script, a case or an entry."),
+        Argument(
+            metavar="FILE...", help="An ONNX or .pt2 model, a script, tests, a case or an entry."
+        ),
     ],
     feed_path: Annotated[
         Path | None,
@@ -126,8 +131,8 @@ class _File(NamedTuple):
 
     @property
     def may_have_more(self) -> bool:
-        """It stopped short, so it has not shown all of its dimensions."""
-        return bool(self.script.ending or self.script.mistake)
+        """It stopped short or is yet to run, so it has not shown all of its dimensions."""
+        return bool(self.script.ending or self.script.mistake) or _is_suite(self.read.content)
 
 
 class _Report:
@@ -137,6 +142,9 @@ class _Report:
         self.results: list[tuple[str, Checked]] = []
 
     def add(self, name: str, checked: Checked) -> None:
+        if checked.mistake:
+            self._error(name, f"{name}: {checked.program}: {checked.mistake}", checked.program)
+            return
         self.results.append((name, checked))
         self.say(name, checked)
         self.status = max(self.status, _STATUSES.get(checked.outcome.verdict, 0))
@@ -148,16 +156,20 @@ class _Report:
         emit(line) if self.as_json else say(text_of(line, checked.outcome))
         return line
 
+    def _error(self, name: str, text: str, program: str = "") -> None:
+        note(f"error: {(message := ' '.join(text.split()))}")
+        if self.as_json:
+            line = {"input": name, "verdict": "error", "message": message}
+            emit(line | ({"program": program} if program else {}))
+        self.status = max(self.status, _STATUSES["error"])
+
     @contextlib.contextmanager
     def costing_only(self, name: str) -> Iterator[None]:
         """What goes wrong inside is this file's, and the others go on."""
         try:
             yield
         except BadInput as error:
-            note(f"error: {(message := ' '.join(str(error).split()))}")
-            if self.as_json:
-                emit({"input": name, "verdict": "error", "message": message})
-            self.status = max(self.status, _STATUSES["error"])
+            self._error(name, str(error))
         except (BrokenEnvironment, OSError):
             raise
         except Exception as error:
@@ -168,7 +180,7 @@ class _Report:
 
 class _SilentReport(_Report):
     def add(self, name: str, checked: Checked) -> None:
-        self.results.append((name, checked))
+        self.results += [(name, checked)] * (not checked.mistake)
 
 
 def _write_remedy(
@@ -208,7 +220,8 @@ def _with_scripts_run(pool: Pool, files: list[_File], setup: Setup, report: _Rep
     orders = {
         n: f.read.content for n, f in enumerate(files) if isinstance(f.read.content, ScriptOrder)
     }
-    runs, left = {n: pool.submit(run_script, order, setup) for n, order in orders.items()}, []
+    runs = {n: pool.submit(run_script, o, setup) for n, o in orders.items() if not o.is_suite}
+    left = []
     for n, file in enumerate(files):
         with report.costing_only(file.name):
             result = runs[n].result() if n in runs else file.script
@@ -228,7 +241,9 @@ def _check_each(pool: Pool, checker: Checker, files: list[_File], report: _Repor
                 started[ahead] = pool.submit(checker.check, later)
         with report.costing_only(file.name):
             results: Iterable[Checked]
-            if isinstance(content, ScriptOrder):
+            if isinstance(content, ScriptOrder) and content.is_suite:
+                results = check_suite(pool, checker, content)
+            elif isinstance(content, ScriptOrder):
                 results = check_script(pool, checker, content, file.script)
             elif n in started:
                 results = [started[n].result()]
@@ -258,6 +273,10 @@ def _as_asked(content: _Read, arch: str, config: dict[str, Any]) -> _Read:
     return content
 
 
+def _is_suite(read: _Read) -> bool:
+    return isinstance(read, ScriptOrder) and read.is_suite
+
+
 def _has_parts(read: _Read) -> bool:
     if not (isinstance(read, Case) and isinstance(model := read.program, Model)):
         return False
@@ -268,5 +287,7 @@ def _size(read: _Read) -> int:
     """About how many cases it comes to."""
     if isinstance(read, ExportOrder):
         return Path(read.path).stat().st_size // _BYTES_A_NODE
+    if _is_suite(read):
+        return _IN_A_SUITE
     count = len(read.program.operators()) if isinstance(read, Case) else 1
     return count if count > LARGE else 1

@@ -1,7 +1,11 @@
 """Hands TVM's CUDA source to our own call of NVRTC, or to nvcc where TVM's switches ask for it."""
 
 import functools
+import inspect
 import os
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
 
 import tvm
 import tvm_ffi
@@ -17,20 +21,42 @@ _EMPTY_KERNEL = 'extern "C" __global__ void nothing() {}'
 
 def install(compiler: Nvrtc) -> None:
     def callback(code: str) -> bytearray:
-        target = tvm.target.Target.current(allow_none=True)
-        arch = str(target.attrs.get("arch", "")) if target else ""
+        return _compiled(compiler, str(code), _uses_nvcc())
+
+    tvm_ffi.register_global_func(CALLBACK, callback, override=True)
+
+
+def divert(compiler: Nvrtc, is_building: Callable[[], bool]) -> None:
+    """A script's own callback asks TVM for a cubin or a fatbin, and gets what the device loads."""
+    real = nvcc.compile_cuda
+
+    @functools.wraps(real)
+    def diverted(*arguments: Any, **options: Any) -> Any:
+        if not is_building():
+            return real(*arguments, **options)
+        given = inspect.signature(real).bind(*arguments, **options).arguments
+        chosen = {"options": given["options"]} if given.get("options") else {}
+        return _compiled(compiler, str(given["code"]), given.get("compiler") == "nvcc", **chosen)
+
+    vars(diverted)["undiverted"], nvcc.compile_cuda = real, diverted
+
+
+def _compiled(compiler: Nvrtc, code: str, by_nvcc: bool, **chosen: Any) -> bytearray:
+    target = tvm.target.Target.current(allow_none=True)
+    arch = str(target.attrs.get("arch", "")) if target else ""
+    mode = {_MODE: "nvcc" if by_nvcc else "nvrtc"} if by_nvcc != _uses_nvcc() else {}
+    own = getattr(nvcc.compile_cuda, "undiverted", nvcc.compile_cuda)
+    with mock.patch.dict(os.environ, mode), mock.patch.object(nvcc, "compile_cuda", own):
         try:
             # A script may have set them since the sandbox began.
             require_usable_switches()
         except BadInput as error:
             compiler.refusal = error
             raise
-        if not _uses_nvcc():
-            return bytearray(compiler.compile(str(code), arch, ask_tvm))
-        compiler.sources.append(str(code))
-        return bytearray(compiler.taken(_by_nvcc(str(code), arch or compiler.arch)))
-
-    tvm_ffi.register_global_func(CALLBACK, callback, override=True)
+        if not by_nvcc:
+            return bytearray(compiler.compile(code, arch, functools.partial(ask_tvm, **chosen)))
+        compiler.sources.append(code)
+        return bytearray(compiler.taken(_by_nvcc(code, arch or compiler.arch, **chosen)))
 
 
 def switches() -> tuple[str, ...]:
@@ -64,10 +90,11 @@ def _uses_nvcc() -> bool:
     return os.environ.get(_MODE, "").lower() == "nvcc"
 
 
-def _by_nvcc(code: str, arch: str) -> Output:
+def _by_nvcc(code: str, arch: str, **chosen: Any) -> Output:
     try:
         with tvm.target.Target({"kind": "cuda", "arch": arch}):
-            made = [nvcc.compile_cuda(code, form, compiler="nvcc") for form in ("ptx", "cubin")]
+            forms = ("ptx", "cubin")
+            made = [nvcc.compile_cuda(code, form, compiler="nvcc", **chosen) for form in forms]
     except RuntimeError as error:
         return Output(failure=str(error).rpartition("Compilation error:")[2], refused=True)
     return Output(bytes(made[0]), bytes(made[1]))

@@ -19,12 +19,14 @@ from typing import cast
 from fuzz.devices import toolkit
 from fuzz.durations import parse_duration
 from fuzz.sandbox.messages import (
+    ON_IMPORT,
     Call,
     Checkable,
     Death,
     Exported,
     ExportOrder,
     Order,
+    Progress,
     R,
     Reply,
     Request,
@@ -187,7 +189,13 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         return Exported(_post_mortem(result, setup)) if isinstance(result, Death) else result
 
     def run_script(self, order: ScriptOrder, setup: Setup) -> ScriptResult:
-        result = self._run_script(order, setup)
+        return self._settled(order, self._run_script(order, setup), setup)
+
+    def _settled(self, order: ScriptOrder, result: ScriptResult, setup: Setup) -> ScriptResult:
+        tests = result.tests.items()
+        result = result._replace(
+            tests={n: self._settled(order._replace(test=n), each, setup) for n, each in tests}
+        )
         if result.ending is None:
             return result
         ending = self._labelled(result.ending, setup)
@@ -210,18 +218,26 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             result = self._ask(Order(request, HANG_FACTOR * self._time_limit, fresh=True))
             if not isinstance(result, Death):
                 return result
-            programs: dict[str, Checkable] = {}
+            programs, tests = dict[str, Checkable](), dict[str, ScriptResult]()
+            last = Progress(ON_IMPORT)
             with journal.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
-                while program := pickle.load(file):
-                    programs[program.name] = program
-        raised = Raised.from_log(result.cause, result.log)
-        if result.cause == "timeout":
-            ending = Outcome(verdict="inconclusive", message="the script ran out of time")
-        elif result.stage == "build" and raised.raised_by in ("case", "other"):
-            return ScriptResult([*programs.values()], mistake=with_its_line(raised))
-        else:
-            ending = _post_mortem(result, setup)
-        return ScriptResult([*programs.values()], ending)
+                while event := pickle.load(file):
+                    if isinstance(event, Checkable):
+                        programs[event.name] = event
+                    else:
+                        last, programs = event, {}
+                        tests |= {event.test: event.result} if event.result else {}
+        died = _cut_short([*programs.values()], result, setup)
+        if not order.is_suite or order.test is not None:
+            return tests.get(order.test or "", died)
+        is_ours = any(each.is_in_hand for each in died.programs)
+        if last.result is None:
+            # An earlier test may have left the damage, so it is to be run again by itself.
+            tests[last.test] = died._replace(has_more=is_ours or result.cause != "timeout")
+        has_begun = last.test != ON_IMPORT or is_ours
+        if not (has_begun or last.result is None):
+            tests[ON_IMPORT] = died
+        return ScriptResult([], has_more=has_begun, tests=tests)
 
     def judge_calls(self, calls: list[Call], setup: Setup) -> list[Call]:
         request = Request(setup, Service.judge_calls, calls, setup)
@@ -366,6 +382,17 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         raise BrokenEnvironment(
             f"the sandbox ended with status {process.process.returncode}: {process.last_words()}"
         )
+
+
+def _cut_short(programs: list[Checkable], death: Death, setup: Setup) -> ScriptResult:
+    raised = Raised.from_log(death.cause, death.log)
+    if death.cause == "timeout":
+        ending = Outcome(verdict="inconclusive", message="the script ran out of time")
+    elif death.stage == "build" and raised.raised_by in ("case", "other"):
+        return ScriptResult(programs, mistake=with_its_line(raised))
+    else:
+        ending = _post_mortem(death, setup)
+    return ScriptResult(programs, ending)
 
 
 def _require_sound_machine(message: str) -> None:

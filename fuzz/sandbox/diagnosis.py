@@ -231,6 +231,8 @@ def _after_the_last(failure: Outcome, search: Search, history: History) -> Diagn
     assert failure.symptom is not None
     if failure.symptom.kind == "launch":
         return _BEYOND_A_LIMIT
+    if "asynchronous copy" in failure.symptom.message:
+        return Diagnosis(doubt="the interpreter ends every asynchronous copy at once")
     before = script_of(history.mirror, _kernels(history.snapshots[-1].functions))
     if search.has_empty_launch and failure.launches:
         return Diagnosis(step=Step(name=steps.RUNTIME, file=sources.RUNTIME_FILE))

@@ -4,6 +4,7 @@ import contextlib
 import math
 import traceback
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
@@ -164,7 +165,8 @@ class Harness(Service):
             preload_torch()
         # The file's code runs here, and may change anything.
         self.is_spent = True
-        result = ScriptRun(order, self.device, self.nvrtc, self.on_stage).result()
+        kind = _suite_run(order) if order.is_suite else ScriptRun
+        result = kind(order, self.device, self.nvrtc, self.on_stage).result()
         return result._replace(fixes=tuple(sorted(self.fixes.acted)))
 
     def judge_calls(self, calls: Sequence[Call], setup: Setup) -> list[Call]:
@@ -188,3 +190,11 @@ class Harness(Service):
 
     def require_config(self, config: dict[str, Any]) -> None:
         require_config(config)
+
+
+def _suite_run(order: ScriptOrder) -> type[ScriptRun]:
+    if not find_spec("pytest"):
+        raise BadInput(f"{order.path} holds tests. Install pytest beside tvm-fuzz to run them.")
+    from fuzz.sandbox.script_tests import SuiteRun
+
+    return SuiteRun

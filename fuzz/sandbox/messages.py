@@ -101,6 +101,16 @@ class ScriptOrder(NamedTuple):
     journal: str = ""
     # For large tensors.
     folder: str = ""
+    # It is a file of tests, for pytest to run: those that `chosen` names, or else all of them.
+    is_suite: bool = False
+    chosen: str = ""
+    # The one test to run as if it were a script, or else those that earlier runs have dealt with.
+    test: str | None = None
+    finished: frozenset[str] = frozenset()
+
+
+# In place of a test's name: what its file does as it is imported.
+ON_IMPORT = "on import"
 
 
 class ExportOrder(NamedTuple):
@@ -128,10 +138,22 @@ class ScriptResult(NamedTuple):
     # How it stopped short, unless that was by its own error.
     ending: Outcome | None = None
     mistake: str = ""
-    # A fault has left the device in no state for the other programs.
+    # It takes another process: for the other programs after a fault, or for the other tests.
     has_more: bool = False
     # Those that acted.
     fixes: tuple[str, ...] = ()
+    # Of a file of tests: each that has been run, by its name.
+    tests: "Mapping[str, ScriptResult]" = {}  # noqa: RUF012
+    # Of one test: why it was skipped, and that it has failed as its mark says it would.
+    skipped: str = ""
+    excuse: str = ""
+
+
+class Progress(NamedTuple):
+    """In a journal: a test begins, or has ended with this result."""
+
+    test: str
+    result: ScriptResult | None = None
 
 
 class Service(Protocol):

@@ -5,10 +5,12 @@ import itertools
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import tvm_ffi
 from pydantic import ValidationError
 
+from fuzz.devices import compilers
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
 from fuzz.sandbox.messages import Checkable, ScriptOrder, ScriptResult
@@ -57,17 +59,26 @@ class ScriptRun:
         except Stop as stop:
             raise BadInput(f"{self.order.path}: {stop.why}") from None
 
-    def _run(self) -> tuple[Outcome | None, str]:
-        """How it failed if that may be TVM's fault, and its own error."""
-        path, namespace = Path(self.order.path).resolve(), case_namespace()
+    def _watch(self) -> Callable[[str, str, str], dict[str, Any]]:
+        """Gives what loads the script."""
+        namespace = case_namespace()
         execute(LOAD_SCRIPT, f"{CASE_FILE} define", namespace)
         for watcher in (self.lineage, self.libraries, self.builds):
             watcher.install()
-        sys.path.insert(0, str(path.parent))
+        compilers.divert(self.nvrtc, lambda: self.lineage.is_in_tvm)
+        return cast("Callable[[str, str, str], dict[str, Any]]", namespace["load_script"])
+
+    def _begin(self) -> None:
         self.witness.reset(self.order.arch or Build().arch)
         self.on_stage("build")
+
+    def _run(self) -> tuple[Outcome | None, str]:
+        """How it failed if that may be TVM's fault, and its own error."""
+        path, load = Path(self.order.path).resolve(), self._watch()
+        sys.path.insert(0, str(path.parent))
+        self._begin()
         try:
-            namespace["load_script"](self.order.text, "__main__", str(path))
+            load(self.order.text, "__main__", str(path))
         except Stop as stop:
             if isinstance(stop.why, BadInput):
                 raise
@@ -103,15 +114,9 @@ class ScriptRun:
             subjects = list(left_behind(variables, self.lineage, order.arch, order.config))
         if has_ended_well and not subjects:
             return result._replace(mistake=_NOTHING)
-        reference, functions = Reference(variables), tvm_ffi.registry.list_global_func_names()
-        programs = Programs(self.witness, self.calls, reference, set(functions))
-        self._require_feed_is_used(subjects)
-        was_spent = self.device.is_spent
-        for subject in (each for each in subjects if each.name not in order.done):
-            if self.device.is_spent and not was_spent:
-                return result._replace(has_more=True)
-            result.programs.append(self._checkable(programs, subject))
-            self.witness.note(result.programs[-1])
+        result = self._with_each(result, subjects, reference := Reference(variables))
+        if result.has_more:
+            return result
         is_whole = has_ended_well and not order.done
         if (
             subjects
@@ -119,6 +124,20 @@ class ScriptRun:
             and (why := reference.complaint(has_met_every_program=is_whole))
         ):
             raise BadInput(f"{order.path}: {why}.")
+        return result
+
+    def _with_each(
+        self, result: ScriptResult, subjects: Sequence[Subject], reference: Reference
+    ) -> ScriptResult:
+        functions = tvm_ffi.registry.list_global_func_names()
+        programs = Programs(self.witness, self.calls, reference, set(functions))
+        self._require_feed_is_used(subjects)
+        was_spent = self.device.is_spent
+        for subject in (each for each in subjects if each.name not in self.order.done):
+            if self.device.is_spent and not was_spent:
+                return result._replace(has_more=True)
+            result.programs.append(self._checkable(programs, subject))
+            self.witness.note(result.programs[-1])
         return result
 
     def _checkable(self, programs: Programs, subject: Subject) -> Checkable:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzz.devices.device import Device
 from fuzz.devices.nvrtc import Nvrtc
-from fuzz.sandbox.messages import Checkable, ScriptOrder
+from fuzz.sandbox.messages import Checkable, Progress, ScriptOrder
 from fuzz.sandbox.trial import failure_of
 from fuzz.tvm.scripts.cases import as_it_stands, case_of
 from fuzz.tvm.scripts.subjects import Subject
@@ -37,8 +37,12 @@ class Witness:
         self, order: ScriptOrder, device: Device, nvrtc: Nvrtc, on_stage: Callable[[Stage], None]
     ) -> None:
         self.order, self.device, self.nvrtc, self.on_stage = order, device, nvrtc, on_stage
+        self.start()
+
+    def start(self) -> None:
+        """Of the script, or of each test."""
         # The script is stopped in good time, so that the calls which it has made can be judged.
-        self._deadline, self.has_ended = time.monotonic() + order.seconds, False
+        self._deadline, self.has_ended = time.monotonic() + self.order.seconds, False
         # The last error of a build or a call, and its outcome.
         self.last: tuple[Exception | None, Outcome | None] = None, None
         self._programs: dict[Subject, Module] = {}
@@ -51,9 +55,9 @@ class Witness:
         given = "the script ended before it was called" if arrays is None else arrays
         self.note(Checkable(subject.name, case_of(self._programs[subject], subject, given)))
 
-    def note(self, program: Checkable) -> None:
+    def note(self, event: Checkable | Progress) -> None:
         with Path(self.order.journal).open("ab") as journal:
-            pickle.dump(program, journal)
+            pickle.dump(event, journal)
 
     def begin(self, subject: Subject) -> None:
         if time.monotonic() > self._deadline and not self.has_ended:

@@ -19,7 +19,8 @@ _PACKAGES = ("tvm_ffi", "tvm")
 _PRELOADED = ("tvm.relax.frontend.onnx", "tvm.topi.gpu")
 # Importing these takes many seconds. A worker that needs one asks the server to import it, so that
 # it is paid for once and not after each fork.
-SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin", "generators.programs.pytorch.eager")
+WITH_TORCH = "generators.programs.pytorch.eager"
+SLOW_IMPORTS = ("tvm.s_tir.tensor_intrin", WITH_TORCH)
 
 
 class LoadedTvm(NamedTuple):

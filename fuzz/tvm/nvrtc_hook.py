@@ -32,8 +32,11 @@ class _Request(Exception):
     """Stops TVM's compile at the point where it has said what it wants."""
 
 
-def ask_tvm(code: str, arch: str) -> tuple[str, list[str]]:
-    """The text and the options that this release of TVM gives NVRTC. It has no API for them."""
+def ask_tvm(code: str, arch: str, **chosen: object) -> tuple[str, list[str]]:
+    """The text and the options that this release of TVM gives NVRTC. It has no API for them.
+
+    `chosen` are arguments for its `compile_cuda`.
+    """
     texts, given = list[str](), list[str]()
 
     def create(text: bytes, *_: object) -> tuple[object, None]:
@@ -46,7 +49,7 @@ def ask_tvm(code: str, arch: str) -> tuple[str, list[str]]:
 
     def until_stopped(*arguments: object, **options: object) -> bytearray:
         with contextlib.suppress(_Request):
-            compile_cuda(*arguments, **{"arch": arch} | options)
+            compile_cuda(*arguments, **{"arch": arch} | options | chosen)
         return bytearray()
 
     compile_cuda = nvcc.compile_cuda

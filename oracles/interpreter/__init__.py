@@ -28,7 +28,7 @@ class Output(NamedTuple):
 
 
 _ARGUMENTS: dict[str, Callable[[Any], Any]] = {
-    "tensor": lambda array: Buffer.of(array, on_device=True),
+    **dict.fromkeys(("tensor", "vectors"), lambda array: Buffer.of(array, on_device=True)),
     "scalar": lambda array: Val.of(array, array.dtype),
     "shape": lambda array: Shape(array.tolist()),
     "tuple": tuple,

@@ -10,7 +10,15 @@ from oracles.interpreter.ir import Node
 from oracles.interpreter.lanes import WARP, Lanes, Launch
 from oracles.interpreter.machine import BARRIERS_PLACED
 from oracles.interpreter.memory import Buffer, Pointer, Storage, start_of
-from oracles.interpreter.values import Val, applied, convert, either, math_function
+from oracles.interpreter.values import (
+    Type,
+    Val,
+    applied,
+    convert,
+    either,
+    math_function,
+    parse_type,
+)
 from oracles.simulator.faults import Unmodelled
 
 # Numbers from TVM's headers: the fields that `tvm_struct_get` reads, and the type of a tensor.
@@ -33,6 +41,11 @@ _SHUFFLES: dict[str, Callable[[np.ndarray, np.ndarray, int], np.ndarray]] = {
     "_up": lambda own, by, width: np.where(own >= by, own - by, own),
     "_xor": lambda own, mask, width: own ^ mask,
 }
+
+# The two ends of an asynchronous copy, as buffers of bytes, and an index in them.
+_TO, _FROM, _BYTE = (
+    Node("ir.Var", name=name) for name in ("cp.async's destination", "cp.async's source", "byte")
+)
 
 
 class Intrinsics(Evaluator):
@@ -102,6 +115,31 @@ class Intrinsics(Evaluator):
     def on_handle_add_byte_offset(self, node: Node, lanes: Lanes) -> Any:
         pointer, offset = self._values(node.args, lanes)
         return pointer.moved(8 * offset.array.astype(np.int64))
+
+    def on_tvm_access_ptr(self, node: Node, lanes: Lanes) -> Pointer:
+        return self._element(*node.args[1:3], type_of(node.args[0]), lanes)
+
+    def _element(self, pointer: Node, index: Node, of: Type, lanes: Lanes) -> Pointer:
+        start: Pointer = self.value(pointer, lanes)
+        skipped = self.decided(index, lanes, "an address").astype(np.int64)
+        return start.moved(skipped * of.bits * of.width)
+
+    def on_cp_async_raw(self, node: Node, lanes: Lanes) -> None:
+        """It copies at once. A read that does not wait for it is for the simulator to see."""
+        size, byte, inner = node.args[4].value, parse_type("uint8"), Lanes(lanes)
+        inner.variables[_BYTE] = Val(np.arange(size)[None])
+        for end, (pointer, index) in (_TO, node.args[:2]), (_FROM, node.args[2:4]):
+            unit = parse_type(parse_type(pointer.ty.element_type.dtype or "uint8").name)
+            inner.variables[end] = Buffer(self._element(pointer, index, unit, lanes), byte, (size,))
+        # Where its predicate is false it reads nothing, and writes zeros.
+        is_read = self.value(node.args[5], lanes) if node.args[5:] else Val.of(1, bool)
+        load = Node("ir.TensorLoad", source=_FROM, indices=(_BYTE,))
+        self.store(_TO, (_BYTE,), self.chosen(is_read, load, Val.of(0, np.uint8), inner), inner)
+
+    def on_cp_async_wait_group(self, node: Node, lanes: Lanes) -> None:
+        """Every copy has been made already."""
+
+    on_cp_async_commit_group = on_cp_async_wait_all = on_cp_async_wait_group
 
     def on_address_of(self, node: Node, lanes: Lanes) -> Pointer:
         buffer: Buffer = lanes[node.args[0].source]

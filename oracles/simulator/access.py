@@ -34,7 +34,7 @@ _HINTS = (
     r"|lu|w[bt]|L[12]::\w+))*"
 )
 _SPACE = rf"{_HINTS}(?:\.(global|shared|local|const|param))?(?:::cta)?{_HINTS}"
-_MOVE = re.compile(rf"(?:ld|ldu|st){_SPACE}(?:\.v[24])?\.([subf](?:8|16|32|64))")
+_MOVE = re.compile(rf"(?:ld|ldu|st){_SPACE}(?:\.v[248])?\.([subf](?:8|16|32|64))")
 _ATOMIC = re.compile(rf"(atom|red){_SPACE}\.(\w+){_HINTS}(?:\.noftz)?\.(\w+)")
 _ATOMIC_ONLY: dict[str, Callable[..., Value]] = {
     "exch": lambda _, new: new,

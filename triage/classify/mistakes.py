@@ -1,5 +1,6 @@
 """Tells a script's own error from a failure of TVM's."""
 
+import ast
 import re
 
 from triage.classify.authorship import Authorship
@@ -11,6 +12,7 @@ _MISUSE = re.compile(
     r"has no attribute|No module named|cannot import name|Mismatched (type|number)"
     r"|Did you forget to bind|NO_BINARY_FOR_GPU|Invalid config option|Unknown pre-built"
 )
+_READS_TEXT = ("count", "endswith", "findall", "inspect_source", "script", "search", "startswith")
 
 
 def is_authors(raised: Raised, is_in_a_step: bool) -> bool:
@@ -27,6 +29,24 @@ def is_authors(raised: Raised, is_in_a_step: bool) -> bool:
     if is_refusal(raised, "build", Authorship(is_users=True)) and not any(in_parser[-1:]):
         return False
     return is_deliberate(raised) or any(in_parser)
+
+
+def failed_assertion(script: str, raised: Raised) -> ast.expr | None:
+    """The condition, if it is an `assert` of the script's own that has failed."""
+    if raised.type != "AssertionError" or raised.frames[-1].file != "<script>":
+        return None
+    statements = (each for each in ast.walk(ast.parse(script)) if isinstance(each, ast.Assert))
+    line = raised.frames[-1].line
+    return next((s.test for s in statements if s.lineno <= line <= (s.end_lineno or 0)), None)
+
+
+def is_of_text(condition: ast.expr) -> bool:
+    """It looks for words, as in the CUDA, and so says nothing of what a kernel has computed."""
+    return any(
+        isinstance(each, ast.In | ast.NotIn)
+        or (isinstance(each, ast.Attribute) and each.attr in _READS_TEXT)
+        for each in ast.walk(condition)
+    )
 
 
 def with_its_line(raised: Raised) -> str:

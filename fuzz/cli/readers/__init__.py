@@ -1,6 +1,7 @@
 """A user's file as a case."""
 
 import contextlib
+import re
 import resource
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from fuzz.campaign.backlog import Failure
 from fuzz.campaign.redraw import unkept_case
 from fuzz.cli.dims import Dims
-from fuzz.cli.readers import onnx_files, pt2_files
+from fuzz.cli.readers import onnx_files, pt2_files, suites
 from fuzz.feeds import FeedFile, fed, feed_beside
 from fuzz.sandbox.messages import ExportOrder, ScriptOrder
 from generators.arithmetic import Undefined
@@ -36,10 +37,14 @@ class Read(NamedTuple):
 
 def read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> Read:
     """A Python file is not run, nor a .pt2 file loaded: only a sandbox may do that."""
+    if (whole := re.fullmatch(r"(.+?\.py)::(.+)", name)) and not Path(name).exists():
+        return Read(_suite(whole[1], feed, dims)._replace(chosen=whole[2]))
     path = Path(name)
     suffix = path.suffix.lower()
     if suffix == ".py":
         text = files.read_python(path)
+        if suites.is_suite(path, text):
+            return Read(_suite(name, feed, dims))
         return Read(ScriptOrder(name, text, feed or feed_beside(path), feed is None, dims=dims))
     if suffix in pt2_files.SUFFIXES:
         return Read(pt2_files.read_order(path, feed, dims))
@@ -70,6 +75,10 @@ def read(name: str, feed: FeedFile | None, corpus: Corpus, dims: Dims) -> Read:
     return Read(
         _valid(name, fed(case, feed) if feed else case), str(feed.path) if feed else "its own"
     )
+
+
+def _suite(name: str, feed: FeedFile | None, dims: Dims) -> ScriptOrder:
+    return ScriptOrder(name, files.read_python(Path(name)), feed, dims=dims, is_suite=True)
 
 
 def _read_model(path: Path, feed: FeedFile | None, dims: Dims) -> Read:

@@ -1,6 +1,7 @@
 """Watches what a script builds."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,15 @@ from tvm import relax, tirx
 from fuzz.tvm.mirror import Mirror
 from fuzz.tvm.scripts.libraries import Libraries, library_of
 from fuzz.tvm.scripts.lineage import Lineage
-from fuzz.tvm.scripts.subjects import ON_DEVICE, UNBOUND, Subject, Witness, entries, script_lines
+from fuzz.tvm.scripts.subjects import (
+    ON_DEVICE,
+    UNBOUND,
+    Subject,
+    Witness,
+    entries,
+    own_target,
+    script_lines,
+)
 from generators.build import Build
 from generators.handling import Handling
 from oracles.interpreter.ir import Node
@@ -22,8 +31,15 @@ class Builds:
     def __init__(self, lineage: Lineage, libraries: Libraries, witness: Witness, arch: str) -> None:
         """`arch`, if there is one, takes the place of the script's."""
         self.subjects: list[Subject] = []
+        # Those whose build has failed by the script's own mistake.
+        self.mistaken: list[Subject] = []
         self._lineage, self._libraries, self._witness = lineage, libraries, witness
         self._arch, self._count = arch, 0
+        self._at_lines: Counter[int] | None = None
+
+    def begin_test(self) -> None:
+        """A test's builds have the same names, whichever tests and fixtures have run before it."""
+        self._at_lines = Counter()
 
     def install(self) -> None:
         self._lineage.hook(relax, "build", self._built)
@@ -51,8 +67,9 @@ class Builds:
                 # The usual pipeline has to bind every loop. Elsewhere, that is the author's job.
                 is_usual = not (subject.handling.options or subject.is_kernel)
                 subject.failure = self._witness.failure(subject, error, "compile")
-                if (is_usual and raised.raised_by == "tvm") or not is_authors(raised, True):
-                    self.subjects.append(subject)
+                subject.error = error
+                is_tvms = (is_usual and raised.raised_by == "tvm") or not is_authors(raised, True)
+                (self.subjects if is_tvms else self.mistaken).append(subject)
             raise
         for subject in subjects:
             subject.library = library_of(built)
@@ -61,12 +78,8 @@ class Builds:
         return built
 
     def _subjects_of(self, mod: Any, target: Any, given: dict[str, Any]) -> list[Subject]:
-        build, llvm = _build_of(target)
-        kind = target.kind.name
-        obstacle = f"it is built for {kind}" * (kind not in ("cuda", "llvm"))
         is_kernels = all(isinstance(each, tirx.PrimFunc) for each in mod.functions.values())
-        if is_kernels and kind == "cuda" and not ON_DEVICE.search(mod.script()):
-            obstacle = UNBOUND
+        is_unbound = is_kernels and not ON_DEVICE.search(mod.script())
         options, past = {}, self._lineage.of(mod)
         for name in given.keys() & {"relax_pipeline", "tir_pipeline", "pipeline", "exec_mode"}:
             value = given[name]
@@ -79,16 +92,31 @@ class Builds:
                     mod, spelled = value(mod.clone()), "None"
             if spelled not in ("'default'", "'bytecode'"):
                 options["tir_pipeline" if name == "pipeline" else name] = spelled
-        handling = Handling(options=dict(sorted(options.items())), llvm=llvm)
-        self._count += 1
-        place = f"build {self._count}, line {next(iter(script_lines()), 0)}, {kind}"
-        return [
-            Subject(f"{name} ({place})", mod.clone(), name, past, build, handling, obstacle)
-            for name in entries(mod)
-        ]
+        place, subjects = self._place(), []
+        for name in entries(mod):
+            build, llvm = build_of(own := own_target(mod, name) or target)
+            handling = Handling(options=dict(sorted(options.items())), llvm=llvm)
+            kind = own.kind.name
+            obstacle = UNBOUND * is_unbound if kind == "cuda" else foreign(own)
+            label = f"{name} ({place}, {kind})"
+            subjects.append(Subject(label, mod.clone(), name, past, build, handling, obstacle))
+        return subjects
+
+    def _place(self) -> str:
+        line = next(iter(script_lines()), 0)
+        if self._at_lines is None:
+            self._count += 1
+            return f"build {self._count}, line {line}"
+        self._at_lines[line] += 1
+        return f"line {line}" + f", build {self._at_lines[line]}" * (self._at_lines[line] > 1)
 
 
-def _build_of(target: Any) -> tuple[Build, dict[str, Any] | None]:
+def foreign(target: Any) -> str:
+    """Why nothing that is built for it can be judged, if that is so."""
+    return f"it is built for {target.kind.name}" * (target.kind.name not in ("cuda", "llvm"))
+
+
+def build_of(target: Any) -> tuple[Build, dict[str, Any] | None]:
     """With the current `PassContext`, and the target itself if it is llvm."""
     context, given = tvm.transform.PassContext.current(), json.loads(str(target))
     build = Build(

@@ -24,6 +24,9 @@ class Calls:
     ) -> None:
         """`spoiled` is a program, one of its results, and the half of that to make wrong."""
         self._lineage, self._witness, self._spoiled = lineage, witness, spoiled
+        self.forget()
+
+    def forget(self) -> None:
         self.has_called = False
         # An error that a call with the wrong arguments has raised.
         self.misuse: BaseException | None = None
@@ -55,7 +58,7 @@ class Calls:
         except Exception as error:
             self.misuse = error if is_misuse else None
             if not is_misuse and (failure := self._witness.failure(subject, error, "run")):
-                self._record(subject, seen._replace(got=failure))
+                self._record(subject, seen._replace(got=failure, error=error))
             raise
         results = _results(subject, arguments, returned)
         seen = seen._replace(got=self._got(subject, results), checks=self._witness.checks())

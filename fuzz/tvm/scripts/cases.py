@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import tvm
-import tvm_ffi
 from tvm import relax
 
 from fuzz.tvm.execution import case_namespace, execute
 from fuzz.tvm.meaning import interpreted
-from fuzz.tvm.scripts.lineage import are_same
+from fuzz.tvm.scripts.lineage import are_equal, are_same
 from fuzz.tvm.scripts.references import Reference
 from fuzz.tvm.scripts.subjects import Subject, entries
 from fuzz.tvm.scripts.widths import with_widths
@@ -119,7 +118,7 @@ def _program(mod: Any, subject: Subject) -> Module:
         # A printed module has its imports as comments.
         text = re.sub(r"(?m)^# (?=from \S+ import|import )", "", mod.script(show_meta=True))
         program = kind(text=f"{text}\n", how=how)
-        if (parsed := _defined(program, subject)) and tvm_ffi.structural_equal(parsed["mod"], mod):
+        if (parsed := _defined(program, subject)) and are_equal(parsed["mod"], mod):
             return program
     return kind(text=f"Module = tvm.ir.load_json({serialised!r})\n", shown=mod.script(), how=how)
 

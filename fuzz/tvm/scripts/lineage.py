@@ -102,6 +102,13 @@ class Lineage:
             if not was_in_tvm:
                 self._on_return()
 
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[None]:
+        """The modules that are made inside it are forgotten afterwards."""
+        kept = [*self._results], [*self._schedules]
+        yield
+        self._results, self._schedules = kept
+
     def of(self, mod: Any) -> Past:
         for schedule, past in reversed(self._schedules):
             if schedule.trace is not None and are_same(schedule.mod, mod):
@@ -203,7 +210,15 @@ def are_same(first: Any, second: Any) -> bool:
     functions = [[*mod.functions.values()] for mod in (first, second)]
     if all(len(each) == 1 for each in functions):
         first, second = (each[0].without_attr("global_symbol") for each in functions)
-    return bool(tvm_ffi.structural_equal(first, second))
+        return bool(tvm_ffi.structural_equal(first, second))
+    return are_equal(first, second)
+
+
+def are_equal(first: Any, second: Any) -> bool:
+    """But for the libraries that they carry, which TVM cannot compare."""
+    return bool(
+        tvm_ffi.structural_equal(*(m.without_attr("external_mods") for m in (first, second)))
+    )
 
 
 def _signatures(mod: Any) -> dict[str, list[str]]:

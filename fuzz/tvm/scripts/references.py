@@ -18,6 +18,7 @@ from triage.classify.tracebacks import Raised
 # Copies, since it may write to them.
 _ARGUMENTS: dict[str, Callable[[Any], Any]] = {
     "tensor": np.copy,
+    "vectors": np.copy,
     "scalar": np.ndarray.item,
     "shape": lambda array: tuple(array.tolist()),
     "tuple": tuple,

@@ -9,7 +9,7 @@ import tvm
 from tvm import tirx
 
 from fuzz.feeds import FeedFile, fits
-from fuzz.tvm.scripts.tensors import as_tensor, download
+from fuzz.tvm.scripts.tensors import as_tensor, download, split_lanes
 from generators import dtypes
 from generators.inputs import Fill
 
@@ -35,11 +35,13 @@ class CannotFeed(Exception):
 
 class Parameter(NamedTuple):
     name: str
-    # As a layout has it.
+    # As a layout has it, but "tensor" for vectors too.
     kind: str
     dtype: str
     # Of a tensor's shape or of a shape itself. None is one that nothing is declared of.
     extents: Sequence[Any]
+    # Of a buffer of vectors, whose lanes are its last extent.
+    lanes: tuple[int, ...] = ()
 
     @property
     def is_integer(self) -> bool:
@@ -99,7 +101,11 @@ class Signature:
         if kind.startswith(("Tensor", "Buffer")):
             extents = getattr(declared.shape, "values", declared.shape)
             extents = extents if isinstance(extents, Sequence) else [None] * abs(rank)
-            parameter = Parameter(name, "tensor", dtype, list(extents))
+            element, lanes = split_lanes(dtype)
+            if kind.startswith("Tensor") or element in dtypes.SUB_BYTE_BITS:
+                element, lanes = dtype, ()
+            extents = [*extents, *(tirx.IntImm("int32", n) for n in lanes)]
+            parameter = Parameter(name, "tensor", element, extents, lanes)
         elif kind.startswith("Shape"):
             parameter = Parameter(name, "shape", "int64", declared.values or [None] * abs(rank))
         else:
@@ -109,7 +115,7 @@ class Signature:
         if parameter.dtype not in dtypes.KNOWN:
             raise CannotFeed(f"tvm-fuzz cannot make its parameter {name}, a {parameter.dtype}")
         self.parameters.append(parameter)
-        return parameter.kind
+        return "vectors" if parameter.lanes else parameter.kind
 
     def read(self, arguments: Sequence[Any]) -> list[np.ndarray] | None:
         """A call's arguments as arrays. None if they are not what the function takes."""
@@ -123,8 +129,8 @@ class Signature:
                 if array.dtype.kind not in "biuf":
                     return None
             else:
-                tensor = as_tensor(value)
-                if tensor is None or str(tensor.dtype) != parameter.dtype:
+                tensor, wanted = as_tensor(value), (parameter.dtype, parameter.lanes)
+                if tensor is None or split_lanes(str(tensor.dtype)) != wanted:
                     return None
                 array = download(tensor)
             if not fits(array.shape, parameter.declared):
@@ -177,7 +183,7 @@ class Signature:
         integers: Fill,
         floats: Fill,
     ) -> np.ndarray:
-        name, kind, dtype, _ = self.parameters[n]
+        name, kind, dtype, *_ = self.parameters[n]
         if kind == "shape":
             return np.array(shape, "int64")
         if (
@@ -202,7 +208,7 @@ class Signature:
         """Of the symbols that these values fix. None if they disagree."""
         pairs = set()
         for n, array in arrays.items():
-            name, kind, dtype, extents = self.parameters[n]
+            name, kind, dtype, extents, _ = self.parameters[n]
             sizes = array.tolist() if kind == "shape" else array.shape
             pairs |= {
                 (e.name, size)

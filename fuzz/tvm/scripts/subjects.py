@@ -36,6 +36,8 @@ class Seen(NamedTuple):
     result: int = 0
     written: int = 0
     checks: tuple[str, ...] = ()
+    # What it has raised in the script.
+    error: Exception | None = None
 
 
 @dataclass(eq=False)
@@ -53,6 +55,7 @@ class Subject:
     # What its build gave, or how that failed.
     library: Any = None
     failure: Outcome | None = None
+    error: Exception | None = None
     calls: list[Seen] = field(default_factory=list)
     call_count: int = 0
 
@@ -92,6 +95,17 @@ def entries(mod: Any) -> list[str]:
     chosen = graphs or {n: f for n, f in functions.items() if isinstance(f, tirx.PrimFunc)}
     public = [name for name, each in chosen.items() if "global_symbol" in (each.attrs or {})]
     return sorted(public or chosen)
+
+
+def own_target(mod: Any, function: str) -> Any:
+    """That of a PrimFunc, which no build changes. None for a host's that launches kernels."""
+    own = (mod[function].attrs or {}).get("target")
+    if own is None or not isinstance(mod[function], tirx.PrimFunc):
+        return None
+    text = mod[function].script()
+    called = (each for var, each in mod.functions_items() if var.name_hint in text)
+    launches = any(BINDS_THREADS.search(each.script()) for each in (mod[function], *called))
+    return None if launches and own.kind.name == "llvm" else own
 
 
 def script_lines() -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,18 +19,26 @@ allocate = tvm.runtime.empty
 
 @functools.cache
 def _transfers(device: Any) -> dict[str, Any]:
-    exec(emit.SUB_BYTE_TRANSFERS, namespace := {"np": np, "tvm": tvm, "device": device})
+    namespace = {"np": np, "tvm": tvm, "device": device}
+    exec(emit.SUB_BYTE_TRANSFERS + emit.VECTORS, namespace)
     return namespace
 
 
 def arguments_of(layout: Layout, arrays: Sequence[np.ndarray], device: Any) -> list[Any]:
     makers: dict[str, Callable[[Any], Any]] = {
         "tensor": lambda each: each if is_tensor(each) else _transfers(device)["upload"](each),
+        "vectors": lambda each: _transfers(device)["as_vectors"](makers["tensor"](each)),
         "scalar": np.ndarray.item,
         "shape": lambda array: tvm.runtime.ShapeTuple(array.tolist()),
         "tuple": list,
     }
     return arranged(layout, arrays, makers)
+
+
+def split_lanes(dtype: str) -> tuple[str, tuple[int, ...]]:
+    """The type of one element, and the axis that numpy adds for the lanes of a vector."""
+    vector = re.fullmatch(r"(.+)x(\d+)", dtype)
+    return (vector[1], (int(vector[2]),)) if vector else (dtype, ())
 
 
 def as_tensor(value: Any) -> Any:
@@ -78,8 +87,9 @@ def overlap(tensors: Sequence[Any]) -> bool:
 def zeroed(real: Any, instance: Any, arguments: Any, options: Any) -> Any:
     """What a script passes is read before the call, its outputs too, and must be defined."""
     tensor = real(*arguments, **options)
-    if str(tensor.dtype) in ("bool", *dtypes.NUMERIC, *dtypes.FLOAT8):
-        tensor.copyfrom(np.zeros(tensor.shape, dtypes.numpy_dtype(str(tensor.dtype))))
+    element, lanes = split_lanes(str(tensor.dtype))
+    if element in dtypes.KNOWN and element not in dtypes.SUB_BYTE_BITS:
+        tensor.copyfrom(np.zeros((*tensor.shape, *lanes), dtypes.numpy_dtype(element)))
     return tensor
 
 

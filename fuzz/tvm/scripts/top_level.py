@@ -7,8 +7,9 @@ import tvm
 from tvm import relax, s_tir, tirx
 
 from fuzz.tvm.options import require_config
+from fuzz.tvm.scripts.builds import build_of, foreign
 from fuzz.tvm.scripts.lineage import Lineage, are_same
-from fuzz.tvm.scripts.subjects import ON_DEVICE, Subject, entries
+from fuzz.tvm.scripts.subjects import ON_DEVICE, Subject, entries, own_target
 from generators import emit
 from generators.build import Build
 from generators.handling import Handling
@@ -33,12 +34,21 @@ def left_behind(
         seen += [mod, *map(tvm.IRModule.from_expr, mod.functions.values())]
         for name in (names := [name for name in entries(mod) if not _is_a_piece(mod[name])]):
             label = f"{variable}.{name}" if names[1:] else variable
-            handling, obstacle = Handling(options=options), ""
-            if isinstance(mod[name], tirx.PrimFunc) and not ON_DEVICE.search(mod.script()):
+            handling, obstacle, built = Handling(options=options), "", build
+            if own := own_target(mod, name):
+                wanted, llvm = build_of(own)
+                built = build.but(arch=wanted.arch, attributes=wanted.attributes)
+                handling, obstacle = handling.but(llvm=llvm), foreign(own)
+            is_for_cuda = not (handling.llvm or obstacle)
+            if (
+                is_for_cuda
+                and isinstance(mod[name], tirx.PrimFunc)
+                and not ON_DEVICE.search(mod.script())
+            ):
                 handling = handling.but(passes=(emit.DEFAULT_SCHEDULE,))
                 why = "it binds no thread, and has no block that dlight could bind"
                 obstacle = why * ("block(" not in mod.script().replace('block("root")', ""))
-            yield Subject(label, mod, name, lineage.of(mod), build, handling, obstacle)
+            yield Subject(label, mod, name, lineage.of(mod), built, handling, obstacle)
 
 
 def _as_module(value: Any) -> Any:
