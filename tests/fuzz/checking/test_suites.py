@@ -16,11 +16,11 @@ import os, time
 import numpy as np, pytest, tvm, tvm.testing
 from tvm.script import tirx as T
 
-def built(shift=0, step=1):
+def built(shift=0, loose=0):
     @T.prim_func(s_tir=True)
     def main(x: T.Buffer((8,), "float32"), y: T.Buffer((8,), "float32")):
         for i in T.thread_binding(8, thread="threadIdx.x"):
-            for _ in T.unroll(step if step else i):
+            for _ in T.unroll(1 + i * loose):
                 y[i] = x[i + shift] * 2
     return tvm.compile(main, "cuda")
 
@@ -52,7 +52,7 @@ class TestShared:
 
 def test_refused():
     with pytest.raises(Exception, match="unroll"):
-        built(step=0)
+        built(loose=1)
 
 @pytest.mark.xfail(reason="known")
 def test_known():
