@@ -11,6 +11,8 @@ from oracles.outcome import DeviceName
 from triage.errors import BadInput, BrokenEnvironment
 
 DEVICES: dict[DeviceName, type[Device]] = {"sim": SimDevice, "gpu": GpuDevice}
+# No case is drawn for Blackwell, but many of TVM's own tests run on nothing older.
+_SIMULATED = (*ARCHITECTURES, "sm_100")
 
 
 def choose_device(choice: str) -> DeviceName:
@@ -32,7 +34,7 @@ def choose_device(choice: str) -> DeviceName:
 def require_arch(arch: str, card_arch: str) -> None:
     """That a device can run what --arch asks for. `card_arch` is empty for the simulator."""
     if not arch or arch in (
-        possible := _with_variants([card_arch] if card_arch else ARCHITECTURES)
+        possible := _with_variants([card_arch] if card_arch else _SIMULATED)
     ):
         return
     if card_arch:
