@@ -33,9 +33,7 @@ def choose_device(choice: str) -> DeviceName:
 
 def require_arch(arch: str, card_arch: str) -> None:
     """That a device can run what --arch asks for. `card_arch` is empty for the simulator."""
-    if not arch or arch in (
-        possible := _with_variants([card_arch] if card_arch else _SIMULATED)
-    ):
+    if not arch or arch in (possible := _with_variants([card_arch] if card_arch else _SIMULATED)):
         return
     if card_arch:
         raise BadInput(f"--arch {arch}: the card is {card_arch}. Use --device sim.")

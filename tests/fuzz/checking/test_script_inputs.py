@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.fuzz.checking.texts import TRUNCATES
+from tests.support import patched
 from triage.errors import BadInput
 
 ROWS = """
@@ -87,3 +89,45 @@ def test_a_feed_is_named_and_keeps_its_sizes(checked, tmp_path):
     np.savez(tmp_path / "SCRIPT.npz", a=np.arange(5.0))
     [each] = checked(ROWS)
     assert each.inputs == f"{tmp_path / 'SCRIPT.npz'} (n=5)"
+
+
+VECTORS = """
+@T.prim_func(s_tir=True)
+def main(x: T.Buffer((8,), "float32x2"), y: T.Buffer((8,), "float32x2")):
+    for i in T.thread_binding(8, thread="threadIdx.x"):
+        y[i] = T.floor(x[7 - i])
+"""
+ON_THE_HOST = """
+@T.prim_func(s_tir=True)
+def main(x: T.Buffer((8,), "float32"), y: T.Buffer((8,), "float32")):
+    T.func_attr({"target": T.target("llvm")})
+    for i in range(8):
+        y[i] = x[i] * 2
+"""
+COPIES = """
+@T.prim_func(s_tir=True)
+def main(x: T.Buffer((32,), "float32"), y: T.Buffer((32,), "float32")):
+    T.func_attr({"target": T.target({"kind": "cuda", "arch": "sm_86"})})
+    for i in T.thread_binding(8, thread="threadIdx.x"):
+        s = T.alloc_buffer((32,), "float32", scope="shared")
+        T.s_tir.cp_async_raw.legacy(s.data, 4 * i, x.data, 28 - 4 * i, 16, dtype="float32")
+        T.ptx.cp.async_.commit_group()
+        T.ptx.cp.async_.wait_group(0)
+        for j in range(4):
+            if T.tvm_thread_invariant(j < 3):
+                y[4 * i + j] = s[4 * i + j]
+
+tvm.compile(main)
+"""
+
+
+@pytest.mark.parametrize(("text", "compared"), [(VECTORS, 32), (ON_THE_HOST, 16), (COPIES, 64)])
+def test_vectors_own_targets_and_asynchronous_copies_are_judged(outcomes, text, compared):
+    [outcome] = outcomes(text)
+    assert (str(outcome), outcome.judged_by) == ("pass", ("the interpreter",))
+    assert outcome.compared == compared
+
+
+def test_a_wrong_lane_of_a_vector_shows_again_without_the_script(checked):
+    [each] = checked(VECTORS, patched(f"import tvm\n{TRUNCATES}"))
+    assert (str(each.outcome), each.found) == ("wrong-result: wrong values", ())
