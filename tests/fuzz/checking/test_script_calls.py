@@ -40,7 +40,7 @@ OPAQUE = BUILDS.replace(
 )
 def test_its_own_change_to_tvm_counts(checked, text):
     [each] = checked(text)
-    assert (str(each.outcome), each.mended_by) == (WRONG, [])
+    assert (str(each.outcome), each.mended_by) == (WRONG, ())
     assert each.found[0].finding.title.endswith("as the script builds and calls it")
 
 
@@ -181,7 +181,7 @@ def test_a_failure_of_the_script_itself_names_its_cure(checked):
     target = "tvm.target.Target({'kind': 'cuda', 'arch': 'sm_80'})"
     text = f"from tvm.s_tir import dlight as dl\n{empty}\nwith {target}:\n{steps}"
     [each] = checked(text, STOCK, Checker)
-    assert (each.outcome.symptom.kind, each.mended_by) == ("crash", ["empty_loops"])
+    assert (each.outcome.symptom.kind, each.mended_by) == ("crash", ("empty_loops",))
 
 
 def test_a_reference_that_rounds_more_than_the_module_raises_no_alarm(outcomes):
