@@ -53,6 +53,11 @@ def patched(source):
     return Setup(fixes=False, patches=(Patch(name="test.py", source=source),))
 
 
+def showing(entry):
+    """The setup that it was found with, less its own fix."""
+    return entry.found_with.but(without_fixes=(entry.cause.fix,))
+
+
 def tvm_fuzz(*arguments, cwd, **options):
     command = [TVM_FUZZ, *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False, **options)

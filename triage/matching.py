@@ -81,6 +81,9 @@ def _is_present(entry: Entry, tvm: str, setup: Setup, tester: Tester) -> bool:
     """A TVM that passes an entry's own case has some other bug."""
     if entry.flaky_rate or entry.kind == "hang":
         return True
+    # It has been found to be no bug of the TVM that it was stored for.
+    if {each.symptom for each in entry.outcomes if each.tvm == entry.evidence.tvm} == {""}:
+        return False
     if has_foreign_code(entry):
         here = tvm, tuple(map(str, setup.patches))
         records = (each for each in entry.outcomes if (each.tvm, each.patches) == here)

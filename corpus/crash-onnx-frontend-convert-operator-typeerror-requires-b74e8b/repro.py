@@ -1,4 +1,4 @@
-# crash in onnx_frontend._convert_operator: TypeError: _ requires the input tensor to have float dtype, on ONNX ReduceL2(int32[])
+# crash in onnx_frontend._convert_operator: TypeError: _ requires the input tensor to have float dtype, on ONNX ReduceL2(int32[2])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -54,17 +54,17 @@ try:
 
     model = onnx.parser.parse_model(
         '<\n'
-        '   ir_version: 7,\n'
+        '   ir_version: 9,\n'
         '   opset_import: ["" : 13]\n'
         '>\n'
-        'reduced (int32 x0) => (int32 y) {\n'
+        'model (int32[2] x0) => (int32[1] y) {\n'
         '   y = ReduceL2 (x0)\n'
         '}'
     )
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     from tvm.relax.frontend.onnx import from_onnx
 
-    mod = from_onnx(model, shape_dict={'x0': []})
+    mod = from_onnx(model, shape_dict={'x0': [2]})
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)

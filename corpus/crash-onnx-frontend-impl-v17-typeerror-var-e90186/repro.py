@@ -1,4 +1,4 @@
-# crash in onnx_frontend._impl_v17: TypeError: 'Var' object cannot be interpreted as an integer, on ONNX LayerNormalization(float32[1], float32[n=1])
+# crash in onnx_frontend._impl_v17: TypeError: 'Var' object cannot be interpreted as an integer, on ONNX LayerNormalization(float32[4], float32[n=4])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -54,17 +54,17 @@ try:
 
     model = onnx.parser.parse_model(
         '<\n'
-        '   ir_version: 8,\n'
+        '   ir_version: 9,\n'
         '   opset_import: ["" : 17]\n'
         '>\n'
-        'reduced (float[1] x0, float[n] x1) => (float[1] y0_0) {\n'
-        '   y0_0 = LayerNormalization (x0, x1)\n'
+        'model (float[4] x0, float[n] x1) => (float[4] y) {\n'
+        '   y = LayerNormalization (x0, x1)\n'
         '}'
     )
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     from tvm.relax.frontend.onnx import from_onnx
 
-    mod = from_onnx(model, shape_dict={'x0': [1]})
+    mod = from_onnx(model, shape_dict={'x0': [4]})
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)

@@ -1,4 +1,4 @@
-# invalid-cuda in code generation: no operator = matches these operands, on matmul(int8[17, 48], int8[48, 2])
+# invalid-cuda in code generation: no operator = matches these operands, on a kernel with vectorized
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -50,61 +50,19 @@ try:
     ARCH = ASKED or CARD or SEEN_ON
     print(f"Building for {ARCH}.", flush=True)
 
-    exec((HERE / 'fix_retyped_pointer.py').read_text(), {'__name__': 'patch'})
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
-    x0 = relax.Var('x0', R.Tensor([17, 48], 'int8'))
-    x1 = relax.Var('x1', R.Tensor([48, 2], 'int8'))
-    bb = relax.BlockBuilder()
-    with bb.function('main', [x0, x1]):
-        with bb.dataflow():
-            v0 = bb.emit(R.matmul(x0, x1, out_dtype='int32'))
-            result = bb.emit_output(v0)
-        bb.emit_func_output(result)
-    mod = bb.get()
+    @I.ir_module
+    class Module:
+        @T.prim_func(s_tir=True)
+        def main(A: T.Buffer((16,), "int8"), B: T.Buffer((8,), "int8")):
+            tx = T.launch_thread("threadIdx.x", 1)
+            for v in T.vectorized(8):
+                B[v] = A[v * 2]
 
-    SEED = 34290
-
-
-    def sampled_schedules(kind, seed):
-        """A pass that schedules each function with a random point of its design space."""
-        from tvm.s_tir import meta_schedule as ms
-
-        if kind == "cuda-tensorcore":
-            from tvm.s_tir.tensor_intrin import cuda  # It registers the intrinsics.
-
-        limits = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 49152}
-        card = tvm.target.Target({"kind": "cuda", "arch": target.arch, **limits})
-
-        def sample(function, mod, _):
-            if function.attrs.get("tirx.is_scheduled"):
-                return function
-            space = ms.space_generator.PostOrderApply(sch_rules=kind, postprocs=kind, mutator_probs={})
-            context = ms.TuneContext(
-                function, target=card, space_generator=space, rand_state=seed, num_threads=1
-            )
-            sketches = context.generate_design_space()
-            for n in range(seed, seed + 6):
-                sch, sketch = s_tir.Schedule(context.mod, seed=n), sketches[n % len(sketches)]
-                try:
-                    s_tir.Trace(sketch.trace.insts, {}).apply_to_schedule(sch, remove_postproc=True)
-                    sch.enter_postproc()
-                    is_kept = all(each.apply(sch) for each in space.postprocs)
-                except Exception:  # Tuning passes over such a sample too.
-                    continue
-                if is_kept:
-                    scheduled = sch.mod["main"].without_attr("global_symbol")
-                    return scheduled.with_attr("tirx.is_scheduled", True)
-            return function
-
-        return tirx.transform.prim_func_pass(sample, opt_level=0, name="MetaSchedule")
-
+    mod = Module.clone()
 
     with target, tvm.transform.PassContext(opt_level=3):
-        mod = relax.backend.DispatchSortScan()(mod)
-        mod = relax.get_pipeline("zero")(mod)
-        mod = sampled_schedules('cuda-tensorcore', SEED)(mod)
-        mod = dl.ApplyDefaultSchedule(dl.gpu.Fallback())(mod)
-        executable = tvm.compile(mod, target, relax_pipeline="default_build")
+        executable = tvm.compile(mod, target)
 
     if not tvm.cuda().exist:
         # With no driver, TVM stops at CUDA source.

@@ -17,7 +17,6 @@ from generators.ops import OPS
 from generators.ops.draw import Choices
 from generators.plan import FAMILIES
 from generators.programs.pytorch import TorchModule
-from oracles.outcome import Setup
 from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
 from triage.errors import BadInput
 
@@ -141,7 +140,7 @@ def test_every_pass_that_can_be_blamed_can_be_aimed_at(sandbox):
 
 
 def test_aiming_at_a_rule_makes_it_fire(sandbox):
-    fired = [sandbox.judge(case, Setup()).rules for case in drawn({"rule": ["Transpose"]}, 12)]
+    fired = [sandbox.judge(case, STOCK).rules for case in drawn({"rule": ["Transpose"]}, 12)]
     assert sum("Transpose" in rules for rules in fired) >= 3
 
 

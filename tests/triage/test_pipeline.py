@@ -72,7 +72,8 @@ def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
     assert (entry.environment.version, entry.environment.path) == (entry.evidence.tvm, "")
     assert first.finding.nodes == 1
     assert str(entry.case.inputs[0]) == "float32[2, 0]"
-    assert (entry.blame.culprit, entry.blame.llvm) == ("dlight Fallback (fuse)", "pass")
+    assert entry.blame.culprit == "the schedule primitives, seen in dlight Fallback (fuse)"
+    assert entry.blame.llvm == "pass"
     assert {seen.fixes: seen.verdict for seen in entry.outcomes} == {False: "finding", True: "pass"}
     assert run_repro(tmp_path / entry.id) == 1
 
@@ -88,19 +89,18 @@ def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path)
     assert run_repro(folder, "-m", "fuzz.devices.sim") == 0
 
 
-def test_a_buried_onnx_operator_is_cut_out_with_the_signature_of_the_direct_route(
-    sandbox, tmp_path
-):
+def test_a_buried_onnx_operator_is_cut_out_and_is_the_bug_of_the_direct_route(sandbox, tmp_path):
     setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
     operators = ["Neg"] * 12 + ["Floor"] + ["Neg"] * 8
     body = " ".join(f"v{n + 1} = {op}(v{n})" for n, op in enumerate(operators))
     onnx.save(
         onnx_model(f"(float[4, 5] v0) => (float[4, 5] v21) {{ {body} }}"), tmp_path / "m.onnx"
     )
-    entry = found(sandbox, onnx_files.read_case(tmp_path / "m.onnx", None), setup)[0].finding.entry
+    corpus = Corpus(tmp_path / "corpus")
+    entry = filed_under(sandbox, onnx_files.read_case(tmp_path / "m.onnx", None), setup, corpus)
     assert entry.case.program.operators() == ("Floor",)
     assert np.prod(entry.case.inputs[0].shape) == 1
-    assert entry.signatures == (signature(sandbox, chain(tensor([-0.5]), "floor"), setup),)
+    assert filed_under(sandbox, chain(tensor([-0.5]), "floor"), setup, corpus).id == entry.id
 
 
 def test_what_one_fix_cures_is_one_entry_however_it_shows(sandbox, tmp_path):
@@ -149,16 +149,15 @@ def test_an_imported_crash_on_a_wrongly_inferred_shape_joins_that_entry(sandbox,
     assert filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id.endswith("d0aa9e")
 
 
-def test_crashes_on_a_shape_that_is_computed_at_run_time_are_one_entry(sandbox, tmp_path):
-    axes = {"axis": [0]}
-    grown = Node(
-        op="expand_dims", operands=("x",), results=("a",), attrs=axes, parameter_steps=("extents",)
+def test_a_case_with_two_known_bugs_counts_under_both(sandbox, tmp_path):
+    case = graph(
+        (tensor((1, 1, 1), "float16"), tensor((), "float16", "y")),
+        Node(op="adaptive_avg_pool1d", operands=("x",), results=("p",), attrs=POOL),
+        Node(op="atan2", operands=("p", "y"), results=("q",)),
     )
-    broadcast = Node(op="add", operands=("a", "y"), results=("b",))
-    least = Node(op="argmin", operands=("b",), results=("c",), attrs={"axis": 0, "keepdims": False})
-    case = graph((tensor(()), tensor((2,), name="y")), grown, broadcast, least)
-    case = case.but(build=Build(opset=14))
-    assert filed_under(sandbox, case, STOCK, Corpus(tmp_path)).id.endswith("0418ef")
+    known = findings.known_in(Corpus(tmp_path))
+    met = investigate(case, sandbox.judge(case, STOCK), STOCK, sandbox, known)
+    assert {each.known_as[-6:] for each in met} == {"05e391", "e953eb"}
 
 
 def test_a_silent_bug_that_a_known_fix_cures_is_told_without_reducing_it(sandbox, tmp_path):
@@ -183,15 +182,6 @@ def uint8s(*lists):
                 uint8s([90, 3], [9, 9], [100, 20]),
                 Node(op="multiply", operands=("a", "b"), results=("d",)),
                 Node(op="less", operands=("d", "c"), results=("e",)),
-            ),
-        ),
-        # The host is left the whole function, and LLVM has no atan2 of halves.
-        (
-            "05e391",
-            graph(
-                (tensor((1, 1, 1), "float16"), tensor((), "float16", "y")),
-                Node(op="adaptive_avg_pool1d", operands=("x",), results=("p",), attrs=POOL),
-                Node(op="atan2", operands=("p", "y"), results=("q",)),
             ),
         ),
         # An empty launch beside it is not to blame.

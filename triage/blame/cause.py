@@ -39,7 +39,9 @@ class Cause(Frozen):
 
     @property
     def likeness(self) -> tuple[str, str, str]:
-        return self.step, self.operator, essence(self.symptom) if self.silent else self.symptom
+        # ONNX and Relax spell one operator in two ways.
+        operator = self.operator.lower().replace("_", "")
+        return self.step, operator, essence(self.symptom) if self.silent else self.symptom
 
     @property
     def _own_code(self) -> str:

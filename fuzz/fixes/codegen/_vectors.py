@@ -53,6 +53,11 @@ def is_one_access(access: Any) -> bool:
     return not (starts.coeff % lanes_of(index) or starts.base % lanes_of(index))
 
 
+def is_wide_gather(node: Any) -> bool:
+    is_wide = isinstance(node, TensorLoad) and lanes_of(node) > 4
+    return is_wide and not is_one_access(node) and has_cuda_type(node.indices[0])
+
+
 def has_cuda_type(vector: Any) -> bool:
     element, lanes = split_dtype(dtype_of(vector))
     if element in ("float16", "bfloat16"):
@@ -70,13 +75,15 @@ def _vectors_in_kernel(kernel: Any) -> list[Any]:
 
 
 def _vectors_in(statement: Any) -> list[Any]:
-    """Those that are printed, which the index of a single access is not."""
+    """Those that are printed. The index of a single access is not, nor that of a wide gather."""
     found = []
 
     def note(node: Any) -> Any:
         if lanes_of(node) == 1:
             return tvm_ffi.WalkResult.SKIP
         found.append(node)
+        if is_wide_gather(node):
+            return tvm_ffi.WalkResult.SKIP
         if isinstance(node, ACCESSES) and is_one_access(node):
             if isinstance(node, tirx.BufferStore):
                 walk(node.value)

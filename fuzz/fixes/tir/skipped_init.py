@@ -11,7 +11,7 @@ from tvm import tirx
 from fuzz.fixes.kit import before_pass, nodes, rewrite
 from fuzz.fixes.tir._sblocks import sblocks
 
-ENTRY = "fcbdcc"
+ENTRY = "81d1b0"
 FAULT = "src/s_tir/transform/lower_init_block.cc", "InitBlockLower::DoLowering"
 
 

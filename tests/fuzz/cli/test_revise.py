@@ -11,6 +11,8 @@ from tests.support import STOCK, TVM_FUZZ, chain, json_lines, tensor, tvm_fuzz
 from triage.corpus.store import Corpus
 from triage.matching import Known
 
+CULPRIT = "the schedule primitives, seen in dlight Fallback (fuse)"
+
 
 @pytest.fixture
 def entry(sandbox, tmp_path):
@@ -28,7 +30,7 @@ def test_an_entry_is_reduced_then_blamed_and_keeps_what_a_person_wrote(entry, tm
 
     done = tvm_fuzz("blame", "mine", "--json", cwd=tmp_path)
     [line] = json_lines(done.stdout)
-    assert (done.returncode, line["culprit"], line["llvm"]) == (0, "dlight Fallback (fuse)", "pass")
+    assert (done.returncode, line["culprit"], line["llvm"]) == (0, CULPRIT, "pass")
     assert line["matrix"]["default"] == {"0": "same", "3": "same"}
     assert line["releases"] == {entry.evidence.tvm: "same"}
     assert stored().blame.fix == "empty_loops"
@@ -48,7 +50,7 @@ def test_an_entry_is_blamed_although_a_later_fix_repairs_it(entry, tmp_path):
     older = {"found_with": entry.found_with.but(fixes=True)}
     Corpus(tmp_path / "corpus").update("mine", lambda stored: stored.but(**older))
     done = tvm_fuzz("blame", "mine", "--json", cwd=tmp_path)
-    assert (done.returncode, json_lines(done.stdout)[0]["culprit"]) == (0, "dlight Fallback (fuse)")
+    assert (done.returncode, json_lines(done.stdout)[0]["culprit"]) == (0, CULPRIT)
 
 
 # The reducer has found a smaller failing case by the time that this stops it.

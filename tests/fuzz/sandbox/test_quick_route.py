@@ -7,7 +7,7 @@ from fuzz.campaign import tasks
 from fuzz.sandbox.forms import forms_in
 from generators.programs.graph.nodes import Node
 from oracles.outcome import Setup
-from tests.support import chain, graph, patched, tensor
+from tests.support import chain, graph, patched, showing, tensor
 from triage.corpus.store import Corpus
 
 QUICK = Setup(quick=True)
@@ -66,7 +66,7 @@ def test_a_failure_of_the_quick_route_alone_is_no_finding(sandbox, broken):
 )
 def test_it_hides_no_kind_of_bug(sandbox, tmp_path, known):
     entry = Corpus(tmp_path).get(known)
-    assert sandbox.judge(entry.case, entry.found_with.but(quick=True)).shows(entry.symptom)
+    assert sandbox.judge(entry.case, showing(entry).but(quick=True)).shows(entry.symptom)
 
 
 def kernel(line, kind="float", name="a"):

@@ -46,7 +46,7 @@ def is_defined(case):
 
 def reduced(case, fails):
     while True:
-        structure, details, _ = case.program.shrinkers(case, tuple)
+        structure, details, _ = case.program.shrinkers(case)
         candidates = (c for propose in (*structure, *details) for c in propose(case))
         simpler = next((c for c in candidates if is_defined(c) and fails(c)), None)
         if simpler is None:

@@ -17,7 +17,7 @@ from triage.corpus.store import Corpus
         ("e956f2", "importer (OneHot)", "onnx_frontend.py"),
         ("fd957f", "dlight Fallback (reverse_compute_inline)", "gpu/fallback.py"),
         ("df1335", "schedule (rfactor)", "primitive/reduction.cc"),
-        ("31a13b", "code generation", "codegen_cuda.cc"),
+        ("3f2938", "code generation", "codegen_cuda.cc"),
         ("894c99", "runtime", "cuda_module.cc"),
         ("750f6c", "LegalizeOps", "topi/nn/batch_norm.py"),
         ("c3ed04", "unknown", ""),
@@ -33,14 +33,14 @@ def test_a_known_bug_is_blamed_on_its_step(sandbox, tmp_path, known, step, file)
 
 def test_the_ir_that_enters_the_step_is_cut_to_what_shows_the_bug(sandbox, tmp_path):
     entry = Corpus(tmp_path).get("d103d7")
-    excerpt = sandbox.diagnose(entry.case, entry.evidence, entry.found_with).excerpt
+    excerpt = sandbox.diagnose(entry.case, entry.evidence, STOCK).excerpt
     assert excerpt.call == "tirx.transform.FlattenBuffer()"
     assert len(excerpt.before.splitlines()) < 10
     assert excerpt.before != excerpt.after
 
 
 def test_a_quirk_is_credited_only_with_the_output_that_it_predicts(sandbox, tmp_path):
-    entry = Corpus(tmp_path).get("3f2938")
+    entry = Corpus(tmp_path).get("31a13b")
     seen = entry.evidence.mismatch
     other = seen.but(first=[each.but(actual="12345") for each in seen.first])
     quirks = [

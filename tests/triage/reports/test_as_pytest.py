@@ -48,7 +48,7 @@ def test_it_fails_today(wanted, how, error, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [[], SIMULATED])
 def test_it_passes_once_the_bug_is_mended(how, tmp_path):
-    (tmp_path / "conftest.py").write_text("import fuzz.fixes.codegen.half_math\n")
+    (tmp_path / "conftest.py").write_text("import fuzz.fixes.codegen.missing_half_function\n")
     done = ran(written("c3a972", tmp_path), how)
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout + done.stderr
 
