@@ -7,10 +7,11 @@ from typing import Any
 import tvm
 import tvm_ffi
 
+from fuzz.tvm import dialects
 from oracles.interpreter.ir import Functions, Node
 
 # What means nothing to a run.
-_LEFT_OUT = ("span", "layout", "derive_func")
+_LEFT_OUT = ("span", "layout", "derive_func", "buffer_map", "vid", "type_annotation")
 # Known by this one field.
 _ATOMS = {"Op": "name", "GlobalVar": "name_hint", "ExternFunc": "global_symbol", "Target": "tag"}
 
@@ -20,7 +21,7 @@ class _Mirrored(Node):
 
     def __init__(self, mirror: "Mirror", value: Any) -> None:
         self._mirror, self._value = mirror, value
-        self.type_key, self.tag, self._getters = _described(value.__class__)
+        self.tag, self._getters = _described(value.__class__)
 
     def __getattr__(self, name: str) -> Any:
         if name == "fields":
@@ -35,10 +36,10 @@ class _Mirrored(Node):
 
     def _read(self, name: str) -> Any:
         field = self._mirror.of(self._getters[name](self._value))
-        is_call = name == "args" and self.type_key == "ir.Call"
+        is_call = name == "args" and self.tag == "Call"
         if is_call and self.op.tag == "Op" and self.op.name.endswith("llvm_pure_intrin"):
             called = tvm.target.codegen.llvm_get_intrinsic_name(field[0].value)
-            return Node("ir.StringImm", value=called), *field[1:]
+            return Node("StringImm", value=called), *field[1:]
         return field
 
 
@@ -64,13 +65,16 @@ class Mirror:
 
     def _node(self, value: Any) -> Node:
         if (handle := value.__chandle__()) not in self._nodes:
-            node = self._nodes[handle] = (
-                Node(_described(value.__class__)[0], **self._mapping(value))
-                if isinstance(value, tvm.ir.DictAttrs)
-                else _Mirrored(self, value)
-            )
-            self._objects[node] = value
+            if isinstance(value, tvm.ir.DictAttrs):
+                node = Node("DictAttrs", **self._mapping(value))
+            else:
+                other = dialects.whole(_described(value.__class__)[0], value)
+                node = self._made(other) if other else _Mirrored(self, value)
+            self._nodes[handle], self._objects[node] = node, value
         return self._nodes[handle]
+
+    def _made(self, made: dialects.Made) -> Node:
+        return Node(made.tag, **self._mapping(made.fields))
 
     def _mapping(self, value: Any) -> dict[str, Any]:
         return {str(key): self.of(item) for key, item in value.items()}
@@ -81,17 +85,26 @@ class Mirror:
         if isinstance(value, dict):
             return {key: self.back(item) for key, item in value.items()}
         if isinstance(value, Node) and value not in self._objects:
-            fields = {name: self.back(field) for name, field in value.fields.items()}
-            fields |= {} if value.tag.endswith("Attrs") else {"span": None}
-            made = self._objects[value] = tvm.ir.make_node(value.type_key, **fields)
+            made = self._objects[value] = self._edited(value)
             self._nodes[made.__chandle__()] = value
         return self._objects[value] if isinstance(value, Node) else value
+
+    def _edited(self, node: Node) -> Any:
+        """TVM's own object, with just the fields that the node has had changed."""
+        before = self._objects[node.origin]
+        key, own = _reflected(before.__class__)
+        fields = {name: getter(before) for name, (_, getter) in own.items()}
+        for name, (ours, _) in own.items():
+            if node.fields.get(ours) is not node.origin.fields.get(ours):
+                fields[name] = self.back(node.fields[ours])
+        return tvm.ir.make_node(key, **fields)
 
 
 @cache
 def _converter(kind: type) -> Callable[[Mirror, Any], Any]:
     by_base: dict[Any, Callable[[Mirror, Any], Any]] = {
         str: lambda _, text: str(text),
+        dialects.Made: Mirror._made,
         tvm_ffi.Tensor: lambda _, tensor: tensor.numpy(),
         (tvm_ffi.Array, tvm_ffi.Shape, list, tuple): lambda m, items: tuple(map(m.of, items)),
         tvm_ffi.Map: Mirror._mapping,
@@ -102,14 +115,24 @@ def _converter(kind: type) -> Callable[[Mirror, Any], Any]:
 
 
 @cache
-def _described(kind: Any) -> tuple[str, str, dict[str, Any]]:
-    """Its type key, its tag, and a getter for each field."""
-    info, fields = kind.__tvm_ffi_type_info__, dict[str, Any]()
-    key = info.type_key
+def _reflected(kind: Any) -> tuple[str, dict[str, tuple[str, Callable[[Any], Any]]]]:
+    """Its type key, and for each of TVM's fields our name and a getter."""
+    info, fields = kind.__tvm_ffi_type_info__, {}
+    key, renamed = info.type_key, dialects.FIELDS
     while info:
-        fields |= {field.name: field for field in info.fields}
+        for field in info.fields:
+            ours = renamed.get((key.rpartition(".")[2], field.name), renamed.get(("", field.name)))
+            fields[field.name] = ours or field.name, field.getter
         info = info.parent_type_info
-    only = _ATOMS.get(tag := key.rpartition(".")[2])
-    left_out = ("span",) if key.endswith("Attrs") else _LEFT_OUT
-    kept = (name for name in fields if name == (only or name) and name not in left_out)
-    return key, tag, {name: fields[name].getter for name in kept}
+    return key, fields
+
+
+@cache
+def _described(kind: Any) -> tuple[str, dict[str, Callable[[Any], Any]]]:
+    """Our tag for it, and a getter for each of our fields."""
+    key, fields = _reflected(kind)
+    tag = key.rpartition(".")[2]
+    getters = dict(fields.values()) | dialects.adapters(tag, {*fields})
+    only, left_out = _ATOMS.get(tag), ("span",) if tag.endswith("Attrs") else _LEFT_OUT
+    kept = (name for name in getters if name == (only or name) and name not in left_out)
+    return dialects.TAGS.get(tag, tag), {name: getters[name] for name in kept}

@@ -24,7 +24,7 @@ def draw_out_dtype(d: Draw) -> str | None:
 
 
 def widened(operands: list[Bounded], out_dtype: str | None) -> list[Bounded]:
-    if out_dtype is None:
+    if out_dtype in (None, operands[0].dtype):
         return operands
     require(out_dtype == WIDER.get(operands[0].dtype), "the accumulator is not the wider type")
     return [operand.astype(out_dtype) for operand in operands]

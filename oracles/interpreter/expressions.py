@@ -143,9 +143,9 @@ class Evaluator:
     def Select(self, node: Node, lanes: Lanes) -> Any:
         """Unlike `if_then_else`, it guards nothing: TVM may evaluate both sides."""
         parts = node.condition, node.true_value, node.false_value
+        if node.ty.tag != "PrimType":
+            return self.chosen(self.value(node.condition, lanes), *parts[1:], lanes)
         condition, yes, no = (self.value(each, lanes) for each in parts)
-        if not isinstance(yes, Val):
-            return self.chosen(condition, node.true_value, node.false_value, lanes)
         return applied(lambda x, _: x, either(condition.array.astype(bool), yes, no), condition)
 
     def chosen(self, condition: Val, yes: Node | Val, no: Node | Val, lanes: Lanes) -> Any:

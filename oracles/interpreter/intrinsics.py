@@ -44,7 +44,7 @@ _SHUFFLES: dict[str, Callable[[np.ndarray, np.ndarray, int], np.ndarray]] = {
 
 # The two ends of an asynchronous copy, as buffers of bytes, and an index in them.
 _TO, _FROM, _BYTE = (
-    Node("ir.Var", name=name) for name in ("cp.async's destination", "cp.async's source", "byte")
+    Node("Var", name=name) for name in ("cp.async's destination", "cp.async's source", "byte")
 )
 
 
@@ -133,7 +133,7 @@ class Intrinsics(Evaluator):
             inner.variables[end] = Buffer(self._element(pointer, index, unit, lanes), byte, (size,))
         # Where its predicate is false it reads nothing, and writes zeros.
         is_read = self.value(node.args[5], lanes) if node.args[5:] else Val.of(1, bool)
-        load = Node("ir.TensorLoad", source=_FROM, indices=(_BYTE,))
+        load = Node("TensorLoad", source=_FROM, indices=(_BYTE,))
         self.store(_TO, (_BYTE,), self.chosen(is_read, load, Val.of(0, np.uint8), inner), inner)
 
     def on_cp_async_wait_group(self, node: Node, lanes: Lanes) -> None:

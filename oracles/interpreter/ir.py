@@ -9,8 +9,8 @@ from oracles.simulator.faults import Unmodelled
 class Node:
     """Has the fields of the TVM object that it mirrors. Two variables differ by identity."""
 
-    def __init__(self, type_key: str, **fields: Any) -> None:
-        self.type_key, self.tag = type_key, type_key.rpartition(".")[2]
+    def __init__(self, tag: str, /, **fields: Any) -> None:
+        self.tag = tag
         self.fields: dict[str, Any]
         vars(self).update(fields, fields=fields)
 
@@ -20,8 +20,16 @@ class Node:
     def __deepcopy__(self, memo: object) -> "Node":
         return self
 
+    @property
+    def origin(self) -> "Node":
+        """The node that it is an edit of, or else itself."""
+        origin: Node = vars(self).get("_origin", self)
+        return origin
+
     def but(self, **changes: Any) -> "Node":
-        return Node(self.type_key, **self.fields | changes)
+        edited = Node(self.tag, **self.fields | changes)
+        vars(edited)["_origin"] = self.origin
+        return edited
 
     def children(self) -> Iterator["Node"]:
         for name, value in self.fields.items():
@@ -55,7 +63,7 @@ class Node:
 
 
 class NotMirrored(Unmodelled, AttributeError):
-    """This release of TVM has another form of the node than the interpreter knows."""
+    """This TVM has a form of the node that `fuzz/tvm/dialects.py` does not translate."""
 
 
 # The functions of a module, by name.

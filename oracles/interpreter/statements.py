@@ -226,6 +226,9 @@ class Executor(Intrinsics):
         shape = self.numbers(ty.shape, lanes) if is_known or ty.shape[1:] else (data.storage.bits,)
         strides = self.numbers(ty.strides, lanes)
         lanes.variables[variable] = Buffer(pointer, element, shape, strides)
+        # A buffer may have a variable that stands for its data.
+        if own := variable.fields.get("data"):
+            lanes.variables[own] = data
 
     def _match(self, variable: Node, region: Node, lanes: Lanes) -> None:
         source: Buffer = lanes[region.source]
