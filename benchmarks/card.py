@@ -12,7 +12,7 @@ from collections import Counter
 
 from fuzz.cli.sandboxes import SetupOptions, announce, local_pool
 from fuzz.sandbox.messages import Request, Service
-from generators.plan import FAMILIES
+from generators.family_rows import FAMILIES
 
 MISSED = "pass on the simulator and fail on the card"
 # By the verdicts of the simulator and of the card.
@@ -24,7 +24,7 @@ DIFFERENCES = {
 
 
 def on_both(sandbox, setup, seed, index):
-    _, case = sandbox.call(Request(setup, Service.draw, FAMILIES, seed, index, 1, ()))
+    _, case = sandbox.call(Request(setup, Service.draw, [*FAMILIES], seed, index, 1, ()))
     real = sandbox.judge(case, setup)
     simulated = sandbox.judge(case.built_with(arch=real.card_arch), setup.simulated)
     step = ""

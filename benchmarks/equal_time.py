@@ -15,7 +15,7 @@ from fuzz.campaign.findings import known_in
 from fuzz.sandbox.client import Sandbox
 from generators.build import ARCHITECTURES
 from generators.families import draw_case
-from generators.plan import FAMILIES
+from generators.family_rows import FAMILIES
 from oracles.outcome import Setup
 from triage.corpus.store import Corpus
 
@@ -34,7 +34,7 @@ class Hunter:
         self.seed, self.folder = seed, folder
 
     def draw(self, index):
-        return draw_case(FAMILIES, self.seed, index)
+        return draw_case([*FAMILIES], self.seed, index)
 
     def learn(self, record):
         pass

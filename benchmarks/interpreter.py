@@ -11,7 +11,7 @@ from collections import Counter
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Request, Service
 from generators.families import draw_case
-from generators.plan import CORE_FAMILIES
+from generators.family_rows import CORE_FAMILIES
 from oracles.outcome import Setup
 from triage.errors import BrokenEnvironment
 

@@ -12,8 +12,8 @@ from collections import Counter
 
 from fuzz.sandbox.client import Sandbox
 from generators.families import draw_case
+from generators.family_rows import FAMILIES
 from generators.inputs import Fill
-from generators.plan import FAMILIES
 from oracles.outcome import Setup
 
 SETUP = Setup(fixes=False, quick=True, impatient=True)
@@ -53,7 +53,7 @@ def main():
             return outcome
 
         for index in range(options.cases):
-            family, case = draw_case(FAMILIES, options.seed, index)
+            family, case = draw_case([*FAMILIES], options.seed, index)
             if timed("cases", case).verdict != "pass":
                 continue
             if index % CASES_PER_TIMING == 0 and not case.reruns:

@@ -24,7 +24,7 @@ from fuzz.sandbox.client import VARIABLES
 from fuzz.sandbox.messages import Start
 from fuzz.sandbox.startup import start_harness
 from generators.families import draw_case
-from generators.plan import CORE_FAMILIES
+from generators.family_rows import CORE_FAMILIES
 from oracles.outcome import Setup
 from oracles.simulator import gpu
 

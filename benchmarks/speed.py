@@ -22,7 +22,7 @@ from fuzz.sandbox.messages import Start
 from fuzz.sandbox.pool import LocalPool
 from fuzz.sandbox.startup import start_harness
 from generators.families import draw_case
-from generators.plan import CORE_FAMILIES
+from generators.family_rows import CORE_FAMILIES
 from oracles.outcome import Setup
 
 SEED = 1

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.equal_time import Hunter, compare
 from fuzz.campaign.steering import Steering
 from generators.families import draw_case
-from generators.plan import FAMILIES
+from generators.family_rows import FAMILIES
 
 
 class Unsteered(Hunter):
@@ -24,7 +24,7 @@ class Combinations(Hunter):
         self.steering = Steering()
 
     def draw(self, index):
-        return draw_case(FAMILIES, self.seed, index, 1, self.steering.emphasis(index))
+        return draw_case([*FAMILIES], self.seed, index, 1, self.steering.emphasis(index))
 
     def learn(self, record):
         self.steering.add(record.but(novel=self.steering.novel(record.novel)))

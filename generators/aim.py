@@ -6,6 +6,7 @@ from itertools import product
 
 from generators import dtypes
 from generators.case import Case
+from generators.family_rows import FAMILIES
 from generators.ops import OPS
 from generators.plan import Emphasis, Route, spelling
 
@@ -93,28 +94,7 @@ _PASSES = {
     "NarrowDataType Normalize RemoveNoOp RewriteCUDAGraph RewriteUnsafeSelect SplitHostDevice "
     "StmtSimplify TransformMmaBufferLayout VerifyVTCMLimit": Route(),
 }
-# The passes that a family applies by name.
-OPTIONAL_PASSES = {
-    "passes": "AdjustMatmulOrder BindParams BindSymbolicVars BundleModelParams "
-    "CanonicalizeBindings CombineParallelMatmul ConvertLayout ConvertToDataflow "
-    "DataflowUseInplaceCalls DeadCodeElimination DecomposeOpsForInference DecomposeOpsForTraining "
-    "EliminateCommonSubexpr ExpandMatmulOfSum ExpandTupleArguments FastMathTransform "
-    "FoldBatchnormToConv2D FuseOpsByPattern FuseTransposeMatmul InlinePrivateFunctions LambdaLift "
-    "LiftTransformParams NormalizeGlobalVar OptimizeLayoutTransform RealizeVDevice "
-    "RemoveRedundantReshape RemoveUnusedOutputs RemoveUnusedParameters "
-    "ReorderPermuteDimsAfterConcat ReorderTakeAfterMatmul ToMixedPrecision TopologicalSort "
-    "UpdateParamType UpdateVDevice",
-    "tir": "ForceNarrowIndexToInt32 HoistExpression RemoveAssume",
-}
-
-# The Relax operators that have no row in the operator table, and that a family writes as text.
-_WRITTEN_OPERATORS = {
-    "control-flow": "arange assert_op call_tir call_tir_inplace collapse_sum_like "
-    "cross_entropy_with_logits dequantize ensure_zero_offset ewise_fma eye full full_like "
-    "match_cast no_grad ones quantize shape_of shape_to_tensor size view zeros",
-    "passes": "hint_on_device layout_transform stop_lift_params to_vdevice",
-}
-# About one draw in a hundred has the rarest of them.
+# Of the operators that a family writes as text, one draw in a hundred has the rarest.
 _DRAWS_FOR_WRITTEN = 2000
 
 ROUTES: dict[str, dict[str, Route]] = {
@@ -122,13 +102,13 @@ ROUTES: dict[str, dict[str, Route]] = {
     "pass": {name: route for names, route in _PASSES.items() for name in names.split()}
     | {
         name: Route(families=(family,), operators=((name,),))
-        for family, names in OPTIONAL_PASSES.items()
-        for name in names.split()
+        for family, row in FAMILIES.items()
+        for name in row.passes.split()
     },
     "op": {
         name: Route(families=(family,), operators=((name,),), draws=_DRAWS_FOR_WRITTEN)
-        for family, names in _WRITTEN_OPERATORS.items()
-        for name in names.split()
+        for family, row in FAMILIES.items()
+        for name in row.operators.split()
     }
     | {name: Route(families=_GRAPHS, operators=((name,),)) for name in OPS},
     "dtype": {name: Route(dtypes=(name,)) for name in ("bool", *dtypes.NUMERIC)}

@@ -7,36 +7,6 @@ from pydantic import Field
 
 from generators.frozen import Frozen
 
-# Each family's share of a campaign follows how much of TVM it can reach.
-FAMILY_WEIGHTS = {
-    "zero-extent": 3,
-    "sub-byte": 1,
-    "target-attrs": 1,
-    "matvec": 3,
-    "graph": 9,
-    "schedule": 3,
-    "onnx": 4,
-    "torch": 3,
-    "passes": 3,
-    "control-flow": 2,
-    "gradient": 1,
-    "tir": 3,
-    "indices": 1,
-    "primitives": 2,
-    "options": 2,
-    "meta-schedule": 2,
-    "tensor-cores": 1,
-    "tirx": 1,
-    "llm": 1,
-    "model-sized": 1,
-}
-FAMILIES = tuple(FAMILY_WEIGHTS)
-# Those made of the operator table and of our own kernels, which numpy judges.
-CORE_FAMILIES = FAMILIES[:6]
-# They take seconds to load, or for each case. A mixed run draws them only from this case on, so
-# that a short one stays short.
-SLOW_FAMILIES, SLOW_FROM = ("torch", "meta-schedule", "tensor-cores", "llm", "model-sized"), 200
-
 # Factors on the usual weights, by choice: ("dtype int8", 8) doubles that dtype's.
 Emphasis = tuple[tuple[str, int], ...]
 USUAL_EMPHASIS, MOST_EMPHASIS = 4, 16

@@ -35,6 +35,17 @@ def register_legalize(op_name, legal_func=None, usual=register_legalize):
     return usual(op_name, _refusing if op_name == "relax.floor" else legal_func)
 """,
 }
+REPAIRED_SHRINK = {
+    "tvm/relax/frontend/onnx/onnx_frontend.py": """
+
+def _in_float(cls, bb, inputs, *rest, convert=Shrink._impl_v9):
+    wide = bb.normalize(relax.op.astype(inputs[0], "float64"))
+    return relax.op.astype(convert(bb, [wide], *rest), inputs[0].ty.dtype)
+
+
+Shrink._impl_v9 = classmethod(_in_float)
+"""
+}
 
 
 def copy_of_tvm(site, additions):

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.family_bugs import FAMILY_BUGS
 from benchmarks.planted_bugs import failing_cases
-from generators.plan import CORE_FAMILIES, FAMILIES
+from generators.family_rows import CORE_FAMILIES, FAMILIES
 
 
 @pytest.mark.parametrize(

@@ -162,8 +162,9 @@ class Inquiry:
 
     @functools.cached_property
     def _shows_dry(self) -> bool:
-        """A user's large case takes seconds to run, which a limit of its launches does not need."""
-        if not (self.symptom.kind == "launch" and self.case.may_sample and self.setup.is_simulated):
+        """A user's large case takes seconds to run, which these failures do not need."""
+        is_early = self.symptom.kind == "launch" or not self.symptom.needs_a_device
+        if not (is_early and self.case.may_sample and self.setup.is_simulated):
             return False
         return self._judge(self.case, self.setup.but(dry=True)).shows(self.symptom)
 

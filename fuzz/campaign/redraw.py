@@ -1,5 +1,6 @@
 """Any case of a run. Its number, the run's settings and its journal decide it."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fuzz.campaign.folder import RunFolder
@@ -17,13 +18,23 @@ def case_of(folder: RunFolder, number: int) -> Case:
         raise BadInput(f"{folder.path} holds no run.")
     if (kept := folder.path / f"cases/{number}.json").exists():
         return files.read_model(Case, kept)
-    plan: Emphasis = ()
+    for record, emphasis in planned(folder):
+        if record.case == number:
+            return _drawn(folder, record, emphasis)
+    raise BadInput(f"the run in {folder.path} has no case {number}.")
+
+
+def planned(folder: RunFolder) -> Iterator[tuple[CaseRecord, Emphasis]]:
+    """Each case, with the steering and the aim under which it was drawn."""
+    emphasis = aim = as_emphasis(folder.settings().aim)
     for record in folder.records():
         if isinstance(record, CaseRecord):
-            plan = plan if record.case % EPOCH else record.plan
-            if record.case == number:
-                return _drawn(folder, record, plan)
-    raise BadInput(f"the run in {folder.path} has no case {number}.")
+            emphasis = emphasis if record.case % EPOCH else record.plan + aim
+            yield record, emphasis
+
+
+def is_as_recorded(record: CaseRecord, family: str, operators: Iterable[str]) -> bool:
+    return (family, tuple(dict.fromkeys(operators))) == (record.family, record.operators)
 
 
 def unkept_case(path: Path) -> Case | None:
@@ -35,21 +46,17 @@ def unkept_case(path: Path) -> Case | None:
     return case_of(RunFolder(run), int(path.stem))
 
 
-def _drawn(folder: RunFolder, record: CaseRecord, plan: Emphasis) -> Case:
+def _drawn(folder: RunFolder, record: CaseRecord, emphasis: Emphasis) -> Case:
     from generators.families import draw_case  # Hypothesis is slow to import.
     from generators.neighbours import draw_neighbour
 
     settings = folder.settings()
-    emphasis = plan + as_emphasis(settings.aim)
     place = settings.seed, record.case, settings.scale
     if settings.around:
         family, case = draw_neighbour(settings.around.centres, *place)
     else:
         family, case = draw_case(settings.families, *place, emphasis)
-    if (family, tuple(dict.fromkeys(case.program.operators()))) != (
-        record.family,
-        record.operators,
-    ):
+    if not is_as_recorded(record, family, case.program.operators()):
         raise BadInput(
             f"this tvm-fuzz draws another case {record.case} than the one that made {folder.path}."
         )

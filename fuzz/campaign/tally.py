@@ -9,10 +9,10 @@ from triage.corpus.runs import (
     Around,
     AroundSummary,
     CaseRecord,
+    CaseRow,
     CupyCount,
     Effect,
     FindingRow,
-    NeighbourRow,
     Reach,
     Settings,
     Summary,
@@ -20,6 +20,8 @@ from triage.corpus.runs import (
 )
 from triage.corpus.store import Corpus
 from triage.reports.parts import part_of
+
+_DOUBTS_KEPT = 5
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Tally:
         self.mended: Counter[str] = Counter()
         self._families: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._unrepeated: Counter[str] = Counter()
+        self._doubts: Counter[str] = Counter()
         self._reached: Counter[tuple[str, str]] = Counter()
         self._compared: Counter[tuple[str, str]] = Counter()
         # With --around: the cases that have an effect, by index.
@@ -69,6 +72,8 @@ class Tally:
             self.harness_errors += 1
             return
         self.verdicts[record.verdict] += 1
+        if record.verdict == "inconclusive":
+            self._doubts[f"{record.family}: {record.reason}"] += 1
         self._judged_by.update(record.judged_by)
         self._quick += record.quick
         if record.device != SIMULATOR and "cupy" not in record.judged_by:
@@ -120,9 +125,9 @@ class Tally:
         return "broken" if entry.change or needs_a_patch or needs_this_tvm else ""
 
     def _around(self, around: Around) -> AroundSummary:
-        def rows(effect: Effect) -> tuple[NeighbourRow, ...]:
+        def rows(effect: Effect) -> tuple[CaseRow, ...]:
             records = (r for _, r in sorted(self._neighbours.items()) if r.effect == effect)
-            return tuple(NeighbourRow(case=each.case, title=each.title) for each in records)
+            return tuple(CaseRow(case=each.case, title=each.title) for each in records)
 
         return AroundSummary(
             name=around.name,
@@ -191,5 +196,8 @@ class Tally:
             untriaged_entries=sum(e.status == "new" for e in self.corpus.entries.values()),
             families={family: dict(counts) for family, counts in sorted(self._families.items())},
             reached=reached,
+            doubts=dict(self._doubts.most_common(_DOUBTS_KEPT)),
+            left_out=self.settings.left_out,
+            since=self.settings.since,
             around=self.settings.around and self._around(self.settings.around),
         )

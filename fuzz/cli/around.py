@@ -10,7 +10,7 @@ from fuzz.fixes import catalogue
 from fuzz.output import note
 from fuzz.sandbox.pool import Pool
 from fuzz.stored_code import runnable
-from generators.plan import SLOW_FAMILIES
+from generators.family_rows import FAMILIES
 from triage.corpus.entry import Entry
 from triage.corpus.runs import Around, Settings
 from triage.corpus.store import Corpus
@@ -63,7 +63,7 @@ def around_of(name: str, entries: Sequence[Entry]) -> Around:
 
 
 def default_cases(around: Around) -> int:
-    return _SLOW_NEIGHBOURS if around.families[0] in SLOW_FAMILIES else _NEIGHBOURS
+    return _SLOW_NEIGHBOURS if FAMILIES[around.families[0]].is_slow else _NEIGHBOURS
 
 
 def replayed(settings: Settings, entries: Sequence[Entry], pool: Pool) -> Settings:

@@ -11,9 +11,11 @@ from typing import Annotated, NamedTuple
 
 from typer import Option
 
+from fuzz.campaign import since
 from fuzz.campaign.coordinator import Coordinator
 from fuzz.campaign.folder import RunFolder
 from fuzz.campaign.progress import Progress
+from fuzz.campaign.proofs import proven
 from fuzz.cli import CLOSED_PIPE, STARTED, on_stop_signals
 from fuzz.cli.aim import Dtypes, Ops, Passes, Rules, read_aim, require_reachable
 from fuzz.cli.around import AroundId, around_of, default_cases, entries_of, replayed
@@ -21,11 +23,12 @@ from fuzz.cli.options import CORPUS, CORPUS_HELP, Against, Arch, Jobs, Json, Ski
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.devices import DEVICES, require_arch
 from fuzz.durations import parse_duration
+from fuzz.fixes import catalogue
 from fuzz.output import emit, note, reader_gone, say
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.pool import Pool
 from fuzz.sandbox.selftest import checked_environment
-from generators.plan import FAMILIES
+from generators.family_rows import FAMILIES
 from oracles.outcome import IMPORTED, Environment, Setup
 from triage import files
 from triage.corpus.runs import Around, Settings, Summary, TriageRecord
@@ -79,6 +82,10 @@ def run(
         Path | None, Option(metavar="DIR", help="The run's folder. Default: under ./runs.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    previous: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Say what TVM has broken and mended since this run."),
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDR", help="Run on this Dask cluster.")
     ] = None,
@@ -108,9 +115,10 @@ def run(
     if unknown := set(choices.families) - set(FAMILIES):
         raise BadInput(f'there is no family "{min(unknown)}" (there are: {", ".join(FAMILIES)}).')
     has_torch = scheduler is None and find_spec("torch") is not None
-    if entry_id is not None and (aim or family):
+    if entry_id is not None and (aim or family or previous):
         raise BadInput(
-            "--around chooses its own cases: give no --family, --op, --rule, --pass or --dtype."
+            "--around chooses its own cases: give no --family, --op, --rule, --pass, --dtype or "
+            "--previous."
         )
     aims_at_torch = any(name.startswith("torch.") for name in aim.get("op", ()))
     if "torch" in family if family else aims_at_torch:
@@ -121,6 +129,7 @@ def run(
         has_torch = True
     families = choices.families or [name for name in FAMILIES if has_torch or name != "torch"]
     folder, stored = _find_folder(out, resume, has_budget=bool(seconds or cases or entry_id))
+    earlier = since.find_previous(previous) if previous and not stored else None
     setup = options.resolve(against, on_this_machine=scheduler is None)
     if stored:
         if against is not None and setup.against != stored.setup.against:
@@ -176,6 +185,13 @@ def run(
             note(f"baseline: TVM {before.tvm}")
         if entries:
             settings = replayed(settings, entries, pool)
+        settings = settings if stored else proven(settings, pool)
+        for name, why in settings.left_out.items():
+            note(f"warning: the {name} family is left out: {why}")
+        if earlier:
+            note(f"comparing with {earlier.path}")
+            fixes = (name for name, each in catalogue().items() if not each.is_witness)
+            settings = settings.but(since=since.compared(earlier, settings, corpus, pool, fixes))
         folder.open(settings)
         note(f"seed {settings.seed}; {', '.join(settings.families)}; folder {folder.path}")
         with Progress() as progress:
@@ -251,7 +267,8 @@ def _require_same_run(
     """What is given again must be what the run began with, or its cases would be others."""
     differs = {
         "--seed": choices.seed not in (None, stored.seed),
-        "--family": choices.families and set(choices.families) != set(stored.families),
+        "--family": choices.families
+        and {*choices.families} != {*stored.families, *stored.left_out},
         "--op, --rule, --pass or --dtype": choices.aim and choices.aim != stored.aim,
         "--arch": choices.arch not in ("", stored.arch),
         "--stock or --fixes": (given.stock or given.fixes) and setup.fixes != stored.setup.fixes,

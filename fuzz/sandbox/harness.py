@@ -28,7 +28,8 @@ from fuzz.tvm.reach import Probe
 from fuzz.tvm.tracing import RuleTracer
 from generators import emit
 from generators.case import Case
-from generators.families import draw_case
+from generators.families import draw_case, strategy_of
+from generators.family_rows import FAMILIES
 from generators.neighbours import draw_neighbour
 from generators.plan import Emphasis
 from generators.programs.parts import Model, Part, Place
@@ -49,6 +50,9 @@ class Harness(Service):
         self.on_stage: Callable[[Stage], None] = lambda stage: None
         self.rules = RuleTracer(on_change=lambda: self.on_stage("compile"))
         self.probe = Probe(workdir)
+        # Before any fork, so that no worker pays for their imports.
+        for family in FAMILIES:
+            strategy_of(family)
         # The step that a diagnosis has come to.
         self.step = ""
         # The worker may be in no state for another case.

@@ -193,7 +193,8 @@ def main() -> NoReturn:
         try:
             server = Server(owner, start_harness(start))
         except Exception as error:
-            owner.send(BrokenEnvironment(f"the sandbox cannot start: {error}"))
+            broken = BrokenEnvironment(f"the sandbox cannot start: {error}")
+            owner.send(error if isinstance(error, BadInput) else broken)
             raise
         owner.send(None)
         try:

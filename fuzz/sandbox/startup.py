@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fuzz.devices import DEVICES
 from fuzz.sandbox import fork_guard
 from fuzz.sandbox.messages import Start
-from fuzz.tvm.loading import load_tvm
+from fuzz.tvm.loading import load_tvm, require_cuda
 
 if TYPE_CHECKING:
     from fuzz.sandbox.harness import Harness
@@ -23,6 +23,7 @@ def start_harness(start: Start) -> "Harness":
         device = DEVICES[start.device](workdir, instrumented=start.instrumented)
     with watching("loading TVM"):
         loaded = load_tvm(start.overlay)
+        require_cuda(loaded)
     with watching("reading our fixes"):
         from fuzz.sandbox.harness import Harness
 

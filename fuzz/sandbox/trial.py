@@ -38,6 +38,7 @@ from oracles.simulator.faults import LEFT_OUT, UNCHECKED, Fault, OutOfSteps, Unm
 from oracles.verdicts import Stage
 from triage.classify import symptoms
 from triage.classify.authorship import TVMS, Authorship
+from triage.classify.mistakes import moved_name
 from triage.classify.silent import from_fault, from_judgements
 from triage.classify.tracebacks import CASE_FILE, Raised
 
@@ -256,6 +257,8 @@ class Trial:
         authorship = Authorship.of(self.case) if raised else TVMS
         failure = failure_of(self.device, self.nvrtc, raised, stage, authorship)
         is_doubtful = self.case.program.may_be_invalid
+        if raised and not authorship.is_users and (name := self._moved_name(raised)):
+            return Outcome(verdict="inconclusive", message=f"this TVM has no `{name}`")
         if is_doubtful and raised and raised.raised_by == "case" and stage == "build":
             return Outcome(verdict="inconclusive", message=f"it is not valid: {raised.message}")
         is_unasked = stage == ("build" if is_doubtful else "run")
@@ -266,6 +269,10 @@ class Trial:
         if failure and failure.symptom and (name := unlowered_operator(failure.message)):
             return failure.but(symptom=failure.symptom.but(message=f"no pass lowers {name}"))
         return failure
+
+    def _moved_name(self, raised: Raised) -> str:
+        is_script = self.case.program.calling == "script"
+        return "" if is_script else moved_name(raised, "".join(emit.stages(self.case)))
 
 
 def failure_of(

@@ -80,7 +80,7 @@ def _parameters(function: Any) -> list[Any]:
 
 def adapters(tag: str, fields: set[str]) -> dict[str, Callable[[Any], Any]]:
     """Getters for our fields that TVM's node lacks, or has in another form."""
-    rows: list[tuple[bool, str, Callable[[Any], Any]]] = [
+    rows: list[tuple[bool, str, Callable[..., Any]]] = [
         # Up to 0.26.
         (tag == "Op", "name", lambda op: _MOVED.get(op.name, op.name)),
         # Up to 0.25.
@@ -90,6 +90,11 @@ def adapters(tag: str, fields: set[str]) -> dict[str, Callable[[Any], Any]]:
         (tag == "TensorStructInfo", "dtype", lambda ty: _scalar(ty.dtype) if ty.dtype else None),
         ("buffer_map" in fields, "params", _parameters),
         ("vid" in fields, "name", lambda variable: variable.name_hint),
+        # An attribute that names no dtype has an empty one.
+        *(
+            (tag.endswith("Attrs"), name, lambda attrs, name=name: getattr(attrs, name) or None)
+            for name in fields & {"dtype", "out_dtype"}
+        ),
     ]
     return {name: getter for applies, name, getter in rows if applies}
 

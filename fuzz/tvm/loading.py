@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from fuzz.tvm.identity import LIBRARY_PATH, Package, identify
+from triage.errors import BadInput
 
 _PACKAGES = ("tvm_ffi", "tvm")
 # Loaded before forking, so that no worker pays for them.
@@ -70,6 +71,17 @@ def load_tvm(overlay: str | None) -> LoadedTvm:
     files = identify(_folders(tvm), _folders(tvm_ffi), os.environ.get(LIBRARY_PATH, ""))
     label = files.release or f"{tvm.__version__}@{checkout}{'+' * bool(checkout)}{files.digest[:8]}"
     return LoadedTvm(tvm.__version__, commit or "commit unknown", str(path), label)
+
+
+def require_cuda(loaded: LoadedTvm) -> None:
+    """Once a device's driver is loaded, which TVM's CUDA runtime needs."""
+    import tvm_ffi
+
+    if not tvm_ffi.get_global_func("device_api.cuda", allow_missing=True):
+        raise BadInput(
+            f"the TVM in {loaded.path} has no CUDA runtime. Build it with USE_CUDA=ON, where the "
+            "default is USE_CUDA=OFF. If you have, see that its libtvm_runtime_cuda.so loads."
+        )
 
 
 def _folders(package: ModuleType) -> Package:

@@ -1,7 +1,8 @@
 """The families, and the case at each index of a campaign."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from pkgutil import resolve_name
 from random import Random
 
 from hypothesis import HealthCheck, given, settings
@@ -10,53 +11,11 @@ from hypothesis.strategies import SearchStrategy
 from generators.aim import follows, routes
 from generators.build import ARCHITECTURES
 from generators.case import Case
-from generators.families.control_flow import control_flow_cases
-from generators.families.gradient import gradient_cases
-from generators.families.graph import graph_cases
-from generators.families.indices import index_cases
-from generators.families.matvec import matvec_cases
-from generators.families.meta_schedule import meta_schedule_cases
-from generators.families.model_sized import model_sized_cases
-from generators.families.onnx_models import onnx_cases
-from generators.families.options import option_cases
-from generators.families.primitives import primitive_cases
-from generators.families.recipes import recipe_cases
-from generators.families.relax_passes import pass_cases
-from generators.families.schedule import schedule_cases
-from generators.families.sub_byte import sub_byte_cases
-from generators.families.target_attrs import target_attrs_cases
-from generators.families.tir import tir_cases
-from generators.families.torch_modules import torch_cases
-from generators.families.zero_extent import zero_extent_cases
+from generators.family_rows import FAMILIES, fitting
 from generators.ops.draw import Choices
-from generators.plan import FAMILY_WEIGHTS, SLOW_FAMILIES, SLOW_FROM, Emphasis, Plan
-from generators.programs.recipes import attention, kv_cache, layers, tensor_cores, tiles
+from generators.plan import Emphasis, Plan
 
-RECIPE_FAMILIES = {
-    "tensor-cores": tensor_cores.RECIPES,
-    "tirx": tiles.RECIPES,
-    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES,
-}
-STRATEGIES: dict[str, Callable[[Plan], SearchStrategy[Case]]] = {
-    "zero-extent": zero_extent_cases,
-    "sub-byte": sub_byte_cases,
-    "target-attrs": target_attrs_cases,
-    "matvec": matvec_cases,
-    "graph": graph_cases,
-    "schedule": schedule_cases,
-    "onnx": onnx_cases,
-    "torch": torch_cases,
-    "passes": pass_cases,
-    "control-flow": control_flow_cases,
-    "gradient": gradient_cases,
-    "tir": tir_cases,
-    "indices": index_cases,
-    "primitives": primitive_cases,
-    "options": option_cases,
-    "meta-schedule": meta_schedule_cases,
-    **{family: recipe_cases(recipes) for family, recipes in RECIPE_FAMILIES.items()},
-    "model-sized": model_sized_cases,
-}
+_WEIGHTS = {name: family.weight for name, family in FAMILIES.items()}
 # Consecutive cases that share a subset of operators.
 BATCH_SIZE = 50
 # Consecutive cases that share an architecture: each needs precompiled headers of its own.
@@ -79,16 +38,18 @@ def draw_case(
     order = Random(f"{seed}>{index}").sample(aimed, len(aimed))
     for route in (each for each in order[:_ROUTES_TRIED] for _ in range(each.draws)):
         plan = Plan(scale=scale, batch=batch, emphasis=emphasis, route=route)
-        weights = plan.weights("family", FAMILY_WEIGHTS)
-        fitting = [name for name in families if name in route.families] or families
-        if index < SLOW_FROM:
-            fitting = [name for name in fitting if name not in SLOW_FAMILIES] or fitting
-        (family,) = random.choices(fitting, [weights[name] for name in fitting])
+        weights, names = plan.weights("family", _WEIGHTS), fitting(families, route, index)
+        (family,) = random.choices(names, [weights[name] for name in names])
         case = _sampler(family, plan)(random.randbytes(_ENTROPY_BYTES))
         if follows(case, route):
             break
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
     return family, case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
+
+
+@cache
+def strategy_of(family: str) -> Callable[[Plan], SearchStrategy[Case]]:
+    return resolve_name(f"{__name__}.{FAMILIES[family].strategy}")  # type: ignore[no-any-return]
 
 
 def draw_one(family: str, plan: Plan, choices: Choices) -> Case:
@@ -100,7 +61,7 @@ def _sampler(family: str, plan: Plan) -> Callable[[bytes], Case]:
     drawn: list[Case] = []
 
     @settings(database=None, deadline=None, suppress_health_check=list(HealthCheck))
-    @given(STRATEGIES[family](plan))
+    @given(strategy_of(family)(plan))
     def keep(case: Case) -> None:
         drawn.append(case)
 

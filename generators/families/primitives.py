@@ -136,11 +136,11 @@ _STEPS: tuple[Callable[[_Site], str], ...] = (
     # Nothing writes the weights, so no order depends on who reads them.
     lambda s: (
         f"sch.unsafe_hide_buffer_access({s.block}, 'read', "
-        f"[n for n, each in enumerate(sch.get({s.block}).reads) if each.source.name == 'W'])"
+        f"[n for n, each in enumerate(sch.get({s.block}).reads) if accessed(each).name == 'W'])"
     ),
     lambda s: (
         f"sch.annotate_buffer_access({s.block}, 0, 'read', "
-        f"lambda *axes: [(0, n) for n in sch.get({s.block}).reads[0].source.shape])"
+        f"lambda *axes: [(0, n) for n in accessed(sch.get({s.block}).reads[0]).shape])"
     ),
 )
 

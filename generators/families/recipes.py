@@ -10,8 +10,14 @@ from generators.case import Case
 from generators.families.graph_case import family
 from generators.ops.draw import Choices
 from generators.plan import Plan
-from generators.programs.recipes import FromRecipe
+from generators.programs.recipes import FromRecipe, attention, kv_cache, layers, tensor_cores, tiles
 from generators.programs.recipes.recipe import Recipe
+
+RECIPE_FAMILIES = {
+    "tensor-cores": tensor_cores.RECIPES,
+    "tirx": tiles.RECIPES,
+    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES,
+}
 
 
 def recipe_cases(recipes: Mapping[str, Recipe]) -> Callable[[Plan], SearchStrategy[Case]]:
@@ -28,3 +34,6 @@ def recipe_cases(recipes: Mapping[str, Recipe]) -> Callable[[Plan], SearchStrate
             return case.built_with(pipeline="all-rules") if has_more_rules else case
 
     return cases
+
+
+tensor_core_cases, tile_cases, llm_cases = map(recipe_cases, RECIPE_FAMILIES.values())

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from generators.arithmetic import Undefined
 from generators.case import Case
-from generators.families import RECIPE_FAMILIES, draw_one
+from generators.families import draw_one
 from generators.families.control_flow import PASSES
 from generators.families.gradient import ELEMENTS, is_differentiable
 from generators.families.graph import DTYPE_WEIGHTS, SIZES
@@ -13,6 +13,7 @@ from generators.families.graph_builder import Builder, Style, draw_mode
 from generators.families.graph_case import with_symbol
 from generators.families.matvec import FORMS
 from generators.families.primitives import step_like
+from generators.families.recipes import RECIPE_FAMILIES
 from generators.ops import OPS
 from generators.ops.draw import Choices
 from generators.plan import Plan

@@ -8,14 +8,14 @@ import pytest
 
 from fuzz.cli.aim import read_aim, require_reachable
 from fuzz.sandbox.messages import Request, Service
-from generators.aim import OPTIONAL_PASSES, ROUTES, as_emphasis
+from generators.aim import ROUTES, as_emphasis
 from generators.families import draw_case
 from generators.families.onnx_rows import ROWS
 from generators.families.operands import Operands
 from generators.families.torch_rows import ROWS as TORCH_ROWS
+from generators.family_rows import FAMILIES
 from generators.ops import OPS
 from generators.ops.draw import Choices
-from generators.plan import FAMILIES
 from generators.programs.pytorch import TorchModule
 from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
 from triage.errors import BadInput
@@ -24,7 +24,7 @@ STEERED = (("dtype float32", 16), ("family schedule", 16), ("operator softmax", 
 
 
 def drawn(aim, count=20):
-    return [draw_case(FAMILIES, 3, n, 1, STEERED + as_emphasis(aim))[1] for n in range(count)]
+    return [draw_case([*FAMILIES], 3, n, 1, STEERED + as_emphasis(aim))[1] for n in range(count)]
 
 
 def test_names_are_read_as_tvm_writes_them():
@@ -59,7 +59,7 @@ def test_an_unknown_name_gets_the_nearest(kind, name, advice):
     [
         ({"op": ["softmax"]}, ["schedule"]),
         ({"rule": ["Fallback"]}, ["sub-byte"]),
-        ({"op": ["softmax"], "dtype": ["float32", "int4"]}, FAMILIES),
+        ({"op": ["softmax"], "dtype": ["float32", "int4"]}, [*FAMILIES]),
     ],
 )
 def test_an_aim_that_no_case_fits_is_refused(aim, families):
@@ -93,7 +93,7 @@ def test_an_operator_is_that_of_the_library_which_writes_it_so(given, meant):
     assert read_aim({"op": [given]}) == {"op": (meant,)}
 
 
-def first_case(name, families=FAMILIES):
+def first_case(name, families=(*FAMILIES,)):
     return draw_case(families, 1, 0, 1, as_emphasis(read_aim({"op": [name]})))[1]
 
 
@@ -158,5 +158,5 @@ def test_a_resumed_run_keeps_its_aim(tmp_path):
 
 @pytest.mark.slow
 def test_an_optional_pass_that_is_aimed_at_is_applied():
-    for name in " ".join(OPTIONAL_PASSES.values()).split():
+    for name in " ".join(row.passes for row in FAMILIES.values()).split():
         assert any(name in case.program.handling.pass_names for case in drawn({"pass": [name]}, 2))

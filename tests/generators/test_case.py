@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from generators.case import Case
 from generators.families import draw_case
-from generators.plan import CORE_FAMILIES, FAMILIES
+from generators.family_rows import CORE_FAMILIES, FAMILIES
 from tests.support import chain, tensor
 
 CASE = chain(tensor([1, 2]), "negative")

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import pytest
 
+from generators.family_rows import FAMILIES
 from generators.neighbours import draw_neighbour
 from generators.neighbours.afresh import family_of
-from generators.plan import FAMILIES
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 

@@ -12,6 +12,10 @@ _MISUSE = re.compile(
     r"has no attribute|No module named|cannot import name|Mismatched (type|number)"
     r"|Did you forget to bind|NO_BINARY_FOR_GPU|Invalid config option|Unknown pre-built"
 )
+_MISSING = re.compile(
+    r"(?:has no attribute|No module named|cannot import name|Invalid config option"
+    r"|unexpected keyword argument) '([\w.]+)'"
+)
 _READS_TEXT = ("count", "endswith", "findall", "inspect_source", "script", "search", "startswith")
 
 
@@ -29,6 +33,17 @@ def is_authors(raised: Raised, is_in_a_step: bool) -> bool:
     if is_refusal(raised, "build", Authorship(is_users=True)) and not any(in_parser[-1:]):
         return False
     return is_deliberate(raised) or any(in_parser)
+
+
+def moved_name(raised: Raised, source: str) -> str:
+    """What our own text has asked for, and this TVM does not have. TVM's own slips are bugs."""
+    if not (found := _MISSING.search(raised.message)):
+        return ""
+    askers = [frame for frame in raised.frames if frame.owner in ("case", "tvm", "patch")]
+    # TVMScript's parser evaluates the text for it.
+    is_ours = any(frame.owner == "case" or "/script/" in frame.file for frame in askers[-1:])
+    is_written = re.search(rf"\b{found[1].rpartition('.')[2]}\b", source)
+    return found[1] if is_written and (is_ours or "config" in found[0]) else ""
 
 
 def failed_assertion(script: str, raised: Raised) -> ast.expr | None:

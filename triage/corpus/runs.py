@@ -43,6 +43,33 @@ class Around(Frozen):
     entries: tuple[EntryRow, ...] = ()
 
 
+class CaseRow(Frozen):
+    case: int
+    title: str
+
+
+class BugRow(Frozen):
+    id: str
+    title: str
+
+
+class Since(Frozen):
+    """What `--previous` has found. `started` and `tvm` are of that run."""
+
+    started: str
+    tvm: str
+    # Why none of its cases was tried again.
+    remark: str = ""
+    passes_tried: int = 0
+    # Its cases that passed, and now fail or are declined.
+    broken: tuple[CaseRow, ...] = ()
+    # The bugs that it met, whose cases now pass.
+    mended: tuple[BugRow, ...] = ()
+    # Those whose entries this TVM passes without them, and which of those that run still needed.
+    unneeded_fixes: tuple[str, ...] = ()
+    newly_unneeded: tuple[str, ...] = ()
+
+
 class Settings(Frozen):
     """`run.json`. With the journal, it is all that resuming needs."""
 
@@ -64,6 +91,9 @@ class Settings(Frozen):
     # The names given to --op, --rule, --pass and --dtype, by option.
     aim: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     around: Around | None = Field(default=None, exclude_if=operator.not_)
+    # Why each of these families cannot work on this TVM.
+    left_out: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
+    since: Since | None = Field(default=None, exclude_if=operator.not_)
     setup: Setup
     environment: Environment
     baseline: Environment | None = None
@@ -167,19 +197,14 @@ class CupyCount(Frozen):
         )
 
 
-class NeighbourRow(Frozen):
-    case: int
-    title: str
-
-
 class AroundSummary(Frozen):
     name: str
     id: str
     # A patch or another TVM is tried. If not, the entry is expected to fail.
     is_changed: bool
     entries: tuple[EntryRow, ...]
-    broken: tuple[NeighbourRow, ...]
-    unmended: tuple[NeighbourRow, ...]
+    broken: tuple[CaseRow, ...]
+    unmended: tuple[CaseRow, ...]
 
     @property
     def needs_attention(self) -> bool:
@@ -218,14 +243,18 @@ class Summary(Frozen):
     families: dict[str, dict[str, int]] = Field(default_factory=dict)
     # By `operator`, `dtype`, `rule` or `pipeline`, then by name.
     reached: dict[str, dict[str, Reach]] = Field(default_factory=dict)
+    # How many cases were `inconclusive`, for the commonest reasons.
+    doubts: dict[str, int] = Field(default_factory=dict)
+    left_out: dict[str, str] = Field(default_factory=dict)
+    since: Since | None = Field(default=None, exclude_if=operator.not_)
     around: AroundSummary | None = Field(default=None, exclude_if=operator.not_)
 
     _drops_retired = retired("routes", "unreduced")
 
     @property
     def exit_status(self) -> int:
-        if self.harness_errors:
+        if self.harness_errors or self.left_out:
             return 3
-        if self.around and self.around.needs_attention:
+        if (self.around and self.around.needs_attention) or (self.since and self.since.broken):
             return 1
         return int(self.pending > 0 or any(row.new or row.regression for row in self.findings))

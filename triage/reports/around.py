@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from triage.corpus.runs import AroundSummary, EntryState, NeighbourRow, Summary
+from triage.corpus.runs import AroundSummary, CaseRow, EntryState, Summary
 from triage.reports.document import Code, Table, counted
 
 STATES: dict[EntryState, str] = {
@@ -56,10 +56,10 @@ def around_tables(around: AroundSummary) -> dict[str, Table]:
     }
 
 
-def _have(rows: Sequence[NeighbourRow]) -> str:
+def _have(rows: Sequence[CaseRow]) -> str:
     return "has" if len(rows) == 1 else "have"
 
 
-def _table(rows: Sequence[NeighbourRow]) -> Table:
+def _table(rows: Sequence[CaseRow]) -> Table:
     cells = [[Code(f"cases/{row.case}.json"), Code(row.title)] for row in rows]
     return Table(["Case", "Title"], cells)

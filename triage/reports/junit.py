@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 from triage.corpus.replay import Replayed
 from triage.corpus.runs import FindingRow, Summary
 from triage.reports.document import counted, printable
-from triage.reports.summary import around_blocks, headline, overview
+from triage.reports.since import since_line
+from triage.reports.summary import change_blocks, headline, overview
 from triage.reports.text import to_text
 
 
@@ -34,8 +35,12 @@ def run_junit(summary: Summary) -> str:
         ),
         _Test("reductions", "failure" if summary.pending else None, pending),
     ]
+    tests += [_Test(f"family {name}", "error", why) for name, why in summary.left_out.items()]
+    detail = to_text(change_blocks(summary))
+    if since := summary.since:
+        test = _Test("since the previous run", None, since_line(since), detail)
+        tests.append(test._replace(result="failure") if since.broken else test)
     if around := summary.around:
-        detail = to_text(around_blocks(summary))
         test = _Test(f"around {around.id}", None, headline(summary), detail)
         tests.append(test._replace(result="failure") if around.needs_attention else test)
     return _suite("tvm-fuzz.run", [*tests, *map(_found, summary.findings)])

@@ -18,7 +18,7 @@ from triage.reports.document import Block, Code, Table, counted, printable, sect
 from triage.reports.entries import entry_blocks
 from triage.reports.harm import Harm
 from triage.reports.listing import Headline, short_releases
-from triage.reports.summary import around_blocks, duration, headline, overview
+from triage.reports.summary import change_blocks, duration, headline, overview
 
 _FOLDER = Path(__file__).parent / "templates"
 _TEMPLATES = jinja2.Environment(
@@ -124,7 +124,7 @@ def _run_sections(summary: Summary) -> list[list[Block]]:
     ]
     sections = [
         section("Setup and totals", *overview(summary)),
-        around_blocks(summary),
+        change_blocks(summary),
         section("Verdicts by family", Table(["Family", *verdicts], families)),
     ]
     return [each for each in sections if each]

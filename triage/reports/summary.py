@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from triage.corpus.runs import FindingRow, Summary
 from triage.reports.around import around_headline, around_tables
 from triage.reports.document import Block, Code, Table, counted, fields, paragraph, section
+from triage.reports.since import since_line, since_tables
 
 # The rest of a long table is in summary.json and on the page.
 _MOST_ROWS = 15
@@ -13,12 +14,15 @@ _MOST_ROWS = 15
 def headline(summary: Summary) -> str:
     problems = {
         "harness error": summary.harness_errors,
+        "broken case": len(summary.since.broken) if summary.since else 0,
         "regression": sum(row.regression for row in summary.findings),
         "new finding": sum(row.new and not row.regression for row in summary.findings),
         "pending reduction": summary.pending,
     }
     found = ", ".join(counted(number, noun) for noun, number in problems.items() if number)
     ending = " (interrupted)" * summary.interrupted
+    if summary.left_out:
+        ending += f", with {counted(len(summary.left_out), 'family', 'families')} left out"
     if summary.around:
         return around_headline(summary, summary.around, found) + ending
     return f"{found or 'Nothing new'} in {counted(summary.cases, 'case')}{ending}"
@@ -31,17 +35,22 @@ def summary_blocks(summary: Summary) -> list[Block]:
     known.sort(key=lambda row: -row.count)
     return [
         *section(headline(summary), *overview(summary)),
-        *around_blocks(summary),
+        *change_blocks(summary),
         *section("Regressions", _findings([row for row in rows if row.regression])),
         *(block for part in sorted({row.part for row in new}) for block in _new_in(part, new)),
         *section("Mended by the change", *_shortened(_by_symptom(summary.mended))),
         *section("Known findings", *_shortened(_findings(known))),
         *section("Failures that never repeated", *_shortened(_by_symptom(summary.unrepeated))),
+        *section("Why cases were inconclusive", _by_symptom(summary.doubts, "Reason")),
     ]
 
 
-def around_blocks(summary: Summary) -> list[Block]:
-    tables = around_tables(summary.around) if summary.around else {}
+def change_blocks(summary: Summary) -> list[Block]:
+    """What the TVM under test, or a change to it, has done."""
+    left_out = [[name, Code(why)] for name, why in summary.left_out.items()]
+    tables = {"Families that do not work on this TVM": Table(["Family", "Why"], left_out)}
+    tables |= around_tables(summary.around) if summary.around else {}
+    tables |= since_tables(summary.since) if summary.since else {}
     return [block for title, rows in tables.items() for block in section(title, *_shortened(rows))]
 
 
@@ -57,6 +66,7 @@ def overview(summary: Summary) -> list[Block]:
             {
                 "TVM": Code(environment.tvm),
                 "Baseline": Code(summary.baseline.tvm) if summary.baseline else None,
+                "Previous run": since_line(summary.since) if summary.since else None,
                 "Device": environment.device,
                 "Fixes": str(len(environment.fixes) or "none"),
                 "Patches": Code(", ".join(summary.patches)) or "none",
@@ -85,9 +95,9 @@ def overview(summary: Summary) -> list[Block]:
     ]
 
 
-def _by_symptom(counts: Mapping[str, int]) -> Table:
+def _by_symptom(counts: Mapping[str, int], what: str = "Symptom") -> Table:
     rows = [[f"{count:,}", Code(symptom)] for symptom, count in counts.items()]
-    return Table(["Cases", "Symptom"], rows)
+    return Table(["Cases", what], rows)
 
 
 def duration(seconds: float) -> str:

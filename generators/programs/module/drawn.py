@@ -48,13 +48,16 @@ def parameters(func):
     return [str(each.ty) for each in func.params]
 
 
+def accessed(region):
+    return region.source if hasattr(region, "source") else region.buffer  # Before TVM 0.27.
+
+
 def localise(parent):
     """A kernel cannot allocate global memory, as some primitives do."""
     for stage in sch.get_child_blocks(parent):
         localise(stage)
         for n, region in enumerate(sch.get(stage).writes):
-            buffer = region.source if hasattr(region, "source") else region.buffer
-            if buffer.scope() == "global" and buffer.name != "Y":
+            if accessed(region).scope() == "global" and accessed(region).name != "Y":
                 sch.set_scope(stage, n, "local")
 
 

@@ -15,7 +15,8 @@ from fuzz.cli.readers import pt2_files
 from fuzz.feeds import FeedFile
 from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
-from tests.support import STOCK
+from generators.programs.pytorch.graph import AtenGraph, Step
+from tests.support import STOCK, tensor
 from triage.corpus.store import Corpus
 from triage.errors import BadInput
 from triage.matching import Known
@@ -119,3 +120,16 @@ def test_a_file_that_cannot_be_loaded_is_refused_unread(tmp_path, monkeypatch, m
         archive.writestr(member, "")
     with pytest.raises(BadInput, match=error):
         readers.read(str(tmp_path / "m.pt2"), None, None, {})
+
+
+def test_a_cancellation_after_a_product_is_within_its_bound(sandbox):
+    """The importer names the product's dtype. Far below zero, GELU keeps only a few bits."""
+    pytest.importorskip("torch")
+    steps = (
+        Step(call="aten.mm.default({0}, {1})", operands=("x0", "x1"), results=("v0",)),
+        Step(call="aten.gelu.default({0})", operands=("v0",), results=("v1",)),
+    )
+    column = [[each] for each in np.linspace(-5.5, 3, 2000)]
+    inputs = tensor(column, name="x0"), tensor([[1]], name="x1")
+    case = Case(program=AtenGraph(steps=steps, outputs=("v1",)), inputs=inputs)
+    assert sandbox.judge(case, STOCK).verdict == "pass"

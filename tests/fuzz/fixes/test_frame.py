@@ -15,7 +15,7 @@ from fuzz.fixes import catalogue
 from fuzz.fixes.bundle import bundle
 from fuzz.sandbox.client import Sandbox
 from oracles.outcome import Outcome, Setup, Symptom
-from tests.changed_tvm import SITE, copy_of_tvm
+from tests.changed_tvm import REPAIRED_SHRINK, SITE, copy_of_tvm
 from tests.support import PASSES, STOCK, chain, patched, tensor
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
@@ -27,15 +27,6 @@ PROVEN = [e for e in CORPUS.entries.values() if e.cause and (e.cause.fix or e.ca
 QUICK = Setup(quick=True)
 ENTRY_ID = r'"([0-9a-f]{6})"'
 SHRINK = "shrink_of_integers"
-REPAIRED_SHRINK = """
-
-def _in_float(cls, bb, inputs, *rest, convert=Shrink._impl_v9):
-    wide = bb.normalize(relax.op.astype(inputs[0], "float64"))
-    return relax.op.astype(convert(bb, [wide], *rest), inputs[0].ty.dtype)
-
-
-Shrink._impl_v9 = classmethod(_in_float)
-"""
 
 
 def case_of(name):
@@ -137,8 +128,9 @@ def test_a_case_that_only_our_fixes_fail_is_our_error(monkeypatch, on_stock, ver
 @pytest.mark.slow
 def test_each_fix_stands_down_alone_and_is_probed_once(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    changes = {"tvm/relax/frontend/onnx/onnx_frontend.py": REPAIRED_SHRINK}
-    changes |= {"tvm/s_tir/dlight/gpu/__init__.py": "\ndel low_batch_gemv.LowBatchGEMV\n"}
+    changes = REPAIRED_SHRINK | {
+        "tvm/s_tir/dlight/gpu/__init__.py": "\ndel low_batch_gemv.LowBatchGEMV\n"
+    }
     setup = Setup(tvm=str(copy_of_tvm(tmp_path / "site", changes)))
     for says in (True, False):
         with Sandbox() as sandbox:

@@ -1,6 +1,7 @@
 """`--tvm DIR` loads that TVM or says why it cannot. The folders are made of the pinned wheel."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -69,6 +70,15 @@ def test_a_folder_is_what_runs_and_gets_none_of_our_fixes(tmp_path, make):
     assert [line["verdict"] for line in json_lines(done.stdout)] == ["pass", "finding"], done.stderr
     assert "no fixes" in done.stderr
     assert (commit or "") in done.stderr
+
+
+def test_a_build_without_cuda_is_refused_by_name(tmp_path):
+    checkout(tmp_path / "theirs")
+    (libraries := tmp_path / "theirs/build/lib").unlink()
+    shutil.copytree(SITE / "tvm/lib", libraries, ignore=shutil.ignore_patterns("*cuda*"))
+    for command in "doctor", "run --cases 1", "replay 5289fb", "check 5289fb":
+        done = tvm_fuzz(*command.split(), "--tvm", "theirs", "--device", "sim", cwd=tmp_path)
+        assert (done.returncode, done.stdout, "USE_CUDA=OFF" in done.stderr) == (2, "", True)
 
 
 @pytest.mark.parametrize(("removed", "cause"), [("build", "not built"), (".venv", "no tvm-ffi")])

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.interpreter import audits
 from fuzz.sandbox.messages import Request, Service
-from generators.plan import CORE_FAMILIES
+from generators.family_rows import CORE_FAMILIES
 from tests.support import STOCK, showing
 from triage.corpus.store import Corpus
 
