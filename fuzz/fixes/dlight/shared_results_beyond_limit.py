@@ -14,7 +14,7 @@ from fuzz.fixes.dlight._rules import thread_axis_of
 from fuzz.fixes.kit import after, nodes
 from fuzz.fixes.tir._sblocks import accessed_buffer, sblocks
 
-ENTRY = "new"
+ENTRY = "fcd73a"
 FAULT = "python/tvm/s_tir/dlight/gpu/general_reduction.py", "GeneralReduction.apply"
 
 # What a kernel may declare, on any card.
