@@ -29,6 +29,7 @@ Calling = Literal["relax", "kernel", "in-place", "script", "analysis"]
 # Yields simpler cases, boldest first, and never runs TVM.
 Shrinker = Callable[["Case[Any]"], Iterator["Case"]]
 NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b"
+_OPERATORS_IN_A_PART, _BUDGETS_OF_A_PART = 8, 4
 
 
 class Shrinkers(NamedTuple):
@@ -175,6 +176,12 @@ class Case(Frozen, Generic[P]):
         if len({tensor.name for tensor in self.inputs}) != len(self.inputs):
             raise ValueError("two inputs have the same name")
         return self
+
+    @property
+    def budgets(self) -> int:
+        """Of the simulator's, for each run. Nothing can stand in for a part of a model."""
+        is_a_part = self.may_sample and len(self.program.operators()) <= _OPERATORS_IN_A_PART
+        return _BUDGETS_OF_A_PART if is_a_part else 1
 
     @property
     def uses_importer(self) -> bool:

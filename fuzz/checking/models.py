@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from typing import NamedTuple
 
+import numpy as np
+
 from fuzz.checking.checker import Checked, Checker
 from fuzz.output import note
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.messages import Request, Service
 from fuzz.sandbox.pool import Pool
+from generators import dtypes
 from generators.case import Case
-from generators.inputs import sizes_of
+from generators.inputs import Input, sizes_of, spell_out
 from generators.programs.parts import Model, Part, Place
 from oracles.outcome import Outcome, Setup
 from oracles.simulator.faults import LEFT_OUT, UNCHECKED
@@ -21,8 +24,10 @@ from triage.reports.document import counted
 # In operators. The simulator seldom gets through a larger one, so its parts do not wait for that.
 LARGE = 30
 _PROGRESS_EVERY_S = 10
-_TOO_LARGE = "the simulator gave up|timeout|takes too long|out of memory|SIGKILL|hang on rounding"
+_ROUNDING = "hang on rounding"
+_TOO_LARGE = f"the simulator gave up|timeout|takes too long|out of memory|SIGKILL|{_ROUNDING}"
 _TOO_LARGE += f"|{LEFT_OUT}"
+_SHARE_KEPT = 1 / 16
 _NO_MODEL = Outcome(verdict="inconclusive", message="it cannot be made a model of its own")
 _TOO_LONG = Outcome(verdict="inconclusive", message="it takes too long")
 _NOT_ALONE = "it cannot be compiled apart from the model"
@@ -140,7 +145,7 @@ class _Parts(NamedTuple):
 
     def _check(self, sandbox: Sandbox, part: Part) -> Checked:
         """The worst of its cases."""
-        judged = [(case, sandbox.judge(case, self.checker.setup)) for case in part.cases]
+        judged = [_judged_closely(sandbox, case, self.checker.setup) for case in part.cases]
         if not judged:
             return Checked(_NO_MODEL)
         case, outcome = min(judged, key=lambda j: (not j[1].symptom, j[1].verdict == "pass"))
@@ -151,6 +156,24 @@ class _Parts(NamedTuple):
             if not (is_own or whole.shows(outcome.symptom) or str(whole) == str(outcome)):
                 return Checked(Outcome(verdict="inconclusive", message=f"{_NOT_ALONE} ({outcome})"))
         return self.checker.explain(sandbox, case, outcome)
+
+
+def _judged_closely(sandbox: Sandbox, case: Case, setup: Setup) -> tuple[Case, Outcome]:
+    """A long sum whose bound is too wide has a narrow one once most of its terms are zero."""
+    outcome = sandbox.judge(case, setup)
+    if outcome.verdict != "inconclusive" or _ROUNDING not in outcome.message:
+        return case, outcome
+    sparse = case.but(inputs=tuple(map(_thinned, case.inputs)))
+    again = sandbox.judge(sparse, setup)
+    return (sparse, again) if again.verdict in ("pass", "finding") else (case, outcome)
+
+
+def _thinned(tensor: Input) -> Input:
+    if tensor.constant or not dtypes.is_float(tensor.dtype):
+        return tensor
+    array, random = tensor.array(), np.random.RandomState(0)
+    kept = np.where(random.random(array.shape) < _SHARE_KEPT, array, np.zeros_like(array))
+    return tensor.but(data=spell_out(kept))
 
 
 def _is_final(whole: Outcome) -> bool:

@@ -13,6 +13,7 @@ from fuzz.output import note
 from fuzz.sandbox.client import HANG_FACTOR, Sandbox, time_limit
 from fuzz.sandbox.messages import Call, Checkable, ScriptOrder, ScriptResult
 from fuzz.sandbox.pool import OneSandbox, Pool
+from generators import dtypes
 from generators.case import Case
 from generators.programs.script import WholeScript
 from oracles.outcome import Outcome, Setup
@@ -205,9 +206,16 @@ def _wrong_nodes(
 
 
 def _is_unfinished(call: Call | None, outcome: Outcome) -> bool:
-    """A kernel that is written only for its CUDA to be read often sets none of its operands."""
-    is_unset = bool(outcome.symptom and "uninitialised" in outcome.symptom.message)
-    return is_unset and call is not None and not (call.place or call.case.program.is_sound)
+    """A kernel that is written only for its CUDA to be read need not be fit to run.
+
+    One that a library calls may count on indices that differ, which those that we make need not.
+    """
+    if call is None or call.place or outcome.symptom is None:
+        return False
+    has_indices = any(tensor.dtype in dtypes.INTEGERS for tensor in call.case.inputs)
+    may_collide = has_indices and "global write-write" in outcome.symptom.message
+    is_a_fault = outcome.symptom.kind in ("memory", "race")
+    return may_collide or (is_a_fault and not call.case.program.is_sound)
 
 
 def _check_ending(

@@ -274,7 +274,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         # A real model takes TVM as long as many drawn cases do.
         shares = 1 + len(case.program.operators()) // _OPERATORS_IN_A_LIMIT
         # And each run of a user's case has the simulator's whole budget.
-        shares += case.may_sample * len(case.reruns) // 2
+        shares += case.may_sample * (len(case.reruns) + case.budgets - 1) // 2
         limit = self._time_limit * min(shares, HANG_FACTOR)
         # A trace is the record of a finding, so no earlier case may have a hand in it.
         result = self._ask(Order(request, limit, fresh=setup.trace))

@@ -17,13 +17,13 @@ from triage.classify.tracebacks import Raised
 class SampledRuns:
     """Stands in for a case's `run`. Its outputs are masked where a skipped block has a say."""
 
-    def __init__(self, gpu: Gpu, namespace: dict[str, Any]) -> None:
-        self._gpu, self._namespace = gpu, namespace
+    def __init__(self, gpu: Gpu, namespace: dict[str, Any], budgets: int) -> None:
+        self._gpu, self._namespace, self._budgets = gpu, namespace, budgets
         self._download: Callable[[Any], np.ndarray] = namespace["download"]
         self._run = self._skipped = 0
 
     def __call__(self, arrays: Sequence[np.ndarray], results: object) -> list[np.ndarray]:
-        self._gpu.renew(may_sample=True)
+        self._gpu.renew(may_sample=True, budgets=self._budgets)
         try:
             with _replacing(self._namespace, download=self._masked):
                 return list(self._namespace["run"](arrays, results))

@@ -129,7 +129,7 @@ class Trial:
             return self._with_dry_runs(Outcome(verdict="inconclusive"))
         sampled = None
         if self.simulator and case.may_sample and "download" in namespace:
-            sampled = large.SampledRuns(self.simulator.gpu, namespace)
+            sampled = large.SampledRuns(self.simulator.gpu, namespace, case.budgets)
         try:
             outcome = self._run(sampled or namespace["run"], feeds, output_types)
         except _Ended as ended:

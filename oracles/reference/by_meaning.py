@@ -1,5 +1,6 @@
 """Judges a user's module by the values that were recorded for it, or else by the interpreter."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from oracles.simulator.faults import Fault
 
 INTERPRETER = "the interpreter"
 # After these passes, a sum that is exact as it is written is one of rounded terms.
+_CALLS_OUT = r"\bR\.call_(pure_|dps_)?packed\("
 _ROUNDING_ELSEWHERE = {"ToMixedPrecision", "FoldBatchnormToConv2D"}
 
 
@@ -50,6 +52,10 @@ def judge(case: Case[Module], feed: Feed, outputs: Sequence[np.ndarray], aids: A
         return Judgement(doubt=f"its values are undefined: as it is written, it has a {said}")
     if isinstance(said, Exception):
         by_host = by_llvm.judge(case, feed, outputs, aids)
+        if by_host.mismatch and re.search(_CALLS_OUT, case.program.text):
+            return Judgement(
+                doubt="llvm differs, but may drop or reorder its calls of outside code"
+            )
         why = f"{by_host.doubt}, and nor can the interpreter ({said})"
         return by_host if by_host.by else Judgement(doubt=why)
     return bounded.judge(said, feed, outputs, aids)

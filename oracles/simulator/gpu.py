@@ -113,10 +113,14 @@ class Gpu:
         self.machine.origins.clear()
         self.renew(may_sample=False)
 
-    def renew(self, *, may_sample: bool) -> None:
-        """Gives a fresh budget, and says whether a launch that would use it up is sampled."""
+    def renew(self, *, may_sample: bool, budgets: int = 1) -> None:
+        """Gives a fresh budget, and says whether a launch that would use it up is sampled.
+
+        Any further budgets are only for what sampling cannot shorten, such as a few long blocks.
+        """
         self.may_sample = may_sample
-        self.machine.steps_left = STEP_BUDGET
+        self.machine.steps_left = budgets * STEP_BUDGET
+        self._spare = (budgets - 1) * STEP_BUDGET
         # Outlines have a budget of their own, which covers as much memory as the device has.
         self._outliner = replace(self.machine, steps_left=2 * STEP_BUDGET)
         # Of the launches that were sampled.
@@ -228,13 +232,14 @@ class Gpu:
         """The first block tells what each costs, in batches of `step`."""
         machine = self.machine
         steps, passes = machine.steps_left, machine.passes
+        usual = max(steps - self._spare, 0)
         run(range(1))
         overhead = (machine.passes - passes) * PASS_OVERHEAD
         each = steps - machine.steps_left - overhead + overhead / step
-        if each * total <= _WHOLE_SHARE * steps or function.outline is None:
+        if each * total <= _WHOLE_SHARE * usual or function.outline is None:
             run(range(1, total))
             return
-        affordable = int((_SAMPLE_SHARE * steps - MOST_STRETCHES * overhead) / each)
+        affordable = int((_SAMPLE_SHARE * usual - MOST_STRETCHES * overhead) / each)
         for blocks, is_run in stretches(total, affordable):
             self.blocks_run += len(blocks) * is_run
             self.blocks_skipped += len(blocks) * (not is_run)

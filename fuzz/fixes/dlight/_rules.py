@@ -83,8 +83,11 @@ def reads_from(consumer: Any, producers: Iterable[Any]) -> list[Any]:
 
 def picks_one_row(consumer: Any, producer: Any) -> bool:
     """Whether it reads at a constant index along an axis that has others."""
+    moving = {axis.var for axis in long_axes(consumer)}
     return any(
-        isinstance(axis.min, tirx.IntImm) and not is_literally(extent, 1)
+        moving.isdisjoint(nodes(axis.min, tirx.Var))
+        and is_literally(axis.extent, 1)
+        and not is_literally(extent, 1)
         for read in reads_from(consumer, [producer])
         for axis, extent in zip(read.region, accessed_buffer(read).shape, strict=True)
     )

@@ -1,12 +1,12 @@
 """GEMV assumes that one operand steps through memory along every axis.
 
 It takes RoiAlign, whose reads are at computed positions, for a matrix-vector product, and then
-finds no reduction loop.
+finds no reduction loop. Nor does it find one where the reduction has a single term.
 """
 
 from typing import Any
 
-from fuzz.fixes.dlight._rules import declines, dominant_axes, long_axes
+from fuzz.fixes.dlight._rules import declines, dominant_axes, is_reducing, long_axes
 
 ENTRY = "8d91ef"
 FAULT = "python/tvm/s_tir/dlight/analysis/gemv.py", "normalize"
@@ -15,4 +15,6 @@ FAULT = "python/tvm/s_tir/dlight/analysis/gemv.py", "normalize"
 @declines("analysis.gemv:normalize")
 def leaves_out_an_axis(sch: Any, info: Any) -> bool:
     block = sch.get(info.block_rv)
-    return not {axis.var for axis in long_axes(block)} <= set(dominant_axes(block))
+    return not is_reducing(block) or not {axis.var for axis in long_axes(block)} <= set(
+        dominant_axes(block)
+    )

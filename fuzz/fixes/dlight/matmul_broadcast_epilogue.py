@@ -1,29 +1,36 @@
 """Matmul assumes that it can inline every epilogue into its write-back.
 
-It cannot inline one that broadcasts the product to a larger shape.
+It cannot inline one that broadcasts the product to a larger shape, or picks one row of it.
 """
 
 from typing import Any
 
 from tvm.s_tir import dlight
 
-from fuzz.fixes.dlight._rules import long_axes, reads_from, thread_axis_of, variables_of_region
+from fuzz.fixes.dlight._rules import (
+    long_axes,
+    picks_one_row,
+    reads_from,
+    thread_axis_of,
+    variables_of_region,
+)
 from fuzz.fixes.kit import around
 
 ENTRY = "232f2b"
 FAULT = "python/tvm/s_tir/dlight/gpu/matmul.py", "auto_inline_consumer_chain"
 
 
-def _is_broadcast(sch: Any, write_back: Any) -> bool:
+def _has_another_shape(sch: Any, write_back: Any) -> bool:
     chain = [sch.get(each) for each in dlight.gpu.matmul._collect_consumers(sch, write_back)]
-    return any(
+    producers = [sch.get(write_back), *chain]
+    return any(picks_one_row(block, each) for block in chain for each in producers) or any(
         not {axis.var for axis in long_axes(block)} <= variables_of_region(read)
         for block in chain
         for read in reads_from(block, chain)
     )
 
 
-@around("tvm.s_tir.dlight.gpu.matmul:auto_inline_consumer_chain", when=_is_broadcast)
+@around("tvm.s_tir.dlight.gpu.matmul:auto_inline_consumer_chain", when=_has_another_shape)
 def in_a_kernel_of_its_own(_: Any, sch: Any, write_back: Any) -> None:
     def unbound() -> list[Any]:
         blocks = sch.get_child_blocks(dlight.analysis.get_root_block(sch))

@@ -1,4 +1,4 @@
-"""max, min, relu, argmax and their kin drop NaN, partly on purpose.
+"""max, min, relu, argmax, sort and their kin drop NaN, partly on purpose.
 
 They are built from comparisons, to which NaN is neither larger nor smaller.
 """
@@ -8,7 +8,7 @@ from oracles.reference.oracle import DROPS_NAN
 
 ENTRY = "427074"
 FAULT = "src/tirx/op/op.cc", "max"
-STEPS = ("LegalizeOps",)
+STEPS = ("LegalizeOps", "DispatchSortScan")
 
 
 def holds(scene: Scene) -> bool:

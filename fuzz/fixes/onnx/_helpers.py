@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -157,6 +158,12 @@ class OnnxNode:
         """The first input, broadcast with a shape whose extents are numbers."""
         pairs = itertools.zip_longest(self.shape()[::-1], wanted[::-1], fillvalue=1)
         return self.stretched(self[0], [old if new == 1 else int(new) for old, new in pairs][::-1])
+
+    def unpooled(self, shape: Sequence[Any]) -> Any:
+        """Zeros, with each element of the first input at the flat index that the second gives."""
+        values, indices = (relax.op.flatten(self[index]) for index in (0, 1))
+        zeros = relax.op.zeros([math.prod(shape)], self.dtype())
+        return relax.op.reshape(relax.op.scatter_elements(zeros, indices, values), shape)
 
     def normalised_shape(self) -> list[Any]:
         return self.shape()[self.attrs.get("axis", -1) :]

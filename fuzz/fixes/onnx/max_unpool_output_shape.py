@@ -1,9 +1,6 @@
 """ONNX MaxUnpool treats its input `output_shape` as a numpy array, which it never is."""
 
-import math
 from typing import Any
-
-from tvm import relax
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx
 
@@ -14,6 +11,4 @@ FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "MaxUnpool._impl_v9"
 @around_onnx("MaxUnpool", when=lambda node: node[2] is not None)
 def into_that_shape(node: OnnxNode) -> Any:
     shape = node.symbols_of(node[2]) if node.is_computed(2) else node.constant(2).tolist()
-    values, indices = (relax.op.flatten(node[index]) for index in (0, 1))
-    zeros = relax.op.zeros([math.prod(shape)], node.dtype())
-    return relax.op.reshape(relax.op.scatter_elements(zeros, indices, values), shape)
+    return node.unpooled(shape)

@@ -2,7 +2,7 @@
 
 It happens where axes are fused and an extent is a sum, such as `n + 2`. It should report that it
 found no map, as it does elsewhere. Then RewriteDataflowReshape would keep the kernel, and dlight's
-Matmul would leave a convolution to the next rule.
+Matmul would leave a convolution to the next rule, and Fallback would still bind it.
 """
 
 import inspect
@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 import tvm
-from tvm import relax, tirx
+from tvm import relax, s_tir, tirx
 from tvm.s_tir import dlight
 
+from fuzz.fixes.dlight._rules import with_a_kernel_per_nest
 from fuzz.fixes.kit import around, around_pass, nodes
 from fuzz.fixes.relax._bindings import kernels_of_temporaries, known_extents, with_kernels_kept
 from fuzz.fixes.tir._sblocks import sblocks
@@ -48,14 +49,19 @@ def as_no_reshape(run: Any, mod: Any) -> Any:
     return with_kernels_kept(run, mod, _unmapped_kernels(mod))
 
 
-def _is_unmapped_product(rule: Any, func: Any, *rest: Any) -> bool:
+def _is_unmapped_by(rule: Any, func: Any, *rest: Any) -> bool:
     reductions = [block for block in nodes(func, sblocks.SBlock) if block.init is not None]
     extents = [axis.dom.extent for block in reductions for axis in block.iter_vars]
-    return _has_compound(extents) and _trips(
-        inspect.unwrap(dlight.gpu.Matmul.apply), rule, func, *rest
-    )
+    return _has_compound(extents) and _trips(inspect.unwrap(type(rule).apply), rule, func, *rest)
 
 
-@around("tvm.s_tir.dlight.gpu.matmul:Matmul.apply", when=_is_unmapped_product)
+@around("tvm.s_tir.dlight.gpu.matmul:Matmul.apply", when=_is_unmapped_by)
 def as_no_product(*_: Any) -> None:
     return None
+
+
+@around("tvm.s_tir.dlight.gpu.fallback:Fallback.apply", when=_is_unmapped_by)
+def without_a_map(_: Any, rule: Any, func: Any, target: Any, *__: Any) -> Any:
+    sch = s_tir.Schedule(func)
+    dlight.try_inline(sch, dlight.normalize_prim_func(sch))
+    return s_tir.Schedule(with_a_kernel_per_nest(sch.mod["main"], target))

@@ -15,7 +15,8 @@ ENTRY = "e2f0f9"
 FAULT = "src/sym/canonical_simplify.cc", "CanonicalSimplifier::Impl::SplitModConst"
 
 
-# The first pass, since many that follow it simplify.
+# The first pass, since many that follow it simplify. RemoveAssume may come before it.
+@before_pass("tvm.tirx.transform:RemoveAssume")
 @before_pass("tvm.s_tir.transform:CanonicalizeLoop")
 def with_quotients_veiled(function: Any) -> Any:
     def edited(remainder: Any) -> Any:

@@ -37,8 +37,11 @@ def guard_the_operand(function: Any) -> Any:
         operand = tirx.if_then_else(_all_of(mixed), update.value.b, block.init.value)
         total = type(update.value)(update.value.a, operand)
         body = tirx.BufferStore(update.buffer, total, update.indices)
+        # What is left stays under an `and`, where the pass looks for the store's clauses.
         return s_tir.SBlockRealize(
-            realize.iter_values, _all_of(kept), with_fields(block, body=body)
+            realize.iter_values,
+            _all_of(kept * (2 if len(kept) == 1 else 1)),
+            with_fields(block, body=body),
         )
 
     return rewrite(function, s_tir.SBlockRealize, guarded)

@@ -30,7 +30,9 @@ def night(tmp_path, *options):
 
 
 def test_a_family_that_needs_what_has_moved_is_named_and_left_out(tmp_path):
-    site = copy_of_tvm(tmp_path / "site", {"tvm/sym/__init__.py": "\ndel Analyzer.constraint_scope\n"})
+    site = copy_of_tvm(
+        tmp_path / "site", {"tvm/sym/__init__.py": "\ndel Analyzer.constraint_scope\n"}
+    )
     families = "--family", "indices", "--family", "target-attrs"
     done, [summary] = night(tmp_path, "--tvm", site, *families, "--cases", 2, "--no-reduce")
     assert summary["left_out"] == {"indices": "this TVM has no `constraint_scope`"}

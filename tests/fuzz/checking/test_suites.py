@@ -160,3 +160,34 @@ def test_a_file_that_builds_nothing_says_why(lines, text, chosen, words):
 )
 def test_tests_are_told_from_a_script(name, text, expected):
     assert is_suite(Path(name), text) == expected
+
+
+UNCALLED = """
+def test_scatter():
+    @T.prim_func(s_tir=True)
+    def main(x: T.Buffer((8,), "float32"), at: T.Buffer((8,), "int32"), y: T.Buffer((8,))):
+        for i in T.thread_binding(8, thread="threadIdx.x"):
+            y[at[i] % 2] = x[i]
+    tvm.compile(main, "cuda")
+
+def test_overrun():
+    built(shift=1)
+
+def test_impure():
+    from tvm.script import ir as I, relax as R
+    tvm.register_global_func("copy", lambda x, y: y.copyfrom(x))
+
+    @I.ir_module
+    class Module:
+        @R.function
+        def main(x: R.Tensor((4,), "float32"), y: R.Tensor((4,), "float32")):
+            z = R.call_pure_packed("copy", x, y, ty_args=R.Tensor((4,), "float32"))
+            return y
+
+    vm = tvm.relax.VirtualMachine(tvm.relax.build(Module, "llvm"), tvm.cpu())
+    vm["main"](*(tvm.runtime.tensor(np.full(4, n, "float32")) for n in (1, 2)))
+"""
+
+
+def test_what_a_test_does_not_mean_to_be_sound_is_no_finding(lines):
+    assert [said.partition(":")[0] for _, said in lines(UNCALLED)] == ["inconclusive"] * 3
