@@ -83,9 +83,7 @@ def page():
             Code("same"),
             " means this bug, and ",
             Code("other"),
-            " means another message or an earlier failure. A drawn module is ",
-            Code("inconclusive"),
-            " where the interpreter cannot read that release's IR.",
+            " means another message or an earlier failure.",
         ),
         paragraph(
             "The notes on what is wrong are model-labelled. The upstream links come from a few "

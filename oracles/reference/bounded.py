@@ -71,9 +71,15 @@ def _around_first(said: Said, feed: Feed, aids: Aids, effort: Effort) -> list[Ex
             return [e.widened(scale * w) for e, w in zip(said.centre, said.widths, strict=True)]
         return conditioned(said.centre, rerun, feed, error, said.variants())
 
-    own = aids.module_bounds(feed, effort, said.roundoff) if said.is_as_compiled else None
+    own = aids.module_bounds(feed, effort, said.roundoff)
     if own is None or [e.nominal.shape for e in own] != [e.nominal.shape for e in said.centre]:
         return near() if effort == QUICK else unfollowed(said, feed)
+    if not said.is_as_compiled:
+        # Its inputs do not show a cancellation among its constants, which its own steps do.
+        moved = near() if effort == QUICK else unfollowed(said, feed)
+        return [
+            each.widened(module.width) for each, module in zip(moved, own, strict=True)
+        ]
     # A formula that makes a NaN or an infinity where the reference has a number is not excused.
     lost = [
         ~np.isfinite(module.nominal) & np.isfinite(centre.nominal)
