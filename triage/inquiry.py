@@ -114,7 +114,8 @@ class Inquiry:
         others |= set() if setup.is_own_build else {setup.stock.but(fixes=True)}
         others |= {baseline.stock} if baseline else set()
         others |= {each.simulated for each in (setup, *others)}
-        outcomes = {other: judge(case, other) for other in others - {setup}} | {setup: evidence}
+        outcomes = {each: judge(case, each.but(impatient=is_hang)) for each in others - {setup}}
+        outcomes[setup] = evidence
         # A record is of all our fixes or of none.
         whole = (each for each in outcomes if not each.without_fixes)
         return entry.having_seen(*(Seen.of(outcomes[each], each) for each in whole))

@@ -92,7 +92,8 @@ def attachments(sandbox: Sandbox, entry: Entry, setup: Setup) -> Attachments:
     prelude = {}
     if not entry.shows_on_stock:
         retry = functools.partial(sandbox.judge, entry.case)
-        for name in fixes_before(entry.evidence, setup, retry):
+        # A hang has been confirmed, so the usual time limit serves.
+        for name in fixes_before(entry.evidence, setup.but(impatient=entry.kind == "hang"), retry):
             prelude[f"fix_{name}.py"] = bundle([name])
         prelude |= {f"patch_{n}.py": patch.source for n, patch in enumerate(setup.patches, 1)}
     found = Reproducer(entry, prelude).attachments()

@@ -77,9 +77,7 @@ def _around_first(said: Said, feed: Feed, aids: Aids, effort: Effort) -> list[Ex
     if not said.is_as_compiled:
         # Its inputs do not show a cancellation among its constants, which its own steps do.
         moved = near() if effort == QUICK else unfollowed(said, feed)
-        return [
-            each.widened(module.width) for each, module in zip(moved, own, strict=True)
-        ]
+        return [each.widened(module.width) for each, module in zip(moved, own, strict=True)]
     # A formula that makes a NaN or an infinity where the reference has a number is not excused.
     lost = [
         ~np.isfinite(module.nominal) & np.isfinite(centre.nominal)

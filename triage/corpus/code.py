@@ -10,7 +10,8 @@ def has_foreign_code(entry: Entry, *, with_patches: bool = False) -> bool:
     def code_of(each: Entry) -> list[object]:
         cases = filter(None, (each.case, each.nearest_pass))
         patches: tuple[Patch, ...] = each.found_with.patches * with_patches
-        return [*(case for case in cases if case.program.is_code), *patches]
+        # As text, since an input may hold a NaN.
+        return [*(case.model_dump_json() for case in cases if case.program.is_code), *patches]
 
     shipped = SHIPPED / entry.id
     # `mark` makes a copy of a shipped entry, with the same code in it.

@@ -4,7 +4,7 @@ from typing import Any
 
 from fuzz.fixes.dlight._rules import declines, inlined_stages, top_blocks
 
-ENTRY = "new"
+ENTRY = "6061b4"
 FAULT = "python/tvm/s_tir/dlight/gpu/reduction.py", "Reduction.apply"
 
 

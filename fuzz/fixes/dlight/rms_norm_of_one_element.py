@@ -4,7 +4,7 @@ from typing import Any
 
 from fuzz.fixes.dlight._rules import declines, long_axes, rms_norm_stages
 
-ENTRY = "new"
+ENTRY = "54dde6"
 FAULT = "python/tvm/s_tir/dlight/gpu/rmsnorm.py", "RMSNorm.apply"
 
 

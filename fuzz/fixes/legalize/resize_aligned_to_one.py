@@ -6,7 +6,7 @@ from tvm import sym, tirx
 
 from fuzz.fixes.kit import around
 
-ENTRY = "new"
+ENTRY = "6bf5a2"
 FAULT = "python/tvm/topi/image/resize.py", "get_inx"
 
 

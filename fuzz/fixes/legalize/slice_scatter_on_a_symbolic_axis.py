@@ -7,7 +7,7 @@ from tvm import te, tirx
 from fuzz.fixes.kit import around
 from fuzz.fixes.legalize._helpers import constant_of
 
-ENTRY = "new"
+ENTRY = "6c5620"
 FAULT = "python/tvm/topi/slice_scatter.py", "slice_scatter"
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx, onnx_all_numbers
 
-ENTRY = "new"
+ENTRY = "f0e5ef"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "MaxUnpool._impl_v9"
 
 

@@ -17,7 +17,7 @@ FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "BinaryBase.base_impl
 
 _BROADCASTING = (
     "Add Sub Mul Div Mod Pow And Or Xor BitwiseAnd BitwiseOr BitwiseXor BitShift "
-    "Equal Less LessOrEqual Greater GreaterOrEqual Where Max Min Mean Sum"
+    "Equal Less LessOrEqual Greater GreaterOrEqual Where Max Min Mean Sum PRelu"
 )
 
 

@@ -6,7 +6,7 @@ from tvm import relax
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx
 
-ENTRY = "new"
+ENTRY = "f3fe6f"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "PRelu._impl_v1"
 
 

@@ -9,7 +9,7 @@ from tvm import relax
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx
 
-ENTRY = "new"
+ENTRY = "26b34e"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "RoiAlign._impl"
 
 

@@ -9,7 +9,7 @@ from tvm import relax, tirx
 
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx
 
-ENTRY = "new"
+ENTRY = "f43817"
 FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "Slice._impl_v13"
 
 

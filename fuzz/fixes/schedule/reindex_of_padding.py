@@ -3,7 +3,7 @@
 from fuzz.fixes.scene import Scene
 from fuzz.fixes.schedule._scenes import bad_call, reads_conditionally
 
-ENTRY = "new"
+ENTRY = "1f9922"
 FAULT = "src/s_tir/schedule/primitive/cache_read_write.cc", "MakeReIndexStage"
 STEPS = ("schedule",)
 

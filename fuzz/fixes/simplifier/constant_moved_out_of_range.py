@@ -9,7 +9,7 @@ import re
 from fuzz.fixes.scene import Scene
 from fuzz.fixes.simplifier._integers import Integers, constant
 
-ENTRY = "new"
+ENTRY = "f7f935"
 FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::ApplyRewriteRules(LT)"
 STEPS = ("Analyzer", "StmtSimplify", "CompactBufferAllocation", "FlattenBuffer", "RemoveAssume")
 

@@ -10,7 +10,7 @@ from tvm import tirx
 
 from fuzz.fixes.kit import before_pass, rewrite
 
-ENTRY = "new"
+ENTRY = "003b5a"
 FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(EQNode)"
 
 

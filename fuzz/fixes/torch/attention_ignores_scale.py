@@ -6,7 +6,7 @@ from tvm import tirx
 
 from fuzz.fixes.torch._helpers import AtenCall, around_aten, convert_and_edit, setting_attrs
 
-ENTRY = "new"
+ENTRY = "7466cb"
 FAULT = (
     "python/tvm/relax/frontend/torch/base_fx_graph_translator.py",
     "BaseFXGraphImporter._scaled_dot_product_attention",

@@ -11,6 +11,7 @@ from generators.handling import Handling
 from generators.inputs import Fill, Input
 from generators.ops.error_bounds import Bounded, contract
 from generators.programs.module import TirModule
+from generators.programs.module.drawn import DrawnRelax
 from generators.programs.onnx import OnnxModel
 from generators.programs.pytorch import TorchModule
 from oracles.compare import Expected
@@ -194,3 +195,20 @@ def test_a_range_of_floats_rounds(sandbox):
     program = TorchModule(calls=("torch.linspace(-2, 2.0, 7) + x0",), decompose=False)
     case = Case(program=program, inputs=(tensor(1, name="x0"),))
     assert kind(sandbox.judge(case, STOCK)) == "pass"
+
+
+def test_a_pass_that_rounds_elsewhere_keeps_the_width_of_a_cancellation(sandbox):
+    text = """
+@I.ir_module
+class Module:
+    @R.function
+    def main(x: R.Tensor((1, 2, 2, 2), "float32")):
+        y = R.nn.conv2d(x, R.const([[[[0.0]], [[-2.0]]]], "float32"))
+        one, minus = R.const([1.0], "float32"), R.const([-1.0], "float32")
+        z = R.nn.batch_norm(y, minus, one, minus, one, 1, 1e-05, training=False)[0]
+        return z
+"""
+    how = Handling(passes=("relax.transform.FoldBatchnormToConv2D()",), layout=["tensor"])
+    x = tensor([[[[0, 1], [1, 0]], [[0, 1], [-1, 2]]]])
+    case = Case(program=DrawnRelax(text=text, how=how), inputs=(x,))
+    assert sandbox.judge(case, STOCK).verdict == "pass"

@@ -11,6 +11,7 @@ import pytest
 from oracles.outcome import Outcome, Setup, Symptom
 from tests.support import PASSES, ROOT, STOCK, chain, tensor
 from triage import files
+from triage.corpus.code import has_foreign_code
 from triage.corpus.entry import Entry, Seen
 from triage.corpus.folders import SHIPPED
 from triage.corpus.replay import replayed
@@ -195,3 +196,7 @@ def test_the_switches_of_blames_experiments_are_read_and_never_written(tmp_path)
     assert set(new["found_with"]) == {"tvm", "fixes", "patches", "device", "against"}
     assert (old["format"], new["format"], new["case"]) == (1, 3, old["case"])
     assert own(folder).get(name) == own(stored).get(name).but(note="mine")
+
+
+def test_no_shipped_entry_counts_as_foreign_code():
+    assert [each.id for each in Corpus(SHIPPED).entries.values() if has_foreign_code(each)] == []

@@ -1,0 +1,83 @@
+# crash in FoldConstant: AssertionError: emit_te now only supports Tensor that has ShapeExpr shape, on prelu(float32[2, 1], float32[1])
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
+import argparse
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
+    import onnx
+
+    model = onnx.parser.parse_model(
+        '<\n'
+        '   ir_version: 10,\n'
+        '   opset_import: ["" : 21]\n'
+        '>\n'
+        'main (float[2,1] v2, float[1] x3) => (float[2,1] "PRelu:3:0") \n'
+        '   <float[1] "constant:0" =  {0}, int64[1] "constant:1" =  {0}>\n'
+        '{\n'
+        '   "Shape:0:0" = Shape ("constant:0")\n'
+        '   "Gather:1:0" = Gather ("Shape:0:0", "constant:1")\n'
+        '   "Unsqueeze:2:0" = Unsqueeze (x3, "Gather:1:0")\n'
+        '   "PRelu:3:0" = PRelu (v2, "Unsqueeze:2:0")\n'
+        '}'
+    )
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
+    from tvm.relax.frontend.onnx import from_onnx
+
+    mod = from_onnx(model, shape_dict={'v2': [2, 1], 'x3': [1]})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    if re.search('(?i)AssertionError: emit_te now only supports Tensor that has ShapeExpr shape', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
+print("pass")
+leave(PASS)

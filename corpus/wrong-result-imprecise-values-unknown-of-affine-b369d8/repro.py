@@ -1,0 +1,145 @@
+# wrong-result: imprecise values, on F.affine_grid(float32[2, 2, 3], [2, 1, 5, 6], align_corners=True)
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
+import argparse
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
+    import torch
+    import torch.nn.functional as F
+    from tvm.relax.frontend.torch import from_exported_program
+
+
+    class Model(torch.nn.Module):
+        def forward(self, x0, x1):
+            y = F.affine_grid(x1, [2, 1, 5, 6], align_corners=True)
+            return y
+
+
+    examples = (torch.zeros((), dtype=torch.float32), torch.zeros((2, 2, 3), dtype=torch.float32),)
+    program = torch.export.export(Model(), examples)
+    mod = from_exported_program(program, run_ep_decomposition=False)
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+
+    if CARD is None:
+        give_up("This bug shows at run time, and there is no CUDA device.")
+    built, card = (int(re.search(r"\d+", name)[0]) for name in (ARCH, CARD))
+    if built // 10 != card // 10 or built > card:
+        give_up(f"It was built for {ARCH}, which this {CARD} card cannot run.")
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def flatten(result):
+        if isinstance(result, tvm.runtime.Tensor):
+            return [download(result)]
+        if isinstance(result, (int, float)):
+            return [np.array(result)]
+        if "Shape" in type(result).__name__:
+            return [np.array(list(result), "int64")]
+        return [array for item in result if item is not None for array in flatten(item)]
+
+
+    vm = None
+
+
+    def run(arrays, results):
+        global vm
+        # The default allocator rounds sizes up and recycles memory, which would hide overruns.
+        vm = vm or relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
+        return flatten(vm["main"](*map(upload, arrays)))
+
+
+    def check(outputs, expected):
+        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+        for actual, (wanted, below, above) in zip(outputs, expected):
+            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+            right = (actual == wanted) | np.isinf(below)
+            if "float" in actual.dtype.name:
+                got, exact = actual.astype("float64"), wanted.astype("float64")
+                with np.errstate(invalid="ignore"):
+                    right = right | ((exact - below <= got) & (got <= exact + above))
+                right = right | (np.isnan(got) & np.isnan(exact))
+            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+
+    inputs = [
+        np.full((), -1.0, 'float32'),
+        np.array([2.0, 2.0, -2.0, -2.0, 2.0, 0.0, 0.0, -1.0, 0.0, 2.0, 0.0, 1.0], 'float32').reshape((2, 2, 3)),
+    ]
+    outputs = run(inputs, [])
+
+    results = Model()(*(torch.from_numpy(array.copy()) for array in inputs))
+    wanted = [each.numpy() for each in torch.utils._pytree.tree_leaves(results)]
+
+    # How far rounding can move each element.
+    slacks = [np.array([0.0, 0.0, 1.66893e-06, 0.0, 0.0, 7.5817106e-06, 1.3542175e-05, 8.869171e-06, 1.0585785e-05, 1.2302398e-05, 7.6293945e-06, 1.5258789e-05, 1.9073486e-06, 4.7683716e-07, 1.9073486e-06, 3.874302e-07, 9.536743e-07, 4.1544436e-06, 1.0681152e-05, 5.76973e-06, 8.678437e-06, 9.322166e-06, 8.583069e-06, 1.2397766e-05, 9.536743e-07, 7.6293945e-06, 9.536743e-07, 4.6730042e-06, 9.536743e-07, 0.0, 8.356571e-06, 0.0, 8.499623e-06, 4.6730042e-06, 8.404255e-06, 7.6293945e-06, 1.6093254e-05, 1.2278557e-05, 1.3136863e-05, 9.322166e-06, 9.942055e-06, 6.1273577e-06, 8.416176e-06, 4.6014784e-06, 9.322166e-06, 8.34465e-07, 1.2278557e-05, 8.34465e-07, 1.5258789e-05, 1.5258789e-05, 1.2302398e-05, 1.2302398e-05, 9.10759e-06, 8.869171e-06, 8.869171e-06, 7.5817106e-06, 1.2302398e-05, 0.0, 1.5258789e-05, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 3.7670136e-06, 0.0, 5.2928926e-06, 0.0, 8.487701e-06, 0.0, 1.1444092e-05, 1.937151e-07, 0.0, 1.937151e-07, 0.0, 1.937151e-07, 3.7670136e-06, 1.937151e-07, 5.2928926e-06, 1.937151e-07, 8.487701e-06, 1.937151e-07, 1.1444092e-05, 2.3509887e-38, 0.0, 2.3509887e-38, 0.0, 2.3509887e-38, 3.7670136e-06, 2.3509887e-38, 5.2928926e-06, 2.3509887e-38, 8.487701e-06, 2.3509887e-38, 1.1444092e-05, 2.3245811e-06, 0.0, 2.3245811e-06, 0.0, 2.3245811e-06, 3.7670136e-06, 2.3245811e-06, 5.2928926e-06, 2.3245811e-06, 8.487701e-06, 2.3245811e-06, 1.1444092e-05, 3.8146973e-06, 0.0, 3.8146973e-06, 0.0, 3.8146973e-06, 3.7670136e-06, 3.8146973e-06, 5.2928926e-06, 3.8146973e-06, 8.487701e-06, 3.8146973e-06, 1.1444092e-05], 'float32').reshape((2, 5, 6, 2))]
+    check(outputs, list(zip(wanted, slacks, slacks)))
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    if re.search('AssertionError: mismatch', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
+print("pass")
+leave(PASS)
