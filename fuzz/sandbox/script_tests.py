@@ -52,6 +52,10 @@ class _File(pytest.Module):
 class SuiteRun(ScriptRun):
     """Its methods that begin with `pytest_` make it a plugin."""
 
+    _so_far: ScriptResult
+    # The first that the test has not caught.
+    _error: BaseException | None
+
     def result(self) -> ScriptResult:
         self._path, self._load = Path(self.order.path).resolve(), self._watch()
         self._tests: dict[str, ScriptResult] = {}
@@ -157,8 +161,7 @@ class SuiteRun(ScriptRun):
     def _begin_test(self, name: str) -> None:
         self._test: str | None = name
         self._so_far = ScriptResult([])
-        # The first that the test has not caught.
-        self._error: BaseException | None = None
+        self._error = None
         self._built_before = len(self.builds.subjects)
         for subject in self.builds.subjects:
             subject.calls, subject.call_count = [], 0

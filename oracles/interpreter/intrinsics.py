@@ -117,7 +117,7 @@ class Intrinsics(Evaluator):
         return pointer.moved(8 * offset.array.astype(np.int64))
 
     def on_tvm_access_ptr(self, node: Node, lanes: Lanes) -> Pointer:
-        return self._element(*node.args[1:3], type_of(node.args[0]), lanes)
+        return self._element(node.args[1], node.args[2], type_of(node.args[0]), lanes)
 
     def _element(self, pointer: Node, index: Node, of: Type, lanes: Lanes) -> Pointer:
         start: Pointer = self.value(pointer, lanes)
