@@ -257,7 +257,8 @@ class Trial:
         authorship = Authorship.of(self.case) if raised else TVMS
         failure = failure_of(self.device, self.nvrtc, raised, stage, authorship)
         is_doubtful = self.case.program.may_be_invalid
-        if raised and not authorship.is_users and (name := self._moved_name(raised)):
+        is_open = is_doubtful or (failure and failure.symptom and not authorship.is_users)
+        if raised and is_open and (name := self._moved_name(raised)):
             return Outcome(verdict="inconclusive", message=f"this TVM has no `{name}`")
         if is_doubtful and raised and raised.raised_by == "case" and stage == "build":
             return Outcome(verdict="inconclusive", message=f"it is not valid: {raised.message}")

@@ -259,7 +259,12 @@ class Bounded:
             by_power_of_two = xp.abs(xp.frexp(b)[0]) == 0.5
             return (by_power_of_two | (a == 0)) & self.holds(ideal) & self.holds(a)
 
-        return self.step(ideal, carried, lambda: Slack(2 * ULP), exact).breaking(b)
+        def slack() -> Slack:
+            # PTX's div.approx gives 0 where the divisor's inverse is denormal.
+            is_flushed = (xp.abs(b) > 2.0**126) & (self.dtype != "float64")
+            return Slack(xp.where(is_flushed, 1.0, 2 * ULP))
+
+        return self.step(ideal, carried, slack, exact).breaking(b)
 
     def __floordiv__(self, other: "Bounded") -> "Bounded":
         if self.is_float:

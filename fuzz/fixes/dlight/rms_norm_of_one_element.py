@@ -10,4 +10,5 @@ FAULT = "python/tvm/s_tir/dlight/gpu/rmsnorm.py", "RMSNorm.apply"
 
 @declines("gpu.rmsnorm:RMSNorm.apply")
 def has_no_long_axis(rule: Any, func: Any, *_: Any) -> bool:
-    return any(not long_axes(stage) for stage in rms_norm_stages(func)[:1])
+    stages = rms_norm_stages(func)
+    return len(stages) == 4 and len(stages[2].iter_vars) > 1 and not long_axes(stages[0])

@@ -8,7 +8,7 @@ from oracles.reference.oracle import DROPS_NAN
 
 ENTRY = "427074"
 FAULT = "src/tirx/op/op.cc", "max"
-STEPS = ("LegalizeOps", "DispatchSortScan")
+STEPS = ("LegalizeOps", "DispatchSortScan", "importer")
 
 
 def holds(scene: Scene) -> bool:

@@ -69,6 +69,8 @@ def test_variables_that_bring_no_other_tvm_change_nothing(tmp_path, monkeypatch)
 def test_a_library_path_reaches_only_the_tvm_under_test(tmp_path, monkeypatch):
     name = "libtvm_runtime.so"
     (tmp_path / name).write_bytes((SITE / "tvm/lib" / name).read_bytes() + b"rebuilt")
+    for other in ("libtvm_runtime_cuda.so", "libtvm_runtime_extra.so"):
+        (tmp_path / other).symlink_to(SITE / "tvm/lib" / other)
     monkeypatch.setenv("TVM_LIBRARY_PATH", str(tmp_path))
     assert releases.imported() == IMPORTED
     with Sandbox() as sandbox:

@@ -10,13 +10,14 @@ from generators.case import Case
 from generators.handling import Handling
 from generators.inputs import Fill, Input
 from generators.ops.error_bounds import Bounded, contract
+from generators.programs.graph.nodes import Node
 from generators.programs.module import TirModule
 from generators.programs.module.drawn import DrawnRelax
 from generators.programs.onnx import OnnxModel
 from generators.programs.pytorch import TorchModule
 from oracles.compare import Expected
 from oracles.reference.oracle import conclude
-from tests.support import STOCK, onnx_model, patched, tensor
+from tests.support import STOCK, graph, onnx_model, patched, tensor
 
 
 def model(text, *inputs):
@@ -211,4 +212,10 @@ class Module:
     how = Handling(passes=("relax.transform.FoldBatchnormToConv2D()",), layout=["tensor"])
     x = tensor([[[[0, 1], [1, 0]], [[0, 1], [-1, 2]]]])
     case = Case(program=DrawnRelax(text=text, how=how), inputs=(x,))
+    assert sandbox.judge(case, STOCK).verdict == "pass"
+
+
+def test_fast_division_by_a_huge_number_may_give_zero(sandbox):
+    inputs = tensor([-33.758, 1, 2]), tensor([-3.4e38, 3, 5], name="y")
+    case = graph(inputs, Node(op="divide", operands=("x", "y"), results=("z",)))
     assert sandbox.judge(case, STOCK).verdict == "pass"
