@@ -250,7 +250,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def judge(self, case: Case, setup: Setup) -> Outcome:
         outcome = self._judge(case, setup)
         if self._is_broken_by_a_fix(case, outcome, setup):
-            said = f"stock TVM passes it, but with {' and '.join(outcome.fixes)} it gives {outcome}"
+            fixes = " and ".join(outcome.fixes) or "our fixes"
+            said = f"stock TVM passes it, but with {fixes} it gives {outcome}"
             return outcome.but(verdict="harness-error", symptom=None, message=said)
         if outcome.verdict != "unsupported" or setup.baseline is None:
             return outcome
@@ -262,7 +263,10 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             return self._judge(case, other).verdict == "pass"
 
         has_failed = outcome.verdict in ("finding", "unsupported")
-        if not (has_failed and outcome.fixes) or setup.only_fixes is not None:
+        # A fix that does not act still looks at the IR, which may take long.
+        is_hang = outcome.symptom is not None and outcome.symptom.kind == "hang"
+        may_be_ours = outcome.fixes or (is_hang and setup.fixes and not setup.impatient)
+        if not (has_failed and may_be_ours) or setup.only_fixes is not None:
             return False
         # Once more with the fixes, since it may be a patch's failure, or one that comes and goes.
         # One fix may lead to the bug of another that is off, so all are on.

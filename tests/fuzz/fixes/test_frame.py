@@ -118,9 +118,10 @@ def test_a_planted_regression_is_new_with_every_fix_on_and_no_baseline(sandbox, 
 
 
 @pytest.mark.parametrize(("on_stock", "verdict"), [(PASSES, "harness-error"), (None, "finding")])
-def test_a_case_that_only_our_fixes_fail_is_our_error(monkeypatch, on_stock, verdict):
-    symptom = Symptom(kind="crash", stage="compile", message="m")
-    failure = Outcome(verdict="finding", symptom=symptom, fixes=(SHRINK,))
+@pytest.mark.parametrize(("kind", "acted"), [("crash", (SHRINK,)), ("hang", ())])
+def test_a_case_that_only_our_fixes_fail_is_our_error(monkeypatch, on_stock, verdict, kind, acted):
+    symptom = Symptom(kind=kind, stage="compile", message="m")
+    failure = Outcome(verdict="finding", symptom=symptom, fixes=acted)
     monkeypatch.setattr(Sandbox, "_judge", lambda _, c, s: (not s.fixes and on_stock) or failure)
     assert Sandbox().judge(case_of(SHRINK), Setup()).verdict == verdict
 
