@@ -33,6 +33,8 @@ class Build(Frozen):
     opt_level: Literal[0, 1, 2, 3] = 3
     # When set, a graph goes through the ONNX importer at this opset.
     opset: int | None = None
+    # The ONNX importer makes parameters of the initializers, and they are bound afterwards.
+    keeps_parameters: bool = Field(default=False, exclude_if=operator.not_)
     # For the `PassContext`. Stored only where they are given, so that other cases keep their names.
     config: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=operator.not_)
     disabled_passes: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)

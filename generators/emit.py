@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from generators import dtypes
-from generators.build import Pipeline
+from generators.build import Build, Pipeline
 from generators.case import Calling, Case
 from generators.handling import Handling, arranged
 from generators.inputs import Input
@@ -31,21 +31,29 @@ class Stages(NamedTuple):
     run: str
 
 
-def importer_source(inputs: Sequence[Input]) -> str:
+_BIND_PARAMETERS = """\
+if mod["main"].attrs.get("params"):
+    mod, kept = relax.frontend.detach_params(mod)
+    weights = dict(zip(reversed(mod["main"].params), reversed(kept["main"])))
+    mod["main"] = mod["main"].bind_params(weights).without_attr("num_input")
+"""
+
+
+def importer_source(inputs: Sequence[Input], build: Build) -> str:
     """Python that defines `mod` from the ONNX `model`."""
     # Without its shape here, the importer would turn a declared extent of 0 into a symbol.
     shapes = {t.name: list(t.shape) for t in inputs if not t.constant and not any(t.symbols)}
+    option = ", keep_params_in_input=True" * build.keeps_parameters
     return (
         "from tvm.relax.frontend.onnx import from_onnx\n\n"
-        f"mod = from_onnx(model, shape_dict={shapes!r})\n"
+        f"mod = from_onnx(model, shape_dict={shapes!r}{option})\n"
+        f"{_BIND_PARAMETERS * build.keeps_parameters}"
     )
 
 
 def stages(case: Case, *, llvm: bool = False) -> Stages:
     program, build = case.program, case.build
-    source = (
-        importer_source(case.inputs) if case.uses_importer else program.source(case.inputs, build)
-    )
+    source = (importer_source if case.uses_importer else program.source)(case.inputs, build)
     target = "llvm" if llvm else program.handling.llvm or build.target
     define = f"target = tvm.target.Target({target!r})\n{source.strip()}\n"
     if program.calling == "script":

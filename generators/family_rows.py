@@ -12,7 +12,8 @@ SLOW_FROM = 200
 class Family(NamedTuple):
     # A function of `generators.families` from a `Plan` to a strategy of cases.
     strategy: str
-    # Its share of a run follows how much of TVM it can reach.
+    # Its share of a run. One that makes large kernels has a share for those, and the rest is
+    # spread so that each operator of a table is met about as often as those of the others.
     weight: int
     # It is made of the operator table or of our own kernels, and numpy judges it.
     is_core: bool = False
@@ -27,15 +28,15 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
-    "zero-extent": Family("zero_extent:zero_extent_cases", 3, is_core=True),
+    "zero-extent": Family("zero_extent:zero_extent_cases", 2, is_core=True),
     "sub-byte": Family("sub_byte:sub_byte_cases", 1, is_core=True),
     "target-attrs": Family("target_attrs:target_attrs_cases", 1, is_core=True),
     "matvec": Family("matvec:matvec_cases", 3, is_core=True),
-    "graph": Family("graph:graph_cases", 9, is_core=True),
+    "graph": Family("graph:graph_cases", 5, is_core=True),
     "schedule": Family("schedule:schedule_cases", 3, is_core=True),
-    "onnx": Family("onnx_models:onnx_cases", 4),
+    "onnx": Family("onnx:onnx_cases", 8),
     # An older importer declines many calls.
-    "torch": Family("torch_modules:torch_cases", 3, is_slow=True, probes=16),
+    "torch": Family("torch_modules:torch_cases", 4, is_slow=True, probes=16),
     "passes": Family(
         "relax_passes:pass_cases",
         3,
@@ -67,7 +68,11 @@ FAMILIES = {
     "meta-schedule": Family("meta_schedule:meta_schedule_cases", 2, is_slow=True),
     "tensor-cores": Family("recipes:tensor_core_cases", 1, is_slow=True),
     "tirx": Family("recipes:tile_cases", 1, probes=16),
-    "llm": Family("recipes:llm_cases", 1, is_slow=True),
+    "llm": Family(
+        "recipes:llm_cases",
+        1,
+        is_slow=True,
+    ),
     "model-sized": Family("model_sized:model_sized_cases", 1, is_slow=True),
 }
 CORE_FAMILIES = tuple(name for name, family in FAMILIES.items() if family.is_core)

@@ -64,13 +64,13 @@ def _operators(name: str) -> list[str]:
     libraries = [each for each, starts in _PREFIXES.items() if name.startswith(starts)]
     if name in ROUTES["op"] or libraries == ["relax"]:
         return [*ROUTES["op"]]
-    from generators.families.onnx_rows import ROWS
+    from generators.families.onnx.models import operators
     from generators.families.torch_modules import rows_by_name
 
     others = (
         f"{each}.{operator}"
         for each in libraries or ("onnx", "torch")
-        for operator in (ROWS if each == "onnx" else rows_by_name())
+        for operator in (operators() if each == "onnx" else rows_by_name())
     )
     return [*(() if libraries else ROUTES["op"]), *others]
 

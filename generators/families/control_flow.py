@@ -28,14 +28,20 @@ _REWRITES = (
     "CanonicalizeBindings()",
     "DeadCodeElimination()",
     "EliminateCommonSubexpr()",
+    "EliminateCommonSubexpr(call_only=True)",
+    "DeadCodeElimination(entry_functions=['main'])",
+    "ConvertToDataflow(min_size=3)",
     "Normalize()",
     "ConvertToDataflow()",
     "RemoveUnusedParameters()",
     "RemoveUnusedOutputs()",
     "ExpandTupleArguments()",
     "FoldConstant()",
-    "TopologicalSort()",
-    "TopologicalSort('breadth-first', 'from-outputs')",
+    *(
+        f"TopologicalSort({order=}, {direction=})"
+        for order in ("depth-first", "breadth-first")
+        for direction in ("from-inputs", "from-outputs")
+    ),
     "NormalizeGlobalVar()",
 )
 PASSES = (*(f"relax.transform.{each}" for each in _REWRITES), *ROUND_TRIPS.values())
@@ -75,11 +81,15 @@ def call(w: RelaxWriter, x: Matrix) -> Matrix:
         f"s = {w.elementwise(w.pick(('r', 'a')), w.pick(('p[1]', 'b')))}",
     ]
     returned = w.pick(("r, s", "s, a", "s, s"))
-    function = w.function(
-        {"a": kind, "p": f"R.Tuple({kind}, {kind})", "b": kind}, [*body, f"return {returned}"]
-    )
+    parameters, more = {"a": kind, "p": f"R.Tuple({kind}, {kind})", "b": kind}, ""
+    if w.flag():
+        # Nothing reads its elements, but the body may use its extent.
+        parameters["c"], more = tensor_type("k"), f", {w.input(w.pick((w.rows, 3)))}"
+        uses = ["k = T.int64()", 's = R.add(s, R.sum(R.ones(R.shape([k]), "float32")))']
+        body += uses * w.flag()
+    function = w.function(parameters, [*body, f"return {returned}"])
     for _ in range(2):
-        results = w.let(f"{function}({x}, ({w.like(x)}, {w.like(x)}), {w.like(x)})")
+        results = w.let(f"{function}({x}, ({w.like(x)}, {w.like(x)}), {w.like(x)}{more})")
         x = w.result(f"{results}[{w.pick((0, 0, 1))}]", x.columns)
     return x
 
@@ -147,9 +157,8 @@ def reshaping(w: RelaxWriter, x: Matrix) -> Matrix:
     name = w.pick(("R.reshape", "R.memory.view"))
     flat = w.let(f"{name}({w.let(w.elementwise(x, x))}, R.shape([{w.rows} * {x.columns}]))")
     other = w.let(w.elementwise(x, w.like(x)))
-    back = w.let(
-        f"{name}({w.pick((flat, w.let(f'R.negative({flat})')))}, R.shape([{w.rows}, {x.columns}]))"
-    )
+    source = w.pick((flat, w.let(f"R.negative({flat})")))
+    back = w.let(f"{name}({source}, R.shape([{w.rows}, {w.extent(x.columns)}]))")
     return w.result(f"R.add({back}, {other})", x.columns)
 
 
@@ -169,7 +178,7 @@ def assertion(w: RelaxWriter, x: Matrix) -> Matrix:
 
 def rare_operator(w: RelaxWriter, x: Matrix) -> Matrix:
     """Those with no row in the operator table."""
-    shape, columns = f"R.shape([{w.rows}, {x.columns}])", x.columns
+    shape, columns = f"R.shape([{w.extent(w.rows)}, {w.extent(x.columns)}])", x.columns
     scale, zero = 'R.const(0.5, "float32")', 'R.const(1, "int8")'
     forms: tuple[Callable[[], str], ...] = (
         lambda: f"R.ewise_fma({x}, {w.like(x)}, {w.like(x)})",
@@ -183,6 +192,7 @@ def rare_operator(w: RelaxWriter, x: Matrix) -> Matrix:
         lambda: f'R.add({x}, R.astype(R.sum(R.shape_to_tensor(R.shape_of({x}))), "float32"))',
         lambda: f"R.dequantize(R.quantize({x}, {scale}, {zero}), {scale}, {zero})",
         lambda: f"R.add({x}, R.nn.cross_entropy_with_logits({x}, {w.like(x)}))",
+        lambda: f"R.{w.pick(('reshape', 'broadcast_to'))}({x}, {shape})",
         lambda: f"R.{w.pick(('grad.no_grad', 'memory.ensure_zero_offset'))}({x})",
     )
     return w.result(w.pick(forms)(), columns)
@@ -199,7 +209,8 @@ def control_flow_cases(choices: Choices, plan: Plan) -> Case:
     w = RelaxWriter(choices, symbolic=choices.chance(0.6))
     segments = [choices.pick(SEGMENTS) for _ in range(choices.between(2, 4))]
     for segment in segments:
-        segment(w, w.values[-1] if choices.chance(0.8) else choices.pick(w.values))
+        x = w.values[-1] if choices.chance(0.8) else choices.pick(w.values)
+        w.add(segment, x, twins=0.1)
     # No pipeline lifts a local function by itself.
     passes = ["relax.transform.LambdaLift()"] * (closure in segments)
     passes += choices.shuffled(PASSES)[: choices.pick((0, 0, 1, 2))]

@@ -24,6 +24,7 @@ class First(NamedTuple):
     mode: Mode | None = None
     # The least extent of the axes after the first two.
     least_spatial: int = 1
+    longest: int = _EXTENTS[-1]
 
 
 IMAGE = First((4, 4), least_spatial=3)
@@ -45,7 +46,7 @@ class Operands:
         extents: list[int] = []
         for axis in range(self.rank):
             room = _MOST_ELEMENTS / math.prod(extents) / 2 ** (self.rank - axis - 1)
-            extent = choices.pick([n for n in _EXTENTS if n <= room] or [1])
+            extent = choices.pick([n for n in _EXTENTS if n <= min(room, first.longest)] or [1])
             extents.append(max(extent, first.least_spatial if axis > 1 else 1))
         self.shape: Shape = tuple(extents)
         self.x = self.like()
@@ -92,7 +93,7 @@ class Operands:
     @cached_property
     def distinct_indices(self) -> tuple[str, Shape]:
         """Along `axis`, with no place named twice, and their shape."""
-        order = np.random.RandomState(self.choices.seed()).rand(*self.shape).argsort(self.axis)
+        order = np.argsort(np.random.RandomState(self.choices.seed()).rand(*self.shape), self.axis)
         taken = order.take(range(self.between(1, self.extent)), self.axis)
         return self.given(taken), taken.shape
 
@@ -157,16 +158,26 @@ class Operands:
         return [self.choices.pick(options) for _ in range(count)]
 
 
-def with_a_symbol(choices: Choices, inputs: Sequence[Input]) -> tuple[Input, ...]:
-    """Now and then, with a symbol wherever the inputs have the first one's leading extent."""
+def with_a_symbol(
+    choices: Choices, inputs: Sequence[Input], share: float = 0.2
+) -> tuple[Input, ...]:
+    """Now and then, with a symbol wherever the inputs have the first one's leading extent.
+
+    A longer leading extent of another input may be derived from it, such as `2*n`.
+    """
     extent = inputs[0].shape[0] if inputs and inputs[0].shape else 0
     # Relax cannot broadcast a symbol with a number, which would hide the operator's own code.
-    is_elsewhere = any(extent in each.shape[1:] for each in inputs)
-    if extent < 2 or is_elsewhere or not choices.chance(0.2):
+    elsewhere = {n for each in inputs for n in each.shape[1:]}
+    if extent < 2 or extent in elsewhere or not choices.chance(share):
         return tuple(inputs)
+    names = {(extent,): "n"}
+    for longer in sorted({each.shape[0] for each in inputs if each.shape} - elsewhere):
+        if longer > extent and choices.chance(0.75):
+            times, more = divmod(longer, extent)
+            names[longer,] = f"{times}*" * (times > 1) + "n" + f"+{more}" * bool(more)
     return tuple(
-        each.but(symbols=("n", *[None] * len(each.shape[1:])))
-        if each.shape[:1] == (extent,)
+        each.but(symbols=(names[each.shape[:1]], *[None] * len(each.shape[1:])))
+        if each.shape[:1] in names
         else each
         for each in inputs
     )

@@ -10,13 +10,21 @@ from generators.case import Case
 from generators.families.graph_case import family
 from generators.ops.draw import Choices
 from generators.plan import Plan
-from generators.programs.recipes import FromRecipe, attention, kv_cache, layers, tensor_cores, tiles
+from generators.programs.recipes import (
+    FromRecipe,
+    attention,
+    kv_cache,
+    layers,
+    operators,
+    tensor_cores,
+    tiles,
+)
 from generators.programs.recipes.recipe import Recipe
 
 RECIPE_FAMILIES = {
     "tensor-cores": tensor_cores.RECIPES,
     "tirx": tiles.RECIPES,
-    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES,
+    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES | operators.RECIPES,
 }
 
 

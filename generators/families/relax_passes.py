@@ -1,5 +1,6 @@
 """The `passes` family: optional Relax passes, each on its own pattern or a near miss."""
 
+import re
 from functools import partial
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ def _reshapes(w: RelaxWriter, x: Matrix) -> Matrix:
     y = x.name
     for shape in (
         w.pick((f"{x.columns}, {w.rows}", f"{w.rows} * {x.columns}", f"{w.rows}, {x.columns}")),
-        f"{w.rows}, {x.columns}",
+        f"{w.extent(w.rows)}, {w.extent(x.columns)}",
     ):
         y = w.let(f"R.reshape({y}, R.shape([{shape}]))")
     return w.result(f"R.negative({y})", x.columns)
@@ -202,7 +203,8 @@ _LIFTED = (
 )
 _LAYOUTS = ("['NHWC', 'OHWI']", "['NHWC', 'HWIO']")
 _ANY = "relax.dpl.wildcard()"
-_PATTERN = f"relax.dpl.is_op('relax.add')(relax.dpl.is_op('relax.matmul')({_ANY}, {_ANY}), {_ANY})"
+_PRODUCT = f"relax.dpl.is_op('relax.matmul')({_ANY}, {_ANY})"
+_PATTERN = f"relax.dpl.is_op('relax.add')({_PRODUCT}, {_ANY})"
 # dlight cannot schedule a kernel that updates its input, so one thread runs each such kernel.
 _ON_ONE_THREAD = (
     "tirx.transform.Apply(lambda f: f.with_body(tirx.AttrStmt(tirx.IterVar((0, 1), 'tx', 1, "
@@ -212,7 +214,9 @@ _ON_ONE_THREAD = (
 ROWS = (
     _row(_chain_of_products, "AdjustMatmulOrder()"),
     _row(_parallel_products, "CombineParallelMatmul()"),
-    _row(_parallel_products, f"FuseOpsByPattern([('dense', {_PATTERN})], bind_constants=False)"),
+    _row(_parallel_products, f"FuseOpsByPattern([('dense', {_PATTERN})])"),
+    _row(_parallel_products, f"FuseOpsByPattern([('product', {_PRODUCT})])"),
+    _row(_parallel_products, "LegalizeOps()", "AnnotateTIROpPattern()", "FuseOps()", "FuseTIR()"),
     _row(_parallel_products, "ToMixedPrecision()"),
     _row(_product_of_a_sum, "ExpandMatmulOfSum()"),
     _row(_joined_transposes, "ReorderPermuteDimsAfterConcat()"),
@@ -259,6 +263,29 @@ ROWS = (
 )
 
 
+# The values that each optional argument of a pass may be given.
+OPTIONS = {
+    "BindSymbolicVars": {"func_name": ["'main'"]},
+    "BundleModelParams": {"param_tuple_name": ["'weights'"]},
+    "CombineParallelMatmul": {"check": ["lambda x, weights, *_: len(weights) == 2"]},
+    "DecomposeOpsForInference": {"func_name": ["'main'"]},
+    "DecomposeOpsForTraining": {"func_name": ["'main'"]},
+    "FuseOps": {"fuse_opt_level": ["0", "1", "3"]},
+    "FuseOpsByPattern": {"bind_constants": ["False"], "entry_functions": ["['main']"]},
+    "LegalizeOps": {"skip_ops": ["['relax.matmul']", "['relax.add', 'relax.permute_dims']"]},
+    "ToMixedPrecision": {"out_dtype": ["'float16'"]},
+}
+
+
+def _with_options(choices: Choices, call: str) -> str:
+    def completed(found: re.Match[str]) -> str:
+        options = OPTIONS.get(found[1], {}).items()
+        given = [f"{name}={choices.pick(each)}" for name, each in options if choices.chance(0.4)]
+        return f"relax.transform.{found[1]}({', '.join(filter(None, [found[2], *given]))})"
+
+    return re.sub(r"relax\.transform\.(\w+)\((|.*[\]}])\)(?=$|, lambda)", completed, call, count=1)
+
+
 @family
 def pass_cases(choices: Choices, plan: Plan) -> Case:
     aimed = [name for group in plan.route.operators for name in group]
@@ -266,9 +293,10 @@ def pass_cases(choices: Choices, plan: Plan) -> Case:
     binds = any("ROWS" in each for each in row.passes)
     w = RelaxWriter(choices, symbolic=binds or (not row.attributes and choices.chance(0.3)))
     for segment in choices.shuffled([row.pattern, *[plain] * choices.between(1, 3)]):
-        segment(w, w.values[-1])
+        w.add(segment, w.values[-1], twins=0.3 * (segment is not _on_two_devices))
     first = str(w.inputs[0].array().tolist())
-    passes = [each.replace("ROWS", str(w.row_count)).replace("FIRST", first) for each in row.passes]
+    written = (_with_options(choices, each) for each in row.passes)
+    passes = [each.replace("ROWS", str(w.row_count)).replace("FIRST", first) for each in written]
     for other in choices.shuffled(control_flow.PASSES)[: choices.pick((0, 0, 1, 2))]:
         passes.insert(choices.between(0, len(passes)), other)
     # Most of them look only at dataflow blocks.

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import NamedTuple
 
 from generators.case import Case
@@ -29,7 +30,9 @@ def tensor_type(*shape: Extent, dtype: str = "float32") -> str:
 
 class RelaxWriter:
     def __init__(self, choices: Choices, *, symbolic: bool) -> None:
-        self.choices, self.pick, self.flag = choices, choices.pick, choices.flag
+        self._use(choices)
+        # Apart from the other choices, so that a twin has values of its own.
+        self.seed = choices.forked().seed
         self.row_count = choices.pick((1, 2, 3, 4, 5, 8, 33))
         self.rows: Extent = "n" if symbolic else self.row_count
         self.inputs: list[Input] = []
@@ -38,7 +41,31 @@ class RelaxWriter:
         # Outputs besides the matrices.
         self.kept: list[str] = []
         self.is_pure, self._count = True, 0
+        # Some models have all of their weights compiled in.
+        self._constant_share = choices.pick((0.1, 0.1, 0.3, 1.0))
         self.values = [self.matrix(self.width())]
+
+    def _use(self, choices: Choices) -> None:
+        self.choices, self.pick, self.flag = choices, choices.pick, choices.flag
+
+    def add(self, segment: "Segment", x: Matrix, *, twins: float) -> None:
+        """At times as twin layers: the same steps on one input, with other weights."""
+        if not self.choices.chance(twins):
+            segment(self, x)
+            return
+        usual, seed, made = self.choices, self.seed(), []
+        for _ in range(2):
+            self._use(Choices(Random(seed).randrange))
+            made.append(segment(self, x))
+        self._use(usual)
+        self.kept.append(made[0].name)
+
+    def extent(self, value: Extent) -> str:
+        """At times as an expression that folds to it."""
+        if self.rows != "n" or self.choices.chance(0.7):
+            return str(value)
+        forms = ("n - n + {}", "({} + n) - n", "T.max(T.min(n, 0), {})", "({} * 2 + n % 1) // 2")
+        return self.pick(forms).format(value)
 
     def width(self) -> int:
         return self.pick((1, 2, 3, 4, 4, 6, 8))
@@ -50,7 +77,7 @@ class RelaxWriter:
     def input(self, *shape: Extent, dtype: str = "float32", within: Range = (-1, 1)) -> str:
         extents = tuple(self.row_count if isinstance(n, str) else n for n in shape)
         symbols = tuple(n if isinstance(n, str) else None for n in shape)
-        fill = Fill(mode="whole", seed=self.choices.seed(), low=within[0], high=within[1])
+        fill = Fill(mode="whole", seed=self.seed(), low=within[0], high=within[1])
         name = f"x{len(self.inputs)}"
         self.inputs.append(
             Input(name=name, shape=extents, dtype=dtype, data=fill, symbols=symbols * any(symbols))
@@ -61,14 +88,14 @@ class RelaxWriter:
         return Matrix(self.input(self.rows, columns, within=(-3, 3)), columns)
 
     def constant(self, *shape: int, within: tuple[int, int] = (-2, 2)) -> str:
-        fill = Fill(mode="whole", seed=self.choices.seed(), low=within[0], high=within[1])
+        fill = Fill(mode="whole", seed=self.seed(), low=within[0], high=within[1])
         values = Input(name="", shape=shape, dtype="float32", data=fill).array().tolist()
         return f'R.const({values}, "float32")'
 
     def weight(self, *shape: int) -> str:
         return (
             self.constant(*shape, within=(-1, 1))
-            if self.choices.chance(0.25)
+            if self.choices.chance(self._constant_share)
             else self.input(*shape)
         )
 
@@ -122,6 +149,8 @@ class RelaxWriter:
         return f"Module.{name}"
 
     def case(self, passes: Sequence[str], attributes: str = "", *, reruns: bool = True) -> Case:
+        for _ in range(self.pick((0, 0, 0, 1, 2))):  # Parameters that nothing reads.
+            self.input(*self.pick(((self.rows,), (3,), (), (self.rows, 2))))
         also = [each for each in self.values[:-1] if self.choices.chance(0.15)]
         returned = ", ".join(map(str, [self.values[-1], *also, *self.kept]))
         parameters = ", ".join(

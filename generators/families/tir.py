@@ -1,8 +1,10 @@
 """The `tir` family: random kernels, in which each thread writes only what is its own."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 
+from generators import dtypes
 from generators.build import Build
 from generators.case import Case
 from generators.families.graph_case import family
@@ -38,6 +40,9 @@ _PASSES = (
             "SkipAssert",
         )
     ),
+    "s_tir.transform.HoistIfThenElse(variant='basic')",
+    "tirx.transform.NarrowDataType(target_bits=32)",
+    "tirx.transform.VectorizeLoop(enable_vectorize=False)",
     *ROUND_TRIPS.values(),
 )
 # Elements of the input, and of each thread's row of the output.
@@ -48,9 +53,15 @@ _KERNEL = """\
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(A: T.Buffer(({input},), "{dtype}"), B: T.Buffer(({rows}, {slots}), "{dtype}")):
+    def main({input}, B: T.Buffer(({rows}, {slots}), "{dtype}")):
 {body}
 """
+# With the input's length as a symbol, which this pass may then give its value.
+_SPECIALISE = (
+    "tirx.transform.prim_func_pass(lambda f, *_: f.specialize({{f.params[0]: "
+    "tirx.decl_buffer(({},), {!r})}}), opt_level=0, name='Specialize')"
+)
+_EDGY = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 
 
 class _Writer:
@@ -64,6 +75,7 @@ class _Writer:
         self.variables = [Term("bx", 0, self.blocks - 1), Term("tx", 0, self.threads - 1)]
         # What a load may read, by its extent.
         self.readable = {"A": _INPUT}
+        self.scopes: dict[str, str] = {}
         self.lines: list[str] = []
         self.depth = self.count = 0
         # Passes that come first, and remove what was written for them.
@@ -91,6 +103,8 @@ class _Writer:
         return self.terms.term(self.variables, self.choices.between(1, most_depth))
 
     def _load(self, variables: Sequence[Term]) -> Term | None:
+        if self.choices.chance(0.02):
+            return self._near_an_edge(variables)
         if not self.choices.chance(0.25):
             return None
         name, extent = self.choices.pick(list(self.readable.items()))
@@ -100,6 +114,64 @@ class _Writer:
             guard = f"T.And(0 <= {index.text}, {index.text} < {extent})"
             return Term(f"T.if_then_else({guard}, {load.format(index.text)}, 0)", -_STORED, _STORED)
         return Term(load.format(self.terms.below(index, extent)), -_STORED, _STORED)
+
+    def _near_an_edge(self, variables: Sequence[Term]) -> Term:
+        """It is worked out a few steps inside the range of another integer type."""
+        dtype, is_low = self.choices.pick(_EDGY), self.choices.flag()
+        edge = f'T.{"min" if is_low else "max"}_value("{dtype}")'
+        steps = f'T.Cast("{dtype}", {self.terms.below(self.choices.pick(variables), 8)})'
+        near = f"({edge} {'+' if is_low else '-'} {steps})"
+        forms = (
+            f'T.Cast("int32", {near} % T.{dtype}(7))',
+            f'T.Cast("int32", {near} & T.{dtype}(7))',
+            f"T.Select({near} {self.choices.pick(('==', '<', '>='))} {edge}, 1, 2)",
+        )
+        return Term(self.choices.pick(forms), 0, 7)
+
+    def _edge(self) -> str:
+        edges: list[float] = [*dtypes.limits(self.dtype)]
+        if dtypes.is_float(self.dtype):
+            edges += [dtypes.smallest_normal(self.dtype), -0.0, math.inf, -math.inf]
+        edge = self.choices.pick(edges)
+        return f"T.{self.dtype}({edge if math.isfinite(edge) else repr(str(edge))})"
+
+    def literal(self) -> None:
+        """Nothing loads the output but to take its maximum, so it may hold any value."""
+        condition = self.terms.condition(self.variables, 0)
+        chosen = f"T.Select({condition}, {self._edge()}, {self.value()})"
+        slot = f"B[{self.row}, {self.terms.below(self.term(1), _SLOTS)}]"
+        self.say(f"{slot} = {self.choices.pick((chosen, self._edge()))}")
+
+    def view(self) -> None:
+        """Another buffer over a part of one, by an offset or through a pointer."""
+        source, extent = self.choices.pick(list(self.readable.items()))
+        name, size = self.name("view"), self.choices.between(1, extent)
+        scope = self.scopes.get(source, "global")
+        start = self.choices.pick(
+            (str(extent - size), self.terms.below(self.term(1), extent - size + 1))
+        )
+        bytes_ = f"({start}) * {dtypes.numpy_dtype(self.dtype).itemsize}"
+        pointers = (
+            f"T.address_of({source}[{start}])",
+            f'T.ptr_byte_offset(T.address_of({source}[0]), {bytes_}, "{self.dtype}")',
+        )
+        # A buffer's `data` leaves out its own offset.
+        if source.startswith("view") or (scope == "global" and self.choices.chance(0.3)):
+            place = f"data={self.choices.pick(pointers)}"
+        else:
+            place = f"data={source}.data, elem_offset={start}"
+        self.say(f'{name} = T.decl_buffer(({size},), "{self.dtype}", {place}, scope="{scope}")')
+        self.readable, self.scopes[name] = self.readable | {name: size}, scope
+        if scope == "local":
+            self.say(f"{name}[{self.terms.below(self.term(1), size)}] = {self.value()}")
+        self.say(f"B[{self.row}, 0] = {name}[{self.terms.below(self.term(1), size)}]")
+
+    def alias(self) -> None:
+        """The thread's own row of the output, under a second name."""
+        name, place = self.name("row"), f"data=B.data, elem_offset=({self.row}) * {_SLOTS}"
+        self.say(f'{name} = T.decl_buffer(({_SLOTS},), "{self.dtype}", {place})')
+        first, second = (self.terms.below(self.term(1), _SLOTS) for _ in range(2))
+        self.say(f"{name}[{first}] = T.max(B[{self.row}, {second}], {self.value()})")
 
     def value(self) -> str:
         term = self.term()
@@ -166,7 +238,7 @@ class _Writer:
         self.say(f'{name} = T.alloc_buffer(({extent},), "{self.dtype}", scope="local")')
         with self.inside(f"for {index} in range({extent}):", Term(index, 0, extent - 1)):
             self.say(f"{name}[{index}] = {self.value()}")
-        self.readable = self.readable | {name: extent}
+        self.readable, self.scopes[name] = self.readable | {name: extent}, "local"
         if self.choices.flag():
             self.say(f"{name}[{self.terms.below(self.term(2), extent)}] = {self.value()}")
 
@@ -187,11 +259,23 @@ class _Writer:
             self.say(f"{name}[{own}] = {self.value()}")
             if self.choices.chance(0.3):
                 self.say(f'T.tvm_storage_sync("{scope}")')
-            self.readable[name] = self.threads
-            self.say(
-                f"B[{self.row}, {turn}] = {name}[{self.terms.below(self.term(2), self.threads)}]"
-            )
+            self.readable[name], self.scopes[name] = self.threads, scope
+            self._read(name, turn)
+            if self.choices.chance(0.4):
+                self._overwrite_a_part(name, own)
+                self._read(name, f"{turn} + 3")
             self.body(1)
+
+    def _read(self, name: str, slot: str) -> None:
+        index = self.terms.below(self.term(2), self.threads)
+        self.say(f"B[{self.row}, {slot}] = {name}[{index}]")
+
+    def _overwrite_a_part(self, name: str, own: str) -> None:
+        """With what no other thread is writing at the time."""
+        readable, self.readable = self.readable, {"A": _INPUT}
+        with self.inside(f"if {self.terms.condition(self.variables, 1)}:"):
+            self.say(f"{name}[{own}] = {self.value()}")
+        self.readable = readable
 
     def double_buffer(self) -> None:
         """Each turn fills a buffer of its own, so TVM may fill it a turn early."""
@@ -215,6 +299,9 @@ _STATEMENTS: dict[Callable[[_Writer], None], int] = {
     _Writer.vector: 2,
     _Writer.local: 3,
     _Writer.assumption: 1,
+    _Writer.literal: 2,
+    _Writer.view: 3,
+    _Writer.alias: 1,
 }
 
 
@@ -222,6 +309,13 @@ _STATEMENTS: dict[Callable[[_Writer], None], int] = {
 def tir_cases(choices: Choices, plan: Plan) -> Case:
     choices = choices.forked()
     writer = _Writer(choices)
+    given = f'A: T.Buffer(({_INPUT},), "{writer.dtype}")'
+    if choices.chance(0.2):
+        given = "a: T.handle"
+        writer.say("n = T.int32()")
+        writer.say(f'A = T.match_buffer(a, (n,), "{writer.dtype}")')
+        writer.variables.append(Term("n", _INPUT, _INPUT))
+        writer.needed += [_SPECIALISE.format(_INPUT, writer.dtype)] * choices.chance(0.7)
     writer.say(f'bx = T.launch_thread("blockIdx.x", {writer.blocks})')
     writer.say(f'tx = T.launch_thread("threadIdx.x", {writer.threads})')
     for _ in range(choices.pick((0, 0, 1, 1, 2))):
@@ -232,10 +326,10 @@ def tir_cases(choices: Choices, plan: Plan) -> Case:
     rows, dtype = writer.blocks * writer.threads, writer.dtype
     body = "\n".join(writer.lines)
     # It refuses a buffer of int64, on purpose.
-    fitting = [each for each in _PASSES if not ("Narrow" in each and dtype == "int64")]
+    fitting = [each for each in _PASSES if not ("ForceNarrow" in each and dtype == "int64")]
     passes = choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
     program = DrawnKernel(
-        text=_KERNEL.format(input=_INPUT, rows=rows, slots=_SLOTS, dtype=dtype, body=body),
+        text=_KERNEL.format(input=given, rows=rows, slots=_SLOTS, dtype=dtype, body=body),
         how=Handling(passes=(*dict.fromkeys(writer.needed), *passes), layout=["tensor", "tensor"]),
     )
     inputs = tuple(

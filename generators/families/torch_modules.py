@@ -15,6 +15,8 @@ from generators.programs.pytorch import TorchModule
 _DTYPE_WEIGHTS = {"float32": 12, "float16": 2, "float64": 1, "int64": 3, "int32": 2, "bool": 2}
 # None of them rounds to a jump, so the first call's rounding cannot change their meaning.
 _FOLLOWERS = ("torch.flatten(y)", "torch.add(y, 1)", "torch.stack([y, y], -1)", "y.clone()")
+# The importer decomposes by default, and `from_fx` is the older way in, with layers of its own.
+_DECOMPOSED, _TRACED, _LAYERS_TRACED = 0.7, 0.12, 0.7
 _ATTEMPTS = 8
 # A row writes at most three operators, such as a convolution of each rank.
 _CALLS_READ = 16
@@ -32,6 +34,14 @@ def rows_by_name() -> dict[str, list[Row]]:
     return found
 
 
+def _follower(o: Operands) -> list[str]:
+    if o.rank and o.choices.chance(0.08):
+        # Its length may be declared as a multiple of the first operand's.
+        longer = o.tensor(o.shape[0] * o.between(1, 3) + o.between(0, 1))
+        return [f"torch.cat([y.flatten(), {longer}.type_as(y)])"]
+    return [o.pick(*_FOLLOWERS)] * o.choices.chance(0.2)
+
+
 @family
 def torch_cases(choices: Choices, plan: Plan) -> Case:
     aimed = plan.route.among(rows_by_name()) if plan.route.operators else []
@@ -39,11 +49,14 @@ def torch_cases(choices: Choices, plan: Plan) -> Case:
     for _ in range(_ATTEMPTS):
         weights = narrowed({name: _DTYPE_WEIGHTS[name] for name in row.dtypes}, plan.route.dtypes)
         operands = Operands(choices, row.first, choices.weighted(weights))
-        calls = (row.call(operands), *[choices.pick(_FOLLOWERS)] * choices.chance(0.2))
-        program = TorchModule(calls=calls, decompose=choices.flag())
+        calls = (row.call(operands), *_follower(operands))
+        program = TorchModule(calls=calls, decompose=choices.chance(_DECOMPOSED))
         try:
             program.meaning([each.array() for each in operands.inputs])
         except Undefined:
             continue
         break
-    return Case(program=program, inputs=with_a_symbol(choices, operands.inputs))
+    is_traced = choices.chance(_LAYERS_TRACED if calls[0].startswith("nn.") else _TRACED)
+    if is_traced and program.can_be_traced(len(operands.inputs)):
+        program = program.but(is_traced=True, decompose=True)
+    return Case(program=program, inputs=with_a_symbol(choices, operands.inputs, share=0.3))

@@ -147,7 +147,52 @@ def _bounds(o: Operands) -> str:
     return f"min={o.pick(None, -1, 0.5, 2)}, max={o.pick(None, 1, 2.5, -2)}"
 
 
+def _layers(names: str, arguments: Call = lambda o: "") -> list[Call]:
+    """In a name, `#` stands for the number of spatial axes."""
+
+    def call(name: str, o: Operands) -> str:
+        return f"nn.{name.replace('#', str(o.rank - 2))}({arguments(o)})({o.x})"
+
+    return [partial(call, name) for name in names.split()]
+
+
+def _convolving(o: Operands) -> str:
+    return (
+        f"{o.shape[1]}, {o.groups * o.between(1, 2)}, {o.window}, {_strided(o)}, "
+        f"dilation={o.each_spatial(1, 2)}, groups={o.groups}, bias={o.flag()}"
+    )
+
+
+def _normalising(o: Operands) -> str:
+    return f"{o.shape[1]}, eps={o.pick(1e-5, 0.1)}, affine={o.flag()}"
+
+
+_LAYERS = [
+    *_rows(
+        ("float32",),
+        WITH_AXES,
+        *_layers("CELU ELU LeakyReLU Softplus", lambda o: o.pick("", "0.5", "2.0")),
+        *_layers("GELU", lambda o: repr(o.pick("none", "tanh"))),
+        *_layers("Hardtanh", lambda o: o.pick("", "-2.5, 3.0")),
+        *_layers("Softmax LogSoftmax Flatten", lambda o: str(o.axis)),
+        *_layers("Linear", lambda o: f"{o.shape[-1]}, {o.size()}, bias={o.flag()}"),
+        *_layers("LayerNorm", lambda o: f"{o.trailing}, elementwise_affine={o.flag()}"),
+    ),
+    *_rows(
+        ("float32",),
+        SPATIAL,
+        *_layers("Conv#d ConvTranspose#d", _convolving),
+        *_layers(
+            "AvgPool#d MaxPool#d", lambda o: f"{o.window}, {_strided(o)}, ceil_mode={o.flag()}"
+        ),
+        *_layers("AdaptiveAvgPool#d", lambda o: str(o.each_spatial(1, 5))),
+        *_layers("BatchNorm#d InstanceNorm#d", _normalising),
+        *_layers("GroupNorm", lambda o: f"{o.groups}, {_normalising(o)}"),
+        *_layers("PReLU", lambda o: str(o.pick(1, o.shape[1]))),
+    ),
+]
 ROWS = [
+    *_LAYERS,
     *_rows(
         FLOATS,
         First(),

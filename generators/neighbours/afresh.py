@@ -70,7 +70,8 @@ def _gradient(choices: Choices, centre: Case, plan: Plan) -> Case | None:
 def _torch(choices: Choices, centre: Case[Any], plan: Plan) -> Case:
     case: Case[Any] = draw_one("torch", plan, choices)
     calls = case.program.calls[0], *centre.program.calls[1:]
-    return case.edited(calls=calls, decompose=centre.program.decompose)
+    ways = {name: getattr(centre.program, name) for name in ("decompose", "is_traced")}
+    return case.edited(calls=calls, **ways)
 
 
 def _relax(choices: Choices, centre: Case[Any], plan: Plan) -> Case:

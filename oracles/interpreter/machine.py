@@ -73,8 +73,12 @@ class NoOverflow(Defined):
         self, name: str, of: Type, usual: Callable[..., np.ndarray]
     ) -> Callable[..., np.ndarray]:
         def checked(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            if (np.abs(usual(a.astype(float), b.astype(float))) >= 2 ** (of.bits - 1)).any():
-                raise Unmodelled("signed overflow")
+            limit = 2 ** (of.bits - 1)
+            # A float cannot tell the edge of int64 from what lies beyond it.
+            if (np.abs(usual(a.astype(float), b.astype(float))) >= limit).any():
+                exact = usual(a.astype(object), b.astype(object))
+                if ((exact < -limit) | (exact >= limit)).any():
+                    raise Unmodelled("signed overflow")
             return usual(a, b)
 
         return checked if name in ("Add", "Sub", "Mul") and of.name.startswith("int") else usual

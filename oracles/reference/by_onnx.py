@@ -11,6 +11,7 @@ import onnx
 from generators import dtypes
 from generators.case import Case, Feed
 from generators.programs.onnx import OnnxModel
+from generators.programs.onnx.branches import with_branches_taken
 from generators.programs.onnx.model import every_graph, every_node
 from generators.programs.onnx.runners import (
     every_value,
@@ -73,6 +74,8 @@ def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
                 expected = [*map(Expected.without, expected, map(Expected.wrong, exact, moved))]
         return expected
 
+    # Stand-ins reach only the nodes outside subgraphs.
+    flat = with_branches_taken(model, feed)
     undefined = (
         stand_ins.for_undefined_casts,
         stand_ins.for_integer_logarithms,
@@ -80,12 +83,12 @@ def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
     )
     return bounded.Said(
         by=[*opinions],
-        centre=steady_under(chain(*(each(model, feed) for each in undefined)), exact),
+        centre=steady_under(chain(*(each(flat, feed) for each in undefined)), exact),
         roundoff=_roundoff(model, [*feed.values(), *first]),
         rerun=partial(runner, model),
         others=others,
-        variants=lambda: (runner(*each) or [] for each in stand_ins.for_rounded_means(model, feed)),
-        forgiving_nan=lambda each: steady_under(stand_ins.for_ordered_nans(model, feed), each),
+        variants=lambda: (runner(*each) or [] for each in stand_ins.for_rounded_means(flat, feed)),
+        forgiving_nan=lambda each: steady_under(stand_ins.for_ordered_nans(flat, feed), each),
     )
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,12 +15,12 @@ from generators.inputs import Input
 from generators.ops import OPS
 from generators.programs.graph.computed_parameters import STEPS
 from generators.programs.graph.nodes import Dataflow
+from generators.programs.onnx.schemas import OPSETS, Schema, element_type, nth, schema_of
 
 # Before 11 most operators take no negative axes, which the rows rely on.
 OLDEST_OPSET = 11
 # Tried in turn when any will do. onnxruntime has the most kernels for the first.
 _FITTING_OPSETS = (21, 23)
-_NEWEST_OPSET = 24
 
 
 class Inexpressible(Exception):
@@ -59,15 +59,6 @@ class Tensor:
         return self.array.shape
 
 
-class _Schema(NamedTuple):
-    # Whether each attribute is a float.
-    attributes: dict[str, bool]
-    # The name and the type variable of each input, and the type variable of each output.
-    inputs: dict[str, str]
-    outputs: list[str]
-    allowed: dict[str, list[str]]
-
-
 class Writer:
     """Stands in for the ONNX operators: `ox.Add(x, y)` adds a node and returns its output.
 
@@ -104,32 +95,34 @@ class Writer:
         return Tensor(computed.name, "int64")
 
     def cast(self, x: Tensor, dtype: str) -> Tensor:
-        self.require(dtype in _schema("Cast", self.opset).allowed["T2"])
+        self.require(dtype in _schema("Cast", self.opset).outputs[0].dtypes)
         return Tensor(self.Cast(x, to=_element_type(dtype)).name, dtype)
 
     def _add(self, op_type: str, *operands: Tensor, outputs: int = 0, **keywords: Any) -> Any:
         schema = _schema(op_type, self.opset)
         inputs: dict[int, Tensor] = dict(enumerate(operands))
         attributes: dict[str, Any] = {}
+        formals = [formal.name for formal in schema.inputs]
         for key, value in keywords.items():
             if value is None:
                 continue
             if key in schema.attributes:
-                attributes[key] = float(value) if schema.attributes[key] else value
+                is_float = schema.attributes[key].type == onnx.defs.OpSchema.AttrType.FLOAT
+                attributes[key] = float(value) if is_float else value
             else:
-                self.require(key in schema.inputs)
+                self.require(key in formals)
                 tensor = value if isinstance(value, Tensor) else self.parameter(value)
-                inputs[list(schema.inputs).index(key)] = tensor
+                inputs[formals.index(key)] = tensor
 
         bound: dict[str, str] = {}
         for position, tensor in inputs.items():
-            variable = _nth(list(schema.inputs.values()), position)
-            self.require(tensor.dtype in schema.allowed[variable])
-            self.require(bound.setdefault(variable, tensor.dtype) == tensor.dtype)
+            formal = nth(schema.inputs, position)
+            self.require(tensor.dtype in formal.dtypes)
+            self.require(bound.setdefault(formal.variable, tensor.dtype) == tensor.dtype)
         results = []
         for position in range(outputs or 1):
-            variable = _nth(schema.outputs, position)
-            dtype = bound.get(variable, schema.allowed[variable][0])
+            formal = nth(schema.outputs, position)
+            dtype = bound.get(formal.variable, formal.dtypes[0])
             results.append(Tensor(f"{op_type}:{len(self.nodes)}:{position}", dtype))
         names = [inputs[i].name if i in inputs else "" for i in range(max(inputs) + 1)]
         self.nodes.append(helper.make_node(op_type, names, [t.name for t in results], **attributes))
@@ -150,7 +143,7 @@ def onnx_model(
 def _model(
     graph: Dataflow, inputs: Sequence[Input], values: dict[str, Value], ox: Writer
 ) -> onnx.ModelProto:
-    ox.require(OLDEST_OPSET <= ox.opset <= _NEWEST_OPSET)
+    ox.require(OLDEST_OPSET <= ox.opset <= OPSETS[-1])
     tensors = {
         t.name: Tensor(t.name, t.dtype, values[t.name].array, any(t.symbols)) for t in inputs
     }
@@ -188,38 +181,13 @@ def _declare(name: str, dtype: str, shape: Sequence[int | str | None]) -> onnx.V
     return helper.make_tensor_value_info(name, _element_type(dtype), shape)
 
 
-def _nth(items: list[str], position: int) -> str:
-    """The last of a schema's inputs or outputs may be repeated."""
-    return items[min(position, len(items) - 1)]
-
-
 def _element_type(dtype: str) -> int:
     if dtype in dtypes.SUB_BYTE_BITS:
         raise Inexpressible
-    return helper.np_dtype_to_tensor_dtype(dtypes.numpy_dtype(dtype))
+    return element_type(dtype)
 
 
-@cache
-def _schema(op_type: str, opset: int) -> _Schema:
-    try:
-        schema = onnx.defs.get_schema(op_type, opset)
-    except onnx.defs.SchemaError:
-        raise Inexpressible from None
-    names = {
-        f"tensor({onnx.TensorProto.DataType.Name(_element_type(dtype)).lower()})": dtype
-        for dtype in dtypes.ALL
-        if dtype not in dtypes.SUB_BYTE_BITS
-    }
-    allowed = {
-        formal.type_str: [dtype for name, dtype in names.items() if name in formal.types]
-        for formal in (*schema.inputs, *schema.outputs)
-    }
-    return _Schema(
-        {
-            name: a.type == onnx.defs.OpSchema.AttrType.FLOAT
-            for name, a in schema.attributes.items()
-        },
-        {formal.name: formal.type_str for formal in schema.inputs},
-        [formal.type_str for formal in schema.outputs],
-        allowed,
-    )
+def _schema(op_type: str, opset: int) -> Schema:
+    if not (schema := schema_of(op_type, opset)):
+        raise Inexpressible
+    return schema

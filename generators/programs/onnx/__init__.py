@@ -45,7 +45,7 @@ class OnnxModel(StoredModel, Model):
         return self.proto()
 
     def source(self, inputs: Sequence[Input], build: Build) -> str:
-        return importer_source(inputs)
+        return importer_source(inputs, build)
 
     def operators(self) -> tuple[str, ...]:
         return _operators(self)

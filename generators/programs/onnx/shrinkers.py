@@ -12,6 +12,7 @@ from generators import dtypes
 from generators.case import Case, Shrinker, Shrinkers
 from generators.inputs import Input
 from generators.programs.onnx.assembly import assemble, if_valid, input_maker
+from generators.programs.onnx.branches import with_branches_taken
 from generators.programs.onnx.model import StoredModel, operands
 from generators.programs.onnx.runners import every_value, run_onnxruntime
 from generators.shrinkers import builds, is_defined, tensors
@@ -55,6 +56,12 @@ def _rebuilt(case: Case[Any], model: onnx.ModelProto) -> Iterator[Case]:
     return if_valid(case, assemble(model, graph.node, case.inputs, graph.initializer, outputs))
 
 
+def take_a_branch(case: Case[StoredModel]) -> Iterator[Case]:
+    model = case.program.proto()
+    if (plain := with_branches_taken(model, case.feeds()[0])) is not model:
+        yield from _rebuilt(case, plain)
+
+
 def pass_weights_in(case: Case[StoredModel]) -> Iterator[Case]:
     """As inputs, they can shrink with the tensors that they meet."""
     for n, initializer in enumerate(case.program.proto().graph.initializer):
@@ -88,7 +95,7 @@ def retyping(edit: Shrinker) -> Shrinker:
 
 def shrinkers_for(case: Case[StoredModel]) -> Shrinkers:
     return Shrinkers(
-        (keep_a_part, *builds.OPTIONS, *map(retyping, tensors.STRUCTURE)),
+        (take_a_branch, keep_a_part, *builds.OPTIONS, *map(retyping, tensors.STRUCTURE)),
         (pass_weights_in, drop_attributes, *map(retyping, tensors.TYPES), *tensors.DATA),
         # onnx.reference runs much that is not valid ONNX, so it alone is not enough.
         _onnxruntime_runs if _onnxruntime_runs(case) else is_defined,

@@ -1,11 +1,13 @@
 """A PyTorch module, through `torch.export` and TVM's importer. Eager PyTorch is its meaning."""
 
 import ast
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from generators import dtypes
 from generators.arithmetic import require
@@ -22,6 +24,20 @@ examples = ({examples})
 program = torch.export.export(Model(), examples{dynamic}){decompose}
 mod = from_exported_program(program, run_ep_decomposition=False)
 """
+_TRACE = """
+{symbols}mod = from_fx(torch.fx.symbolic_trace(Model()), [{types}])
+"""
+# The same weights each time, and no random number is used up.
+_LAYER = """\
+    def __init__(self):
+        super().__init__()
+        with torch.random.fork_rng(devices=()):
+            torch.manual_seed(0)
+            self.layer = torch.{}.requires_grad_(False).eval()
+            for weight in self.layer.state_dict().values():
+                weight.copy_(torch.randint(1, 5, weight.shape) / 2)
+
+"""
 _EAGER = """\
 results = Model()(*(torch.from_numpy(array.copy()) for array in inputs))
 wanted = [each.numpy() for each in torch.utils._pytree.tree_leaves(results)]
@@ -34,6 +50,8 @@ class TorchModule(Computed):
     calls: tuple[str, ...]
     # Into core ATen operators, as the importer does by default.
     decompose: bool = True
+    # It goes through `torch.fx` and `from_fx`, in place of `torch.export`.
+    is_traced: bool = Field(default=False, exclude_if=operator.not_)
     judged_by = extra = "torch"
     is_operator_graph = is_code = may_be_invalid = True
 
@@ -41,24 +59,29 @@ class TorchModule(Computed):
     def handling(self) -> Handling:
         return Handling(importer="torch importer")
 
-    def _model(self, count: int) -> str:
+    def _model(self, count: int, checks: Sequence[str] = ()) -> str:
+        """A call such as `nn.ReLU()(x0)` is of a layer, which a module must own."""
+        first, *rest = self.calls
+        if layer := re.fullmatch(r"(nn\..*\))(\(x.*)", first):
+            first = f"self.layer{layer[2]}"
         parameters = ", ".join(f"x{n}" for n in range(count))
-        lines = [*(f"y = {call}" for call in self.calls), "return y"]
+        lines = [*checks, *(f"y = {call}" for call in (first, *rest)), "return y"]
         body = "".join(f"        {line}\n" for line in lines)
-        return f"class Model(torch.nn.Module):\n    def forward(self, {parameters}):\n{body}"
+        start = _LAYER.format(layer[1]) if layer else ""
+        return f"class Model(torch.nn.Module):\n{start}    def forward(self, {parameters}):\n{body}"
 
     def source(self, inputs: Sequence[Input], build: Build) -> str:
-        axes = [
-            dict.fromkeys(np.flatnonzero([*map(bool, t.symbols)]).tolist(), "AUTO") for t in inputs
-        ]
-        dynamic = f", dynamic_shapes={axes}".replace("'AUTO'", "torch.export.Dim.AUTO")
-        export = _EXPORT.format(
-            examples=" ".join(f"torch.zeros({t.shape}, dtype=torch.{t.dtype})," for t in inputs),
-            dynamic=dynamic * any(axes),
-            decompose=".run_decompositions()" * self.decompose,
-        )
-        importer = "from tvm.relax.frontend.torch import from_exported_program\n"
-        return f"{_IMPORTS}{importer}\n\n{self._model(len(inputs))}\n{export}"
+        if self.is_traced:
+            importer, model, call = "from_fx", self._model(len(inputs)), _tracing(inputs)
+        else:
+            importer, model = "from_exported_program", self._model(len(inputs), _relations(inputs))
+            call = _exporting(inputs, self.decompose)
+        return f"{_IMPORTS}from tvm.relax.frontend.torch import {importer}\n\n\n{model}\n{call}"
+
+    def can_be_traced(self, count: int) -> bool:
+        from generators.programs.pytorch.eager import can_be_traced
+
+        return can_be_traced(_IMPORTS + self._model(count))
 
     def reference_source(self) -> str:
         return _EAGER
@@ -87,7 +110,7 @@ class TorchModule(Computed):
 
     def describe(self, inputs: Sequence[Input]) -> str:
         text = re.sub(r"\bx(\d+)", lambda name: str(inputs[int(name[1])]), self.calls[0])
-        return " → ".join((text, *self.operators()[1:]))
+        return " → ".join((text, *self.operators()[1:])) + " through from_fx" * self.is_traced
 
     def shrinkers(self, case: Case[Any]) -> Shrinkers:
         # Plainer values would bring ties, whose order PyTorch leaves open.
@@ -95,11 +118,41 @@ class TorchModule(Computed):
         return Shrinkers(structure, tensors.TYPES, lambda case: True)
 
 
+def _exporting(inputs: Sequence[Input], decompose: bool) -> str:
+    axes = [dict.fromkeys(np.flatnonzero([*map(bool, t.symbols)]).tolist(), "AUTO") for t in inputs]
+    dynamic = f", dynamic_shapes={axes}".replace("'AUTO'", "torch.export.Dim.AUTO")
+    return _EXPORT.format(
+        examples=" ".join(f"torch.zeros({t.shape}, dtype=torch.{t.dtype})," for t in inputs),
+        dynamic=dynamic * any(axes),
+        decompose=".run_decompositions()" * decompose,
+    )
+
+
+def _relations(inputs: Sequence[Input]) -> list[str]:
+    """They tell the export of each extent that is derived from another, such as `2*n`."""
+    places = {
+        symbol: f"x{n}.shape[{axis}]"
+        for n, tensor in enumerate(inputs)
+        for axis, symbol in enumerate(tensor.symbols)
+        if symbol
+    }
+    derived = (symbol for symbol in places if not symbol.isidentifier() and "n" in places)
+    return [f"torch._check({places[each]} == {each.replace('n', places['n'])})" for each in derived]
+
+
+def _tracing(inputs: Sequence[Input]) -> str:
+    types = (f"([{', '.join(map(str, t.declared_shape))}], {t.dtype!r})" for t in inputs)
+    symbols = 'n = tirx.Var("n", "int64")\n' * any(any(t.symbols) for t in inputs)
+    return _TRACE.format(symbols=symbols, types=", ".join(types))
+
+
 def _drop_a_call(case: Case[TorchModule]) -> Iterator[Case]:
     if case.program.calls[1:]:
         yield case.edited(calls=case.program.calls[:-1])
     if not case.program.decompose:
         yield case.edited(decompose=True)
+    if case.program.is_traced:
+        yield case.edited(is_traced=False)
 
 
 def _drop_a_keyword(case: Case[TorchModule]) -> Iterator[Case]:

@@ -27,3 +27,12 @@ def run_eagerly(source: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         raise Undefined(f"PyTorch refuses it: {error}") from None
     is_random = not torch.equal(chance, torch.get_rng_state())
     return [np.ma.MaskedArray(each, True) if is_random else each for each in namespace["wanted"]]
+
+
+def can_be_traced(source: str) -> bool:
+    """`source` defines `Model`."""
+    try:
+        exec(f"{source}torch.fx.symbolic_trace(Model())", {})
+    except Exception:  # As above.
+        return False
+    return True

@@ -1,12 +1,15 @@
-"""How to write each ONNX operator. A model that onnxruntime refuses is drawn again."""
+"""What a schema does not say of an operator: its domain, and how its operands' shapes relate.
+
+An operator with no row here is drawn from its schema alone, as is any argument that a row omits.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import numpy_helper
 
-from generators.families.onnx_writer import Writer
+from generators.families.onnx.writer import Writer
 from generators.families.operands import (
     IMAGE,
     MATRICES,
@@ -18,6 +21,24 @@ from generators.families.operands import (
     First,
 )
 
+
+class Row(NamedTuple):
+    first: First = First()
+    write: Callable[[Writer], object] = Writer.op
+
+
+_LEFT_OUT = {
+    "Its result is random": "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "
+    "RandomUniformLike",
+    "It takes text or an image file": "ImageDecoder RegexFullMatch StringConcat StringNormalizer "
+    "StringSplit TfIdfVectorizer",
+    "It takes a graph, and `contexts` writes only If": "If Loop Scan SequenceMap",
+    "It needs a row, and TVM has no converter for it": "BlackmanWindow Col2Im ConvInteger DFT "
+    "DeformConv GRU HammingWindow HannWindow LSTM MelWeightMatrix NegativeLogLikelihoodLoss "
+    "QLinearConv QLinearMatMul RNN ReverseSequence RotaryEmbedding STFT SoftmaxCrossEntropyLoss "
+    "TensorScatter",
+}
+LEFT_OUT = {name for names in _LEFT_OUT.values() for name in names.split()}
 _ANY, _CUBE, _WHOLE = First(), First((3, 3)), First(within=(-9, 9), mode="whole")
 _REAL_IMAGE = IMAGE._replace(mode="real")
 _PADDINGS = ("NOTSET", "NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -50,8 +71,7 @@ def _gemm(w: Writer) -> str:
     rows, depth = w.shape[::-1] if a else w.shape
     other = w.tensor(*((columns, depth) if b else (depth, columns)))
     added = w.tensor(*w.pick((), (columns,), (rows, 1), (rows, columns))) if w.flag() else None
-    alpha, beta = w.pick(1.0, 0.5), w.pick(1.0, 0.0, 2.0)
-    return w.op(w.x, other, C=added, transA=a, transB=b, alpha=alpha, beta=beta)
+    return w.op(w.x, other, C=added, transA=a, transB=b, beta=w.pick(1.0, 0.0, 2.0))
 
 
 def _slice(w: Writer) -> str:
@@ -64,39 +84,41 @@ def _slice(w: Writer) -> str:
 def _pad(w: Writer) -> str:
     axes = w.axes if w.opset >= 18 and w.flag() else None
     pads = w.each((0, 0, 1, 2, -1), 2 * (len(axes) if axes else w.rank))
-    mode = w.pick("constant", "reflect", "edge", *["wrap"] * (w.opset >= 19))
-    return w.op(w.x, pads=pads, mode=mode, value=1.5, constant_value=w.pick(None, 3), axes=axes)
+    return w.op(w.x, pads=pads, axes=axes)
 
 
 def _resize(w: Writer) -> str:
-    by_size = w.opset > 10 and w.flag()
-    scales = [1.0, 1.0, *w.each((0.5, 1.0, 2.0, 1.5), w.rank - 2)]
+    by_size, axes = w.opset > 10 and w.flag(), w.opset >= 18 and w.choices.chance(0.3)
+    kept = 0 if axes else 2
+    scales = [1.0] * kept + w.each((0.5, 1.0, 2.0, 1.5), w.rank - 2)
     transforms = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel")
     return w.op(
         w.x,
         roi=[] if 10 < w.opset < 13 else None,
         scales=None if by_size else scales,
-        sizes=[*w.shape[:2], *w.each_spatial(1, 8)] if by_size else None,
+        sizes=[*w.shape[:kept], *w.each_spatial(1, 8)] if by_size else None,
+        axes=w.choices.shuffled(range(2, w.rank)) if axes else None,
         mode=w.pick("nearest", "linear", "cubic"),
-        coordinate_transformation_mode=w.pick(*transforms),
-        nearest_mode=w.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
+        coordinate_transformation_mode=w.pick(*transforms, *["half_pixel_symmetric"] * axes),
         cubic_coeff_a=w.pick(-0.75, -0.5),
-        exclude_outside=w.pick(0, 0, 1),
         antialias=w.pick(0, 0, 0, 1),
     )
 
 
-def _quantisation(w: Writer, dtype: str) -> tuple[str, str]:
-    shape = (w.extent,) if w.opset >= 13 and w.flag() else ()
+def _quantisation(w: Writer, dtype: str) -> str:
+    """One scale in all, one for each place on an axis, or one for each block along it."""
+    block = w.pick(0, 0, 0, 2) if w.opset >= 21 and w.rank else 0
+    per_axis = (w.extent,) if w.opset >= 13 and w.rank and w.flag() else ()
+    shape = w.along(-(-w.extent // block)) if block else per_axis
     # A power of two divides exactly, so that a tie is one in every implementation.
-    scale = w.given(np.full(shape, w.pick(0.5, 0.25, 2.0), "float32"))
-    return scale, w.tensor(*shape, dtype=dtype, mode="whole")
+    scale = w.given(np.full(shape, w.pick(0.5, 0.25, 2.0), w.pick("float32", "float32", w.dtype)))
+    zero = w.tensor(*shape, dtype=dtype, mode="whole") if w.choices.chance(0.7) else ""
+    return w.op(w.x, scale, zero, axis=w.axis if w.rank else None, block_size=block)
 
 
 def _scatter(w: Writer) -> str:
     indices, shape = w.distinct_indices
-    reduction = w.pick("none", "add", "mul", *["max", "min"] * (w.opset >= 18))
-    return w.op(w.x, indices, w.tensor(*shape), axis=w.axis, reduction=reduction)
+    return w.op(w.x, indices, w.tensor(*shape), axis=w.axis)
 
 
 def _boxes(w: Writer, *leading: int) -> np.ndarray:
@@ -106,18 +128,14 @@ def _boxes(w: Writer, *leading: int) -> np.ndarray:
 
 def _grid_sample(w: Writer) -> str:
     modes = ("linear", "cubic") if w.opset >= 20 else ("bilinear", "bicubic")
-    return w.op(
-        w.x,
-        w.tensor(w.shape[0], 2, 3, 2, within=(-1.3, 1.3)),
-        mode=w.pick("nearest", *modes),
-        padding_mode=w.pick("zeros", "border", "reflection"),
-        align_corners=w.bit(),
-    )
+    grid = w.tensor(w.shape[0], *w.each_spatial(1, 3), w.rank - 2, within=(-1.3, 1.3))
+    return w.op(w.x, grid, mode=w.pick("nearest", *modes))
 
 
 def _unpool(w: Writer) -> str:
-    pooled = w.node("MaxPool", w.x, results=2, kernel_shape=w.window, strides=w.window)
-    return w.op(pooled, w.nodes[-1].output[1], kernel_shape=w.window, strides=w.window)
+    window = {"kernel_shape": w.window, "strides": w.window}
+    pooled = w.node("MaxPool", w.x, results=2, **window)
+    return w.op(pooled, w.nodes[-1].output[1], output_shape=w.pick(None, w.shape), **window)
 
 
 def _attention(w: Writer) -> str:
@@ -127,9 +145,8 @@ def _attention(w: Writer) -> str:
         w.x,
         *(w.tensor(batch, shared, keys, depth) for _ in range(2)),
         attn_mask=w.tensor(rows, keys) if w.flag() else None,
-        is_causal=w.bit(),
-        scale=w.pick(None, 0.5),
-        softcap=w.pick(0.0, 0.0, 2.0),
+        **dict.fromkeys(("past_key", "past_value"), None),
+        **dict.fromkeys(("q_num_heads", "kv_num_heads", "nonpad_kv_seqlen"), None),
     )
 
 
@@ -153,108 +170,78 @@ def _bytes(w: Writer, dtype: str) -> tuple[str, str]:
     return w.tensor(rows, depth, dtype=dtype), w.tensor(depth, w.size(), dtype=dtype)
 
 
-def _epsilon(w: Writer) -> float:
-    return w.pick(1e-5, 0.1)
+def _where(w: Writer, dtype: str) -> str:
+    return w.op(w.x, w.other(dtype=dtype), w.other(dtype=dtype))
 
 
-_TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
-    "Abs Asinh Atan BitwiseNot Ceil Cos Cosh Erf Exp Floor HardSwish Identity Mish Neg Not Relu "
-    "Round Sigmoid Sign Sin Sinh Size Softplus Softsign Tanh NonZero": (_ANY, lambda w: w.op(w.x)),
-    "Acos Asin Atanh Tan": (UNIT, lambda w: w.op(w.x)),
-    "Acosh Log Reciprocal Sqrt": (First(within=(1, 6)), lambda w: w.op(w.x)),
-    "IsNaN IsInf": (
-        First(mode="special"),
-        lambda w: w.op(w.x, detect_negative=w.bit(), detect_positive=w.bit()),
-    ),
-    "Elu HardSigmoid LeakyRelu Selu ThresholdedRelu Shrink": (
-        _ANY,
-        lambda w: w.op(
-            w.x,
-            results=1,
-            **{key: w.pick(0.5, 1.0, 2.0) for key in ("alpha", "beta", "gamma", "bias", "lambd")},
-        ),
-    ),
-    "Gelu": (_ANY, lambda w: w.op(w.x, approximate=w.pick("none", "tanh"))),
+def _split(w: Writer) -> str:
+    parts = w.parts() if w.flag() else None
+    count = len(parts) if parts else w.between(1, 3)
+    return w.op(w.x, results=count, axis=w.axis, split=parts, num_outputs=None if parts else count)
+
+
+def _squeeze(w: Writer) -> str:
+    """It may have unit axes that are not named."""
+    units = {axis % w.rank for axis in w.axes}
+    x = w.tensor(*(1 if axis in units else n for axis, n in enumerate(w.shape)))
+    return w.op(x, axes=w.pick(None, w.axes, w.axes[:1]))
+
+
+def _constant(w: Writer) -> str:
+    array = w.inputs[0].array()
+    forms = {"value_int": 3, "value_ints": [2, -1], "value_float": 1.5, "value_floats": [0.5]}
+    name = w.pick("value", w.pick(*forms))
+    return w.node("Constant", **{name: forms.get(name) or numpy_helper.from_array(array)})
+
+
+def _suppression(w: Writer) -> str:
+    limits = np.array(w.size()), np.array(0.3, "float32"), np.array(0.2, "float32")
+    # Exporters write each limit as a scalar or as a vector of one.
+    given = [w.constant(each.reshape(w.pick((), (1,)))) for each in limits]
+    scores = w.tensor(1, w.between(1, 2), 5, within=(0, 1))
+    return w.op(w.given(_boxes(w, 1, 5)), scores, *given[: w.between(2, 3)], score_threshold=None)
+
+
+_TABLE: dict[str, tuple[First] | tuple[First, Callable[[Writer], object]]] = {
+    "Acos Asin Atanh Tan": (UNIT,),
+    "Acosh Log Reciprocal Sqrt": (First(within=(1, 6)),),
+    "IsNaN IsInf": (First(mode="special"),),
+    "ReduceLogSum ReduceProd": (First((0, 3), within=(0.9, 1.1)),),
+    "Unique": (First((0, 2), mode="whole"),),
+    "DynamicQuantizeLinear": (First((0, 2), mode="real"),),
+    "GlobalAveragePool GlobalMaxPool GlobalLpPool": (SPATIAL,),
+    "MeanVarianceNormalization LRN": (_REAL_IMAGE,),
+    "Trilu": (MATRICES,),
+    "EyeLike": (MATRIX,),
     "com.microsoft.BiasGelu com.microsoft.FastGelu": (
         WITH_AXES,
         lambda w: w.op(w.x, w.tensor(w.shape[-1])),
     ),
-    "Add Sub Mul And Or Xor BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less "
-    "LessOrEqual PRelu": (_ANY, lambda w: w.op(w.x, w.other())),
-    "Max Min Mean Sum": (_ANY, lambda w: w.op(w.x, *(w.other() for _ in range(w.between(0, 2))))),
-    "Div Mod": (_WHOLE, lambda w: w.op(w.x, w.divisor(), fmod=w.bit())),
+    "Div Mod": (_WHOLE, lambda w: w.op(w.x, w.divisor())),
     "Pow": (POSITIVE, lambda w: w.op(w.x, w.other((0, 3), w.pick("", "", "int64")))),
-    "BitShift": (_WHOLE, lambda w: w.op(w.x, w.other((0, 3)), direction=w.pick("LEFT", "RIGHT"))),
-    "Where": (
-        _ANY,
-        lambda w: w.op(
-            w.tensor(*w.shape, dtype="bool"), w.other(dtype="float32"), w.other(dtype="float32")
-        ),
-    ),
-    "Clip": (_ANY, lambda w: w.op(w.x, min=w.pick(None, 1.0, 3.0), max=w.pick(None, 2.0))),
-    "Cast": (_ANY, lambda w: w.op(w.x, to=w.element_type())),
+    "BitShift": (_WHOLE, lambda w: w.op(w.x, w.other((0, 3)))),
+    "Where": (_ANY, lambda w: _where(w, w.pick("float32", "float16", "int64", "int32"))),
     "CastLike": (_ANY, lambda w: w.op(w.x, w.other(dtype=w.pick("float32", "int32", "bool")))),
     "Dropout": (_ANY, lambda w: w.op(w.x, results=w.between(1, 2) if w.opset >= 12 else 1)),
-    "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare": (
-        WITH_AXES,
-        lambda w: w.op(
-            w.x, axes=w.pick(w.axes, w.axes, None), keepdims=w.bit(), noop_with_empty_axes=w.bit()
-        ),
-    ),
-    "ReduceLogSum ReduceProd": (
-        First((1, 3), within=(0.9, 1.1)),
-        lambda w: w.op(w.x, axes=w.pick(w.axes, None), keepdims=w.bit()),
-    ),
-    "ArgMax ArgMin": (
-        WITH_AXES,
-        lambda w: w.op(w.x, axis=w.axis, keepdims=w.bit(), select_last_index=w.bit()),
-    ),
-    "Softmax LogSoftmax Hardmax Flatten": (WITH_AXES, lambda w: w.op(w.x, axis=w.axis)),
-    "CumSum": (WITH_AXES, lambda w: w.op(w.x, axis=w.axis, exclusive=w.bit(), reverse=w.bit())),
-    "TopK": (
-        WITH_AXES,
-        lambda w: w.op(
-            w.x, results=2, k=1, K=[w.between(1, w.extent)], axis=w.axis, largest=w.bit()
-        ),
-    ),
-    "Unique": (
-        First((1, 2), mode="whole"),
-        lambda w: w.op(w.x, results=w.between(1, 4), axis=w.pick(None, w.axis), sorted=w.bit()),
-    ),
+    "TopK": (WITH_AXES, lambda w: w.op(w.x, k=1, K=[w.between(1, w.extent)], axis=w.axis)),
     "Compress": (WITH_AXES, lambda w: w.op(w.x, w.tensor(w.extent, dtype="bool"), axis=w.axis)),
     "Concat": (WITH_AXES, lambda w: w.op(w.x, w.tensor(*w.along(w.size())), axis=w.axis)),
-    "Split": (
-        WITH_AXES,
-        lambda w: w.op(
-            w.x,
-            results=2,
-            axis=w.axis,
-            **({"split": w.parts()} if w.flag() else {"num_outputs": 2}),
-        ),
-    ),
+    "Split": (WITH_AXES, _split),
     "Slice": (WITH_AXES, _slice),
     "Pad": (WITH_AXES, _pad),
-    "Reshape": (
-        WITH_AXES,
-        lambda w: w.op(w.x, shape=w.pick(w.reshaped(), [0, -1]), allowzero=w.bit()),
-    ),
-    "Transpose": (WITH_AXES, lambda w: w.op(w.x, perm=w.permutation())),
-    "Squeeze": (WITH_AXES, lambda w: w.op(w.tensor(*w.along(1)), axes=w.pick(None, [w.axis]))),
-    "Unsqueeze": (WITH_AXES, lambda w: w.op(w.x, axes=w.axes)),
+    "Reshape": (_ANY, lambda w: w.op(w.x, shape=w.pick(w.reshaped(), [0, -1]))),
+    "Squeeze": (WITH_AXES, _squeeze),
+    "Unsqueeze": (_ANY, lambda w: w.op(w.x, axes=w.axes if w.rank else [0])),
     "Expand": (
         _ANY,
         lambda w: w.op(w.x, shape=[w.size(), *(w.pick(1, n, 3 if n == 1 else n) for n in w.shape)]),
     ),
-    "Tile": (WITH_AXES, lambda w: w.op(w.x, repeats=w.each((1, 2, 3), w.rank))),
-    "Shape": (WITH_AXES, lambda w: w.op(w.x, start=w.between(-5, 2), end=w.between(-1, 5))),
-    "Trilu": (MATRICES, lambda w: w.op(w.x, k=w.pick(None, w.between(-3, 3)), upper=w.bit())),
-    "EyeLike": (MATRIX, lambda w: w.op(w.x, k=w.between(-2, 2), dtype=w.element_type())),
-    "Constant": (_ANY, lambda w: w.op(value=numpy_helper.from_array(w.inputs[0].array()))),
+    "Constant": (_ANY, _constant),
     "ConstantOfShape": (
-        WITH_AXES,
+        _ANY,
         lambda w: w.op(
-            w.node("Shape", w.x),
-            value=numpy_helper.from_array(np.array([3], w.pick("float32", "int32"))),
+            w.constant(np.array(w.shape, "int64")),
+            value=numpy_helper.from_array(np.array([3], w.pick("float32", "int32", "bool"))),
         ),
     ),
     "Range": (
@@ -267,7 +254,6 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
             w.indices(*w.shape, below=4, signed=w.opset > 9 and w.flag()),
             depth=w.pick(3, 4, 6),
             values=[0.5, 2.0],
-            axis=w.axis,
         ),
     ),
     "Gather": (
@@ -289,17 +275,13 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
         lambda w: w.op(
             w.x,
             w.indices(w.shape[0], w.size(), 1, below=min(w.shape[:2]), signed=w.flag()),
-            batch_dims=w.bit(),
         ),
     ),
     "Scatter ScatterElements": (WITH_AXES, _scatter),
     "ScatterND": (
         WITH_AXES,
         lambda w: w.op(
-            w.x,
-            w.indices(1, 1, below=w.shape[0], signed=True),
-            w.tensor(1, *w.shape[1:]),
-            reduction=w.pick("none", "add", "mul"),
+            w.x, w.indices(1, 1, below=w.shape[0], signed=True), w.tensor(1, *w.shape[1:])
         ),
     ),
     "MatMul": (
@@ -317,39 +299,19 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
             equation=w.pick("ij,kj->ik", "ij,ij->", "ij,kl->li", "ij, kj", "...j,kj->...k"),
         ),
     ),
-    "MatMulInteger": (
-        MATRIX,
-        lambda w: w.op(
-            *_bytes(w, w.dtype),
-            a_zero_point=w.pick(None, w.tensor()),
-            b_zero_point=w.pick(None, w.tensor()),
-        ),
-    ),
+    "MatMulInteger": (MATRIX, lambda w: w.op(*_bytes(w, w.dtype))),
     "com.microsoft.MatMulInteger16": (MATRIX, lambda w: w.op(*_bytes(w, "int16"))),
     "QuantizeLinear": (
-        WITH_AXES._replace(within=(-90, 90)),
-        lambda w: w.op(w.x, *_quantisation(w, w.pick("uint8", "int8")), axis=w.axis),
+        First(within=(-90, 90)),
+        lambda w: _quantisation(w, w.pick("uint8", "int8")),
     ),
-    "DequantizeLinear": (
-        WITH_AXES._replace(within=(-128, 255)),
-        lambda w: w.op(w.x, *_quantisation(w, w.dtype), axis=w.axis),
-    ),
-    "DynamicQuantizeLinear": (First((1, 2), mode="real"), lambda w: w.op(w.x, results=3)),
+    "DequantizeLinear": (First(within=(-128, 255)), lambda w: _quantisation(w, w.dtype)),
     "Conv ConvTranspose": (SPATIAL, _conv),
-    "AveragePool MaxPool LpPool": (
-        SPATIAL,
-        lambda w: w.op(w.x, count_include_pad=w.bit(), p=w.between(1, 3), **_window(w)),
-    ),
-    "GlobalAveragePool GlobalMaxPool GlobalLpPool": (
-        SPATIAL,
-        lambda w: w.op(w.x, p=w.between(1, 3)),
-    ),
+    "AveragePool MaxPool LpPool": (SPATIAL, lambda w: w.op(w.x, **_window(w))),
     "MaxUnpool": (_REAL_IMAGE, _unpool),
     "DepthToSpace": (
         IMAGE,
-        lambda w: w.op(
-            w.tensor(w.shape[0], 4 * w.size(), *w.shape[2:]), blocksize=2, mode=w.pick("DCR", "CRD")
-        ),
+        lambda w: w.op(w.tensor(w.shape[0], 4 * w.size(), *w.shape[2:]), blocksize=2),
     ),
     "SpaceToDepth": (
         IMAGE,
@@ -362,12 +324,10 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
             w.x, scales=[1.0, 1.0, *w.each((1.0, 2.0, 3.0), 2)], mode=w.pick("nearest", "linear")
         ),
     ),
-    "GridSample": (_REAL_IMAGE, _grid_sample),
+    "GridSample": (SPATIAL._replace(ranks=(4, 5), mode="real"), _grid_sample),
     "AffineGrid": (
         _ANY,
-        lambda w: w.op(
-            w.tensor(2, 2, 3), size=[2, 1, *w.each((2, 3, 5), 2)], align_corners=w.bit()
-        ),
+        lambda w: w.op(w.tensor(2, 2, 3), size=[2, 1, *w.each((2, 3, 5), 2)]),
     ),
     "RoiAlign": (
         _REAL_IMAGE,
@@ -375,12 +335,9 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
             w.x,
             w.given(_boxes(w, 2)),
             w.indices(2, below=w.shape[0]),
-            mode=w.pick("avg", "max"),
             output_height=w.between(1, 3),
             output_width=2,
             sampling_ratio=w.between(0, 2),
-            spatial_scale=w.pick(1.0, 0.5),
-            coordinate_transformation_mode=w.pick("half_pixel", "output_half_pixel"),
         ),
     ),
     "MaxRoiPool": (
@@ -389,32 +346,16 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
             w.x, w.given(np.pad(_boxes(w, 2), ((0, 0), (1, 0)))), pooled_shape=w.each((1, 2), 2)
         ),
     ),
-    "NonMaxSuppression": (
-        First((0, 0), mode="real"),
-        lambda w: w.op(
-            w.given(_boxes(w, 1, 5)),
-            w.tensor(1, w.between(1, 2), 5, within=(0, 1)),
-            max_output_boxes_per_class=[w.size()],
-            iou_threshold=w.constant(np.array([0.3], "float32")),
-            center_point_box=w.bit(),
-        ),
-    ),
+    "NonMaxSuppression": (First((0, 0), mode="real"), _suppression),
     "BatchNormalization": (
         MATRICES,
         lambda w: w.op(
-            w.x,
-            w.per_channel(),
-            w.per_channel(),
-            w.per_channel(),
-            w.per_channel((1, 3)),
-            epsilon=_epsilon(w),
+            w.x, *(w.per_channel() for _ in range(3)), w.per_channel((1, 3)), results=1, spatial=1
         ),
     ),
     "InstanceNormalization GroupNormalization": (
         SPATIAL,
-        lambda w: w.op(
-            w.x, w.per_channel(), w.per_channel(), num_groups=w.groups, epsilon=_epsilon(w)
-        ),
+        lambda w: w.op(w.x, w.per_channel(), w.per_channel()),
     ),
     "LayerNormalization RMSNormalization": (
         WITH_AXES,
@@ -423,21 +364,6 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
             w.tensor(*w.shape[w.axis :]),
             B=w.pick(None, w.tensor(*w.shape[w.axis :])),
             axis=w.axis,
-            epsilon=_epsilon(w),
-        ),
-    ),
-    "MeanVarianceNormalization": (
-        _REAL_IMAGE,
-        lambda w: w.op(w.x, axes=w.pick([2, 3], [1, 2], [0, 3])),
-    ),
-    "LRN": (
-        IMAGE,
-        lambda w: w.op(
-            w.x,
-            size=w.pick(1, 3, 5),
-            alpha=w.pick(0.5, 1e-4),
-            beta=w.pick(0.75, 0.5),
-            bias=w.pick(1.0, 2.0),
         ),
     ),
     "com.microsoft.SkipLayerNormalization": (
@@ -466,16 +392,19 @@ _TABLE: dict[str, tuple[First, Callable[[Writer], object]]] = {
         WITH_AXES,
         lambda w: _joined(w, w.op(_sequence(w), w.like(), position=w.pick(None, w.between(-3, 3)))),
     ),
-    "SequenceEmpty": (WITH_AXES, lambda w: _joined(w, w.node("SequenceInsert", w.op(), w.x))),
+    "SequenceEmpty": (
+        WITH_AXES,
+        lambda w: _joined(w, w.node("SequenceInsert", w.op(dtype=None), w.x)),
+    ),
     "SplitToSequence": (
         WITH_AXES,
         lambda w: w.node(
             "SequenceAt",
-            w.op(w.x, split=w.pick(None, 2, w.parts()), axis=w.axis, keepdims=w.bit()),
+            w.op(w.x, split=w.pick(None, 2, w.parts()), axis=w.axis),
             position=w.pick(0, -1),
         ),
     ),
     "Optional": (_ANY, lambda w: w.node("OptionalGetElement", w.op(w.x))),
     "OptionalGetElement OptionalHasElement": (_ANY, lambda w: w.op(w.node("Optional", w.x))),
 }
-ROWS = {name: row for names, row in _TABLE.items() for name in names.split()}
+ROWS = {name: Row(*row) for names, row in _TABLE.items() for name in names.split()}
