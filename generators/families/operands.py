@@ -159,15 +159,16 @@ class Operands:
 
 
 def with_a_symbol(
-    choices: Choices, inputs: Sequence[Input], share: float = 0.2
+    choices: Choices, inputs: Sequence[Input], share: float = 0.2, fixed: Sequence[Shape] = ()
 ) -> tuple[Input, ...]:
     """Now and then, with a symbol wherever the inputs have the first one's leading extent.
 
-    A longer leading extent of another input may be derived from it, such as `2*n`.
+    A longer leading extent of another input may be derived from it, such as `2*n`. `fixed` has
+    the shapes of the constant operands.
     """
     extent = inputs[0].shape[0] if inputs and inputs[0].shape else 0
     # Relax cannot broadcast a symbol with a number, which would hide the operator's own code.
-    elsewhere = {n for each in inputs for n in each.shape[1:]}
+    elsewhere = {n for shape in (*(each.shape[1:] for each in inputs), *fixed) for n in shape}
     if extent < 2 or extent in elsewhere or not choices.chance(share):
         return tuple(inputs)
     names = {(extent,): "n"}

@@ -113,8 +113,10 @@ class Intrinsics(Evaluator):
         )
 
     def on_handle_add_byte_offset(self, node: Node, lanes: Lanes) -> Any:
-        pointer, offset = self._values(node.args, lanes)
+        pointer, offset = self._values(node.args[:2], lanes)
         return pointer.moved(8 * offset.array.astype(np.int64))
+
+    on_ptr_byte_offset = on_handle_add_byte_offset
 
     def on_tvm_access_ptr(self, node: Node, lanes: Lanes) -> Pointer:
         return self._element(node.args[1], node.args[2], type_of(node.args[0]), lanes)

@@ -43,6 +43,16 @@ class Semantics:
         return None
 
 
+def _overflows(name: str, of: Type, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    limit = 2 ** (of.bits - 1)
+    is_near = np.asarray(np.abs(BINARY[name](a.astype(float), b.astype(float))) >= limit / 2)
+    if not is_near.any():
+        return is_near
+    # A float cannot tell the edge of int64 from what lies beyond it.
+    exact = BINARY[name](a.astype(object), b.astype(object))
+    return np.asarray((exact < -limit) | (exact >= limit), bool)
+
+
 class Defined(Semantics):
     """For a reference, which must say nothing of what C leaves undefined."""
 
@@ -52,7 +62,7 @@ class Defined(Semantics):
             return np.asarray(np.abs(operands[0].astype(float)) > dtypes.limits(of.name)[1])
         if of.numpy.kind not in "iu":
             return None
-        (least, greatest), last = dtypes.limits(of.name), operands[-1]
+        least, last = dtypes.limits(of.name)[0], operands[-1]
         if name == "Cast" and dtypes.is_float(last.dtype.name):
             return dtypes.is_beyond(last, of.name)
         if name in ("LShift", "RShift"):
@@ -61,8 +71,7 @@ class Defined(Semantics):
         if of.name not in ("int32", "int64"):
             return None
         if name in ("Add", "Sub", "Mul"):
-            wide = BINARY[name](operands[0].astype(float), last.astype(float))
-            return np.asarray((wide < float(least)) | (wide >= float(greatest + 1)))
+            return _overflows(name, of, operands[0], last)
         return np.asarray((operands[0] == least) & (last == -1)) if name in DIVISIONS else None
 
 
@@ -73,12 +82,8 @@ class NoOverflow(Defined):
         self, name: str, of: Type, usual: Callable[..., np.ndarray]
     ) -> Callable[..., np.ndarray]:
         def checked(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            limit = 2 ** (of.bits - 1)
-            # A float cannot tell the edge of int64 from what lies beyond it.
-            if (np.abs(usual(a.astype(float), b.astype(float))) >= limit).any():
-                exact = usual(a.astype(object), b.astype(object))
-                if ((exact < -limit) | (exact >= limit)).any():
-                    raise Unmodelled("signed overflow")
+            if _overflows(name, of, a, b).any():
+                raise Unmodelled("signed overflow")
             return usual(a, b)
 
         return checked if name in ("Add", "Sub", "Mul") and of.name.startswith("int") else usual

@@ -103,6 +103,16 @@ class OnnxNode:
             return relax.const(np.array(values, "int64"), "int64")
         return self.builder.normalize(relax.op.shape_to_tensor(relax.ShapeExpr(values)))
 
+    def as_tensor(self, value: Any) -> Any:
+        """Of a shape or a bare number, which are the importer's other forms of a tensor."""
+        if isinstance(value, relax.ShapeExpr):
+            return self.tensor_of(value.values)
+        if not tvm.ir.is_prim_expr(value):
+            return value
+        if isinstance(value, tirx.IntImm | tirx.FloatImm):
+            return relax.const(value.value, str(value.ty.dtype))
+        return self.builder.emit_te(lambda each: te.compute((), lambda: each, "extent"), value)
+
     def symbols_of(self, tensor: Any) -> list[Any]:
         """A new symbol for each element of a list of extents that is computed at run time."""
         from tvm.relax.frontend.onnx.onnx_frontend import _tensor_to_shape_expr

@@ -6,8 +6,9 @@ Upstream: apache/tvm#19570.
 
 from typing import Any
 
-from tvm import tirx, topi
+from tvm import tirx
 
+from fuzz.fixes.legalize._resizing import resized_to
 from fuzz.fixes.onnx._helpers import OnnxNode, around_onnx
 
 ENTRY = "4d72c5"
@@ -50,16 +51,15 @@ def with_unrounded_sizes(node: OnnxNode) -> Any:
         whole = [each.astype("int64") for each in exact]
         if _transform(node) == b"pytorch_half_pixel":  # It treats a length of 1 apart.
             exact = [tirx.if_then_else(each < 2, 1.0, each) for each in exact]
-        return getattr(topi.image, f"resize{len(scales)}d")(
+        return resized_to(
+            [*x.shape[:2], *whole],
             x,
-            [0.0] * 2 * len(scales),
             exact,
             method="nearest_neighbor" if mode == "nearest" else mode,
             coordinate_transformation_mode=_transform(node).decode(),
             rounding_method=node.attrs.get("nearest_mode", b"round_prefer_floor").decode(),
             bicubic_alpha=node.attrs.get("cubic_coeff_a", -0.75),
             bicubic_exclude=node.attrs.get("exclude_outside", 0),
-            output_shape=[*x.shape[:2], *whole],
         )
 
     return node.builder.emit_te(resize, node[0])

@@ -47,3 +47,14 @@ def as_a_tensor(construct: Any, importer: Any, graph: Any) -> None:
         construct(importer, SimpleNamespace(node=[node]))
         # Later nodes may want the shape.
         importer._nodes.update(shapes)
+
+
+def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
+    return name not in _TAKE_SHAPES and any(isinstance(each, relax.ShapeExpr) for each in inputs)
+
+
+# In a branch of an If it is not refused, and fails in the converter.
+@around(f"{ONNX_FRONTEND}:ONNXGraphImporter._convert_operator", when=_is_given_one)
+def in_a_branch(convert: Any, *arguments: Any) -> Any:
+    node = OnnxNode(*arguments)
+    return node.with_inputs(*map(node.as_tensor, node.inputs)).convert()

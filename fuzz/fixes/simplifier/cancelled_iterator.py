@@ -107,7 +107,8 @@ def _cancelled(indices: Any, analyzer: Callable[[], Any]) -> list[Any]:
         return tirx.const(0, product.ty.dtype) if is_zero else product
 
     def edit(node: Any) -> Any:
-        if str(node.ty.dtype) not in ("int32", "int64"):
+        # An analyser binds the variable of a Let once, and cannot be asked about it again.
+        if str(node.ty.dtype) not in ("int32", "int64") or parts_in(node, tirx.Let):
             return node
         return folded(node) if isinstance(node, tirx.Mul) else without_them(node)
 

@@ -1,4 +1,4 @@
-"""How a fix meets `from_exported_program`: one ATen call at a time, with its arguments by name."""
+"""How a fix meets the PyTorch importers: one ATen call at a time, with its arguments by name."""
 
 import functools
 import sys
@@ -10,7 +10,9 @@ import tvm
 from tvm import relax
 
 from fuzz.fixes.kit import around_in_table
+from fuzz.fixes.torch._traced import as_exported
 
+FX_CONVERTERS = "tvm.relax.frontend.torch.fx_translator:TorchFXImporter.create_convert_map"
 # Those that the importer's `_binary_op` converts, and that promote their operands.
 ATEN_BINARY = (
     "add add_ atan2 bitwise_and bitwise_or bitwise_or_ bitwise_xor __and__ __or__ __xor__ "
@@ -143,9 +145,25 @@ def around_aten(operators: str, *, when: Callable[[AtenCall], object]) -> Callab
         def on_node(usual: Any, importer: Any, node: Any) -> Any:
             return repair(lambda call: usual(importer, call.node), AtenCall(importer, node))
 
+        def applies(importer: Any, node: Any) -> object:
+            exported = as_exported(importer, node)
+            return exported and is_wanted(exported[1].target.__name__) and when(AtenCall(*exported))
+
+        @around_in_table(FX_CONVERTERS, lambda key: True, when=applies)
+        @functools.wraps(repair)
+        def on_traced_node(usual: Any, importer: Any, node: Any) -> Any:
+            twin, exported = as_exported(importer, node) or ()
+            return twin.convert_map[exported.target.__name__](exported)
+
         return repair
 
     return decorate
+
+
+def traced_with(node: Any, args: Any, kwargs: Any) -> Any:
+    """A node of `from_fx`, with other arguments."""
+    kept = {name: getattr(node, name) for name in ("name", "meta", "users", "target")}
+    return SimpleNamespace(args=tuple(args), kwargs=kwargs, **kept)
 
 
 def convert_and_edit(convert: Any, call: AtenCall, operators: str, edit: Any) -> Any:

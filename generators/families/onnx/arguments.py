@@ -41,7 +41,7 @@ BY_NAME = {name: draw for names, draw in _BY_NAME.items() for name in names.spli
 def words_of(attribute: defs.OpSchema.Attribute) -> list[str]:
     """A schema gives the choices only in its text: listed with the default, quoted or in capitals.
 
-    onnxruntime refuses the other words that this picks up.
+    Where the text has other such words, a row must give the choices.
     """
     text, default = attribute.description, attribute.default_value.s.decode()
     bare = re.sub(r" ?\((the )?default\)|[\"'`]", "", text)

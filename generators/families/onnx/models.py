@@ -87,7 +87,9 @@ def _as_a_case(w: Writer) -> Case | None:
     opsets = [helper.make_opsetid(*each) for each in domains.items()]
     version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
     like = onnx.ModelProto(ir_version=version, opset_import=opsets)
-    inputs = with_a_symbol(w.choices, passed)
+    inputs = with_a_symbol(
+        w.choices, passed, fixed=[t.shape for t in w.inputs if t.name in w.hidden]
+    )
     model = assemble(like, w.nodes, inputs, constants, w.nodes[-1].output)
     build = Build(keeps_parameters=bool(constants) and w.choices.chance(0.15))
     case: Case[Any] = Case(program=OnnxModel.of(model), inputs=inputs, build=build)

@@ -100,6 +100,8 @@ def _resize(w: Writer) -> str:
         axes=w.choices.shuffled(range(2, w.rank)) if axes else None,
         mode=w.pick("nearest", "linear", "cubic"),
         coordinate_transformation_mode=w.pick(*transforms, *["half_pixel_symmetric"] * axes),
+        nearest_mode=w.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
+        keep_aspect_ratio_policy=w.pick("stretch", "not_larger", "not_smaller") if axes else None,
         cubic_coeff_a=w.pick(-0.75, -0.5),
         antialias=w.pick(0, 0, 0, 1),
     )

@@ -1,0 +1,27 @@
+"""The ONNX importer makes a scalar that is gathered from a shape into a bare number.
+
+Only its arithmetic, Cast, Range and Unsqueeze expect one. The others take it for a tensor.
+"""
+
+from typing import Any
+
+import tvm
+
+from fuzz.fixes.kit import around
+from fuzz.fixes.onnx._helpers import ONNX_FRONTEND, OnnxNode
+
+ENTRY = "d0cba8"
+FAULT = ("python/tvm/relax/frontend/onnx/onnx_frontend.py", "Gather._impl_v13")
+
+
+_TAKE_NUMBERS = {"Add", "Sub", "Mul", "Div", "Mod", "Cast", "Identity", "Range", "Unsqueeze"}
+
+
+def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
+    return name not in _TAKE_NUMBERS and any(map(tvm.ir.is_prim_expr, inputs))
+
+
+@around(f"{ONNX_FRONTEND}:ONNXGraphImporter._convert_operator", when=_is_given_one)
+def as_a_tensor(convert: Any, *arguments: Any) -> Any:
+    node = OnnxNode(*arguments)
+    return node.with_inputs(*map(node.as_tensor, node.inputs)).convert()
