@@ -21,7 +21,7 @@ from triage.corpus.store import Corpus
 
 STOCK = Setup(fixes=False)
 # The number of cases, and each failure with the processor time at which it came.
-_HUNT = TypeAdapter(tuple[int, list[tuple[float, Failure]]])
+HUNT = TypeAdapter(tuple[int, list[tuple[float, Failure]]])
 
 
 class Hunter:
@@ -40,9 +40,9 @@ class Hunter:
         pass
 
 
-def hunt(hunter, cpu_s):
+def hunt(hunter, cpu_s, stock=STOCK):
     # To confirm one hang would take most of a hunt, so hangs are not counted.
-    setup = STOCK.but(impatient=True)
+    setup = stock.but(impatient=True)
     source = tasks.Source((), hunter.seed, 1, setup, quick=True)
     # A short hunt would otherwise spend a quarter of its time on NVRTC's headers.
     arch, start = ARCHITECTURES[hunter.seed % len(ARCHITECTURES)], time.process_time()
@@ -59,7 +59,7 @@ def hunt(hunter, cpu_s):
             if record.verdict == "harness-error":
                 print(f"harness error in {family}: {outcome.traceback or outcome.message}")
             if outcome.symptom and outcome.symptom.kind != "hang":
-                failures.append((round(spent, 1), Failure(case=case, outcome=outcome, setup=STOCK)))
+                failures.append((round(spent, 1), Failure(case=case, outcome=outcome, setup=stock)))
             index += 1
 
 
@@ -81,14 +81,14 @@ def stored_hunt(kind, seed, cpu_s, folder):
     """Its file. One that `folder` has is not made again."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (path := folder / f"{kind.__name__}-{seed}-{cpu_s:g}.json").exists():
-        path.write_bytes(_HUNT.dump_json(hunt(kind(seed, folder), cpu_s)))
+        path.write_bytes(HUNT.dump_json(hunt(kind(seed, folder), cpu_s)))
     return path
 
 
 def result(kind, seed, cpu_s, folder):
     """The number of cases, and when each bug was first met."""
     path = stored_hunt(kind, seed, cpu_s, folder)
-    cases, failures = _HUNT.validate_json(path.read_bytes())
+    cases, failures = HUNT.validate_json(path.read_bytes())
     if not (signed := path.with_suffix(".sorted.json")).exists():
         signed.write_text(json.dumps(signatures_of(failures, folder / "corpus")))
     corpus, bugs = Corpus(folder / "corpus"), {}

@@ -1,5 +1,7 @@
 """`tvm-fuzz doctor`."""
 
+from collections import defaultdict
+
 from fuzz.cli.options import Json
 from fuzz.cli.sandboxes import SetupOptions, local_pool, with_setup_options
 from fuzz.output import emit, say
@@ -26,7 +28,10 @@ def doctor(options: SetupOptions, as_json: Json = False) -> int:
             for probe in probes
         }
         say("\n".join(f"{name:<14}{value}" for name, value in rows.items()))
+        by_reason = defaultdict(list)
         for name, why in environment.stood_down.items():
-            say(f"The fix {name} stands down: {why}.")
+            by_reason[why].append(name)
+        for why, names in by_reason.items():
+            say(f"\nEach of these fixes stands down, since {why}: {', '.join(names)}.")
     selftest.require_seen(probes)
     return 0

@@ -71,7 +71,7 @@ class Fixes:
         except Exception as error:
             if name not in catalogue():
                 raise
-            self.unfit[name] = f"it does not fit ({error!r})"
+            self.unfit[name] = f"it does not fit ({str(error).partition(' (/')[0]})"
 
     def _note(self, name: str) -> None:
         if name in self._modules and name not in self.acted:

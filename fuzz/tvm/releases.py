@@ -1,5 +1,6 @@
 """Finds the TVM that a setup names, and keeps every other one out of its sandbox."""
 
+import itertools
 import json
 import os
 import re
@@ -158,17 +159,31 @@ def _own_build(root: Path, home: Path) -> Overlay:
     surveys = [_found_in(root / "python"), *(_survey(p, "-I") for p in pythons if p.exists())]
     surveys.append(_found_in(root))
     tvm = next((each.tvm for each in surveys if each.tvm), None)
-    ffi = next((each.ffi for each in surveys if each.ffi), None)
+    others = (_survey(python, "-I") for python in _builders(root))
+    ffi = next((each.ffi for each in itertools.chain(surveys, others) if each.ffi), None)
     if tvm is None:
         raise BadInput(f"{root} is neither a TVM checkout nor a virtual environment that has TVM.")
     if ffi is None:
         raise BadInput(
-            f"{root} has no tvm-ffi of its own. Install its 3rdparty/tvm-ffi into {root}/.venv."
+            f"{root} has no tvm-ffi of its own. Install its 3rdparty/tvm-ffi into {root}/.venv, "
+            "or activate the environment that has it."
         )
     builds = [path for path in (root / "build/lib", root / "build") if any(path.glob("libtvm*.so"))]
     if not builds and not any(any(folder.glob("lib*/libtvm*.so")) for folder in tvm):
         raise BadInput(f"{root} is not built: there is no libtvm*.so in its build folder.")
     return _linked(_Survey(tvm, ffi), home, *map(str, builds[:1]))
+
+
+def _builders(root: Path) -> list[Path]:
+    """The Python that a checkout was built with, and those of the active environments.
+
+    Ours is left out, since its tvm-ffi is the pinned TVM's.
+    """
+    caches = (each.read_text() for each in root.glob("build/CMakeCache.txt"))
+    named = re.findall(r"(?im)^python3?_executable:\w+=(.+)", "".join(caches))
+    active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    pythons = map(Path, (*named, *(f"{each}/bin/python" for each in active if each)))
+    return [each for each in pythons if each.exists() and not each.is_relative_to(sys.prefix)]
 
 
 def _found_in(site: Path) -> _Survey:

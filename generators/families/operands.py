@@ -173,7 +173,7 @@ def with_a_symbol(
         return tuple(inputs)
     names = {(extent,): "n"}
     for longer in sorted({each.shape[0] for each in inputs if each.shape} - elsewhere):
-        if longer > extent and choices.chance(0.75):
+        if longer > extent and choices.flag():
             times, more = divmod(longer, extent)
             names[longer,] = f"{times}*" * (times > 1) + "n" + f"+{more}" * bool(more)
     return tuple(

@@ -214,8 +214,15 @@ _ON_ONE_THREAD = (
 ROWS = (
     _row(_chain_of_products, "AdjustMatmulOrder()"),
     _row(_parallel_products, "CombineParallelMatmul()"),
-    _row(_parallel_products, f"FuseOpsByPattern([('dense', {_PATTERN})])"),
-    _row(_parallel_products, f"FuseOpsByPattern([('product', {_PRODUCT})])"),
+    *(
+        _row(_parallel_products, f"FuseOpsByPattern([('dense', {pattern})], {rest})", *after)
+        for pattern in (_PRODUCT, _PATTERN)
+        # FuseTIR takes no function that holds a constant, which is for an external code generator.
+        for rest, after in (
+            ("bind_constants=False", ()),
+            ("bind_constants=True", ["InlinePrivateFunctions()"]),
+        )
+    ),
     _row(_parallel_products, "LegalizeOps()", "AnnotateTIROpPattern()", "FuseOps()", "FuseTIR()"),
     _row(_parallel_products, "ToMixedPrecision()"),
     _row(_product_of_a_sum, "ExpandMatmulOfSum()"),
@@ -271,7 +278,7 @@ OPTIONS = {
     "DecomposeOpsForInference": {"func_name": ["'main'"]},
     "DecomposeOpsForTraining": {"func_name": ["'main'"]},
     "FuseOps": {"fuse_opt_level": ["0", "1", "3"]},
-    "FuseOpsByPattern": {"bind_constants": ["False"], "entry_functions": ["['main']"]},
+    "FuseOpsByPattern": {"entry_functions": ["['main']"]},
     "LegalizeOps": {"skip_ops": ["['relax.matmul']", "['relax.add', 'relax.permute_dims']"]},
     "ToMixedPrecision": {"out_dtype": ["'float16'"]},
 }
@@ -283,7 +290,7 @@ def _with_options(choices: Choices, call: str) -> str:
         given = [f"{name}={choices.pick(each)}" for name, each in options if choices.chance(0.4)]
         return f"relax.transform.{found[1]}({', '.join(filter(None, [found[2], *given]))})"
 
-    return re.sub(r"relax\.transform\.(\w+)\((|.*[\]}])\)(?=$|, lambda)", completed, call, count=1)
+    return re.sub(r"relax\.transform\.(\w+)\((|.*[\]}e])\)(?=$|, lambda)", completed, call, count=1)
 
 
 @family

@@ -325,8 +325,9 @@ def tir_cases(choices: Choices, plan: Plan) -> Case:
     writer.body(3)
     rows, dtype = writer.blocks * writer.threads, writer.dtype
     body = "\n".join(writer.lines)
-    # It refuses a buffer of int64, on purpose.
-    fitting = [each for each in _PASSES if not ("ForceNarrow" in each and dtype == "int64")]
+    # It refuses a buffer of int64 on purpose, and is not for numbers that need that type.
+    is_wide = dtype == "int64" or '_value("int64")' in body
+    fitting = [each for each in _PASSES if not ("ForceNarrow" in each and is_wide)]
     passes = choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
     program = DrawnKernel(
         text=_KERNEL.format(input=given, rows=rows, slots=_SLOTS, dtype=dtype, body=body),

@@ -35,10 +35,12 @@ def rows_by_name() -> dict[str, list[Row]]:
 
 
 def _follower(o: Operands) -> list[str]:
-    if o.rank and o.choices.chance(0.08):
-        # Its length may be declared as a multiple of the first operand's.
-        longer = o.tensor(o.shape[0] * o.between(1, 3) + o.between(0, 1))
-        return [f"torch.cat([y.flatten(), {longer}.type_as(y)])"]
+    if o.rank and o.choices.chance(0.1):
+        # One more input, whose length may be declared as a multiple of the first one's.
+        times, more = o.between(1, 3), o.between(0, 1)
+        longer = o.tensor(o.shape[0] * times + more, *o.shape[1:])
+        extra = [f"{o.x}.new_ones({[1, *o.shape[1:]]})"] * more
+        return [f"y, torch.eq(torch.cat([{', '.join([o.x] * times + extra)}]), {longer})"]
     return [o.pick(*_FOLLOWERS)] * o.choices.chance(0.2)
 
 
@@ -59,4 +61,8 @@ def torch_cases(choices: Choices, plan: Plan) -> Case:
     is_traced = choices.chance(_LAYERS_TRACED if calls[0].startswith("nn.") else _TRACED)
     if is_traced and program.can_be_traced(len(operands.inputs)):
         program = program.but(is_traced=True, decompose=True)
-    return Case(program=program, inputs=with_a_symbol(choices, operands.inputs, share=0.3))
+    is_related = calls[-1].startswith("y, ")
+    inputs = with_a_symbol(choices, operands.inputs, share=0.9 if is_related else 0.25)
+    # With a number for that length, the module would be valid at only one size.
+    is_valid = not is_related or inputs[-1].symbols
+    return Case(program=program, inputs=inputs if is_valid else tuple(operands.inputs))

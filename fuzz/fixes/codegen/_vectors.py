@@ -148,7 +148,7 @@ class _Lanes:
             case _ if lanes_of(node) == 1:
                 return node
             case tirx.Ramp():
-                return node.base + node.stride * n
+                return node.base + node.stride * tirx.const(n, dtype_of(node.stride))
             case tirx.Broadcast():
                 return node.value
             case tirx.Var() if node in self._scalars:

@@ -111,7 +111,11 @@ class OnnxNode:
             return value
         if isinstance(value, tirx.IntImm | tirx.FloatImm):
             return relax.const(value.value, str(value.ty.dtype))
-        return self.builder.emit_te(lambda each: te.compute((), lambda: each, "extent"), value)
+
+        def extent(number: Any) -> Any:
+            return te.compute((), lambda: number, "extent")
+
+        return self.builder.emit_te(extent, value)
 
     def symbols_of(self, tensor: Any) -> list[Any]:
         """A new symbol for each element of a list of extents that is computed at run time."""

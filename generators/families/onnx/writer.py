@@ -7,6 +7,7 @@ import onnx
 from onnx import helper
 
 from generators import dtypes
+from generators.arithmetic import require
 from generators.families.onnx.arguments import BY_NAME, attribute_value
 from generators.families.operands import First, Operands
 from generators.ops.draw import Choices
@@ -35,6 +36,8 @@ class Writer(Operands):
         """The operator that the case is about. An argument that is given as None is left out."""
         if not (schema := schema_of(self.name, self.opset)):
             return self.node(self.name, *operands, results=results or 1, **given)
+        has_an_axis = "axis" in schema.attributes and "axis" not in given
+        require(self.rank or not has_an_axis, "a scalar lacks the default axis too")
         if not operands and schema.inputs and schema.inputs[0].name not in given:
             operands = (self.x,)
         arguments = {
