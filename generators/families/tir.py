@@ -17,7 +17,7 @@ from generators.plan import Plan
 from generators.programs.module.drawn import DrawnKernel
 
 # Passes that take any kernel without blocks, and that a pipeline may run at any time.
-_PASSES = (
+PASSES = (
     *(
         f"s_tir.transform.{name}()"
         for name in (
@@ -327,7 +327,7 @@ def tir_cases(choices: Choices, plan: Plan) -> Case:
     body = "\n".join(writer.lines)
     # It refuses a buffer of int64 on purpose, and is not for numbers that need that type.
     is_wide = dtype == "int64" or '_value("int64")' in body
-    fitting = [each for each in _PASSES if not ("ForceNarrow" in each and is_wide)]
+    fitting = [each for each in PASSES if not ("ForceNarrow" in each and is_wide)]
     passes = choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
     program = DrawnKernel(
         text=_KERNEL.format(input=given, rows=rows, slots=_SLOTS, dtype=dtype, body=body),

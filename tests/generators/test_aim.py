@@ -10,7 +10,7 @@ from fuzz.cli.aim import read_aim, require_reachable
 from fuzz.sandbox.messages import Request, Service
 from generators.aim import ROUTES, as_emphasis
 from generators.families import draw_case
-from generators.families.onnx_rows import ROWS
+from generators.families.onnx.models import operators
 from generators.families.operands import Operands
 from generators.families.torch_rows import ROWS as TORCH_ROWS
 from generators.family_rows import FAMILIES
@@ -98,7 +98,7 @@ def first_case(name, families=(*FAMILIES,)):
 
 
 def test_every_onnx_operator_can_be_aimed_at():
-    for name in ROWS:
+    for name in operators():
         assert name in first_case(name, ["onnx"]).program.aim_names()
     assert "Shrink" in first_case("Shrink").program.operators()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from fuzz.tvm.releases import overlay_for
 from tests.support import chain, json_lines, tensor, tvm_fuzz
 from triage import files
 
@@ -88,3 +89,17 @@ def test_an_unfinished_checkout_is_refused(tmp_path, removed, cause):
     done = check(tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("told_by", ["CMakeCache.txt", "CONDA_PREFIX"])
+def test_a_checkout_takes_the_ffi_of_an_environment_elsewhere(tmp_path, monkeypatch, told_by):
+    checkout(tmp_path / "theirs")
+    elsewhere = (tmp_path / "theirs/.venv").rename(tmp_path / "elsewhere")
+    if told_by == "CONDA_PREFIX":
+        monkeypatch.setenv(told_by, str(elsewhere))
+    else:
+        line = f"Python_EXECUTABLE:PATH={elsewhere}/bin/python\n"
+        (tmp_path / "theirs/build" / told_by).write_text(line)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    ffi = Path(overlay_for(str(tmp_path / "theirs")).folder, "tvm_ffi")
+    assert ffi.readlink().is_relative_to(elsewhere)
