@@ -50,7 +50,7 @@ def hunt(hunter, cpu_s, stock=STOCK):
     with Sandbox() as sandbox:
         while True:
             family, case = hunter.draw(index)
-            case = case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
+            case = case.for_at_least(arch)
             record, _, outcome, _ = tasks.try_case(sandbox, source, index, family, case)
             spent = time.process_time() - start + sandbox.cpu_s + hunter.extra_cpu_s
             if spent > cpu_s:

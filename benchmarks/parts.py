@@ -98,7 +98,6 @@ _RELAX_PASSES = {
     "It needs several devices": ".*IPC.*",
     "It needs timings from tuning": "MetaSchedule.*|SplitLayoutRewritePreproc",
     "It makes the module call back into its caller": "Lazy.*",
-    "The simulator does not model CUDA graphs": "RewriteCUDAGraph",
     "It is another name for a pass that is reached": "VMBuiltinLower",
     "It runs, but found nothing to change": "Normalize|ComputePrimValue",
 }
@@ -113,7 +112,6 @@ _TIR_PASSES = {
 _OPTIONS = {
     "It is for profiling": r".*(lwp|instr_siblings|reset_start_id).*",
     "It is for another target": r".*(vtcm_capacity|fallback_device_type|level_predication)",
-    "The simulator does not model CUDA graphs": r".*use_cuda_graph",
     "It is no choice of how to compile": r".*(add_lower_pass|is_entry_func)",
 }
 _INTRINSICS = {

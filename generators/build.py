@@ -21,6 +21,7 @@ Pipeline = Literal[
 ]
 PIPELINES: tuple[Pipeline, ...] = get_args(Pipeline)
 ARCHITECTURES = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90")
+CUDA_GRAPHS = "relax.backend.use_cuda_graph"
 
 
 class Build(Frozen):

@@ -29,6 +29,7 @@ Calling = Literal["relax", "kernel", "in-place", "script", "analysis"]
 # Yields simpler cases, boldest first, and never runs TVM.
 Shrinker = Callable[["Case[Any]"], Iterator["Case"]]
 NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b"
+_FIRST_WITH_A_VARIANT = 90
 _OPERATORS_IN_A_PART, _BUDGETS_OF_A_PART = 8, 4
 
 
@@ -194,6 +195,19 @@ class Case(Frozen, Generic[P]):
 
     def built_with(self, **options: object) -> Self:
         return self.but(build=self.build.but(**options))
+
+    def for_at_least(self, arch: str) -> Self:
+        """Built for that architecture, or for the one that its instructions need."""
+        case = self.built_with(arch=arch)
+        return self.built_with(arch=case.needed_arch) if case.needed_arch else case
+
+    @property
+    def needed_arch(self) -> str:
+        """Empty if its own will do. From Hopper on, a generation has instructions of its own."""
+        least = self.program.least_arch
+        if least >= _FIRST_WITH_A_VARIANT:
+            return f"sm_{least}a" * (self.build.arch != f"sm_{least}a")
+        return f"sm_{least}" * (self.build.capability < least)
 
     def edited(self, **changes: object) -> Self:
         """With these fields of its program changed."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from generators import dtypes
-from generators.build import Build, Pipeline
+from generators.build import CUDA_GRAPHS, Build, Pipeline
 from generators.case import Calling, Case
 from generators.handling import Handling, arranged
 from generators.inputs import Input
@@ -260,7 +260,21 @@ def run(arrays, results):
     global vm
     # The default allocator rounds sizes up and recycles memory, which would hide overruns.
     vm = vm or relax.VirtualMachine(executable, {devices}, memory_cfg="naive")
-    return flatten(vm["main"]({arguments}))
+    return {read}(vm["main"]({arguments}))
+"""
+
+# A graph replays into memory that it keeps, and no call's results may lie there.
+_KEEP_RESULTS = """
+
+earlier = []
+
+
+def keep(latest):
+    for result, first in earlier:
+        pairs = zip(flatten(result), first)
+        assert all(a.tobytes() == b.tobytes() for a, b in pairs), "a later call changes a result"
+    earlier.append((latest, flatten(latest)))
+    return earlier[-1][1]
 """
 
 
@@ -279,7 +293,9 @@ def _run_source(case: Case, llvm: bool) -> str:
     layout, arrays = case.program.handling.layout, (f"arrays[{n}]" for n in itertools.count())
     is_plain = all(kind == "tensor" for kind in layout or ())
     arguments = ["*map(upload, arrays)"] if is_plain else arranged(layout, arrays, _ARGUMENTS)
-    run = _RUNS[case.program.calling].format(
+    keeps = bool(case.build.config.get(CUDA_GRAPHS))
+    run = _KEEP_RESULTS * keeps + _RUNS[case.program.calling].format(
+        read="keep" if keeps else "flatten",
         devices="device" if llvm else "[device, tvm.cpu()]", arguments=", ".join(arguments)
     )
     device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"

@@ -97,8 +97,9 @@ class Trial:
         case, feeds = self.case, self.case.feeds()
         if lack := case.program.lack:
             return Outcome(verdict="inconclusive", message=lack)
-        if case.build.capability < (least := case.program.least_arch):
-            return Outcome(verdict="unsupported", message=f"it needs sm_{least} or later")
+        if arch := case.needed_arch:
+            later = "" if arch.endswith("a") else " or later"
+            return Outcome(verdict="unsupported", message=f"it needs {arch}{later}")
         try:
             output_types = case.output_types()
         except Undefined as error:
@@ -257,7 +258,8 @@ class Trial:
         authorship = Authorship.of(self.case) if raised else TVMS
         failure = failure_of(self.device, self.nvrtc, raised, stage, authorship)
         is_doubtful = self.case.program.may_be_invalid
-        is_open = is_doubtful or (failure and failure.symptom and not authorship.is_users)
+        is_error = failure and failure.verdict in ("finding", "harness-error")
+        is_open = is_doubtful or (is_error and not authorship.is_users)
         if raised and is_open and (name := self._moved_name(raised)):
             return Outcome(verdict="inconclusive", message=f"this TVM has no `{name}`")
         if is_doubtful and raised and raised.raised_by == "case" and stage == "build":

@@ -44,7 +44,7 @@ def draw_case(
         if follows(case, route):
             break
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
-    return family, case.built_with(arch=max(arch, f"sm_{case.program.least_arch}"))
+    return family, case.for_at_least(arch)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from generators.build import CUDA_GRAPHS
 from generators.case import Case
 from generators.families.graph_case import family
 from generators.families.relax_writer import Matrix, RelaxWriter, Segment, plain, tensor_type
@@ -44,6 +45,8 @@ _REWRITES = (
     ),
     "NormalizeGlobalVar()",
 )
+# The share of cases that run as CUDA graphs.
+_CAPTURED = 0.25
 PASSES = (*(f"relax.transform.{each}" for each in _REWRITES), *ROUND_TRIPS.values())
 
 
@@ -215,4 +218,8 @@ def control_flow_cases(choices: Choices, plan: Plan) -> Case:
     passes = ["relax.transform.LambdaLift()"] * (closure in segments)
     passes += choices.shuffled(PASSES)[: choices.pick((0, 0, 1, 2))]
     bound = 'R.func_attr({"tir_var_upper_bound": {"n": 40}})' * (w.rows == "n" and choices.flag())
-    return w.case(passes, bound)
+    if not choices.chance(_CAPTURED):
+        return w.case(passes, bound)
+    # What depends only on the later parameters, which are weights, and on planned memory is captured.
+    case = w.case(passes, f'{bound}\n    R.func_attr({{"num_input": 1}})'.strip())
+    return case.but(reruns=(*case.reruns, {}, *case.reruns)).built_with(config={CUDA_GRAPHS: True})

@@ -13,9 +13,11 @@ from generators.plan import Plan
 from generators.programs.recipes import (
     FromRecipe,
     attention,
+    hopper,
     kv_cache,
     layers,
     operators,
+    paged_cache,
     tensor_cores,
     tiles,
 )
@@ -23,8 +25,8 @@ from generators.programs.recipes.recipe import Recipe
 
 RECIPE_FAMILIES = {
     "tensor-cores": tensor_cores.RECIPES,
-    "tirx": tiles.RECIPES,
-    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES | operators.RECIPES,
+    "tirx": tiles.RECIPES | hopper.RECIPES,
+    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES | operators.RECIPES | paged_cache.RECIPES,
 }
 
 

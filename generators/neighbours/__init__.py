@@ -76,4 +76,4 @@ def _built_like(choices: Choices, case: Case, centre: Case) -> Case | None:
         build = build.but(opset=build.opset if choices.flag() else choices.pick(OPSETS))
         if not case.program.onnx_model(case.inputs, build.opset):
             return None
-    return case.but(build=build.but(arch=max(build.arch, f"sm_{case.program.least_arch}")))
+    return case.but(build=build).for_at_least(build.arch)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from oracles.simulator import clusters
 from oracles.simulator.faults import Fault, NeedsSkippedBlocks, Unmodelled
 from oracles.simulator.lanes import Lanes, Step
 from oracles.simulator.memory import HEAP_START, VARIABLE_SLOT, Region, slot_of
@@ -33,7 +34,7 @@ _HINTS = (
     r"(?:\.(?:volatile|weak|relaxed|acquire|release|acq_rel|cta|cluster|gpu|sys|nc|c[agsv]"
     r"|lu|w[bt]|L[12]::\w+))*"
 )
-_SPACE = rf"{_HINTS}(?:\.(global|shared|local|const|param))?(?:::cta)?{_HINTS}"
+_SPACE = rf"{_HINTS}(?:\.(global|shared|local|const|param))?(?:::cta|::cluster)?{_HINTS}"
 _MOVE = re.compile(rf"(?:ld|ldu|st){_SPACE}(?:\.v[248])?\.([subf](?:8|16|32|64))")
 _ATOMIC = re.compile(rf"(atom|red){_SPACE}\.(\w+){_HINTS}(?:\.noftz)?\.(\w+)")
 _ATOMIC_ONLY: dict[str, Callable[..., Value]] = {
@@ -51,10 +52,12 @@ _UNDEFINED_ADDRESS = "uninitialised data decides an address"
 class Pointer:
     """A register's addresses, summed up once for all the accesses at offsets from it."""
 
-    __slots__ = ("address", "high", "indices", "low", "source", "spacing", "steps")
+    __slots__ = ("address", "blocks", "high", "indices", "low", "source", "spacing", "steps")
 
     def __init__(self, source: Value) -> None:
         self.source = source
+        # Whose shared memory each lane means, in a cluster.
+        self.blocks: Value | None = None
         self.address = address = concrete(source).astype(S64, copy=False)
         self.indices: dict[tuple[Region, int], Value] = {}
         if address.ndim:
@@ -73,7 +76,8 @@ class Pointer:
             if region.space == "local":
                 index = index + lanes.threads * (region.stride // item)
             elif region.space == "shared" and lanes.batch.blocks > 1:
-                index = index + lanes.blocks * (region.stride // item)
+                blocks = lanes.blocks if self.blocks is None else self.blocks
+                index = index + blocks * (region.stride // item)
             self.indices[region, item] = index
         return index
 
@@ -93,8 +97,10 @@ class Site:
         self.read_only = ".nc" in at.opcode
         self.acquires = _ACQUIRES.search(at.opcode) is not None
         self.releases = _RELEASES.search(at.opcode) is not None
+        self.is_bulk = ".bulk" in at.opcode
 
     def load(self, lanes: Lanes, pointer: Pointer) -> list[Value]:
+        pointer = self._in_cluster(lanes, pointer)
         region, start = self._locate(lanes, pointer, "read")
         item = self.dtype.itemsize
         if region is None:
@@ -124,6 +130,7 @@ class Site:
         return values
 
     def store(self, lanes: Lanes, pointer: Pointer, values: Sequence[Value]) -> None:
+        pointer = self._in_cluster(lanes, pointer)
         region, start = self._locate(lanes, pointer, "write")
         if region is None:
             for some, positions, part in self._by_region(lanes, pointer):
@@ -143,17 +150,52 @@ class Site:
                 value = spoil(value, doubt != 0, doubt)
             if region.in_flight is not None:
                 self._check_landed(lanes, region, byte, index, value)
+            if region.held is not None:
+                self._tell_the_proxy(lanes, region, index * item + byte)
             region.write(byte, index, value)
             if region.space in _RACY:
                 history.log(region, self.at, True, lanes.numbers, byte, index, concrete(value))
 
     def words(self, lanes: Lanes, pointer: Pointer) -> tuple[Region, Value]:
         """The region that a store goes to, and for each lane the 32-bit words that it covers."""
+        pointer = self._in_cluster(lanes, pointer)
         region, start = self._locate(lanes, pointer, "write")
         if region is None:
             raise Unmodelled(f"{self.at.opcode} on several arrays at once")
         first = lanes.spread(pointer.index(lanes, region, 4)) + start // 4
         return region, first[:, None] + np.arange(self.width // 4)
+
+    def distinct_words(self, lanes: Lanes, pointer: Pointer) -> tuple[Region, Value]:
+        """Those that the lanes touch between them, with one element each."""
+        pointer = self._in_cluster(lanes, pointer)
+        region, start = self._locate(lanes, pointer, "read")
+        if region is None:
+            raise Unmodelled(f"{self.at.opcode} on several arrays at once")
+        first = pointer.index(lanes, region, 1) + start
+        return region, np.union1d(first // 4, (first + self.width - 1) // 4)
+
+    def _in_cluster(self, lanes: Lanes, pointer: Pointer) -> Pointer:
+        batch = lanes.batch
+        if batch.geometry.cluster == 1 or self.space not in (None, "shared"):
+            return pointer
+        addresses, blocks = clusters.resolved(lanes, pointer.address + self.offset)
+        if pointer.blocks is not None or np.all(addresses == pointer.address + self.offset):
+            return pointer
+        lanes.require_defined(pointer.source, _UNDEFINED_ADDRESS, self.at)
+        if (gone := batch.exited.reshape(batch.blocks, -1).all(1)[blocks]).any():
+            raise lanes.fault("race", "shared memory of a block that has exited", self.at, gone)
+        mapped = Pointer(addresses - self.offset)
+        mapped.blocks = blocks
+        return mapped
+
+    def _tell_the_proxy(self, lanes: Lanes, region: Region, first: Value) -> None:
+        assert region.held is not None and region.unfenced is not None
+        words = np.stack([first // 4, (first + self.dtype.itemsize - 1) // 4])
+        if (early := region.held[words].any(0)).any():
+            what = "shared write before an asynchronous read ends"
+            where = region.describe(first[early.argmax()] % region.stride)
+            raise lanes.fault("race", what, self.at, early, where)
+        region.unfenced[words] = not self.is_bulk
 
     def _check_landed(
         self, lanes: Lanes, region: Region, start: int, index: Value, stored: Value = None
@@ -161,7 +203,11 @@ class Site:
         assert region.in_flight is not None
         first = lanes.spread(index * self.dtype.itemsize + start)
         last = first + self.dtype.itemsize - 1
-        early = region.in_flight[first // 4] | region.in_flight[last // 4]
+        lanes.batch.land()
+        early = np.maximum(region.in_flight[first // 4], region.in_flight[last // 4])
+        for flight in lanes.batch.flights if early.any() else ():
+            if flight.region is region:
+                early -= np.isin(lanes.threads, flight.seen_by) & np.isin(first // 4, flight.words)
         if stored is not None:  # the same value is there whichever comes last
             early *= raw(concrete(stored)) != raw(concrete(region.read(start, index, self.dtype)))
         if early.any():
@@ -172,7 +218,8 @@ class Site:
 
     def _region(self, lanes: Lanes, address: int) -> Region | None:
         region = lanes.batch.region(slot_of(address))
-        return region if region and self.space in (None, region.space) else None
+        is_named = region and self.space == region.space.replace("param", "local")
+        return region if is_named or self.space is None else None
 
     def _locate(self, lanes: Lanes, pointer: Pointer, verb: str) -> tuple[Region | None, int]:
         """The region and the lowest byte accessed, or None if lanes go to different regions."""

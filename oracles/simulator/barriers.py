@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from oracles.simulator import async_copies
+from oracles.simulator import async_copies, clusters
 from oracles.simulator.access import Pointer, Site, defined_address
 from oracles.simulator.faults import Unmodelled
 from oracles.simulator.lanes import Lanes, Mbarrier, Step
@@ -18,8 +18,9 @@ from oracles.simulator.ptx import Instruction
 from oracles.simulator.values import PRED, S32, S64, Value, concrete, parts, spoil
 
 _MBARRIER = re.compile(
-    r"(?:cp\.async\.)?mbarrier\.(init|inval|arrive|arrive_drop|test_wait|try_wait)"
-    r"(?:\.(?:parity|noComplete|noinc|release|acquire|relaxed|cta|shared(?:::cta)?))*\.b64"
+    r"(?:cp\.async\.)?mbarrier\.(init|inval|arrive|arrive_drop|(?:test|try)_wait|(?:expect|complete)_tx)"
+    r"(?:\.(?:parity|noComplete|noinc|expect_tx|release|acquire|relaxed|cta|cluster"
+    r"|shared(?:::c\w+)?))*\.b64"
 )
 
 
@@ -48,15 +49,9 @@ def decode_arrive(at: Instruction, operands: Operands) -> tuple[Step, int]:
     return step, 20
 
 
-def _answer(lanes: Lanes, target: str, passed: Value) -> None:
-    lanes[target] = passed
-    if not passed.all():
-        lanes.batch.stalled = lanes.threads[~passed]
-
-
 def decode_poll(at: Instruction, _: Operands) -> tuple[Step, int]:
     """The second half of a `bar.sync` that has a count of threads."""
-    return lambda lanes: _answer(lanes, at.operands[0], ~lanes.batch.waiting[lanes.threads]), 4
+    return lambda lanes: lanes.answer(at, ~lanes.batch.waiting[lanes.threads]), 4
 
 
 def decode_tally(at: Instruction, operands: Operands) -> tuple[Step, int]:
@@ -74,16 +69,43 @@ def decode_tally(at: Instruction, operands: Operands) -> tuple[Step, int]:
     return step, 20
 
 
-def _arrive(barrier: Mbarrier, count: int, opcode: str) -> int:
-    phase = barrier.phase
+def _arrive(barrier: Mbarrier, number: int, opcode: str) -> int:
+    """`number` is of arrivals, or of the bytes that one arrival announces."""
+    phase, count = barrier.phase, 1 if "_tx" in opcode else number
+    barrier.bytes_due += number * ("_tx" in opcode)
     if "arrive_drop" in opcode:
         barrier.expected -= count
     # Without `noinc`, a copy's arrival only makes up for what it adds to the count.
     if not opcode.startswith("cp") or ".noinc" in opcode:
         barrier.pending -= count
-    if barrier.pending <= 0:
-        barrier.phase, barrier.pending = phase + 1, barrier.expected
+    barrier.advance()
     return phase
+
+
+def _keys(lanes: Lanes, at: Instruction, addresses: Value) -> list[tuple[int, int]]:
+    Site(at, "shared", S64).words(lanes, Pointer(addresses))  # for its checks
+    addresses, blocks = clusters.resolved(lanes, addresses)
+    return [*zip(blocks.tolist(), addresses.tolist(), strict=True)]
+
+
+def mbarrier_at(lanes: Lanes, at: Instruction, addresses: Value) -> list[Mbarrier]:
+    keys, known = _keys(lanes, at, addresses), lanes.batch.mbarriers
+    if not all(found := [key in known for key in keys]):
+        raise lanes.fault("memory", "uninitialised mbarrier", at, np.logical_not(found))
+    return [known[key] for key in keys]
+
+
+def _wait(lanes: Lanes, at: Instruction, barriers: list[Mbarrier], numbers: list[int]) -> None:
+    batch = lanes.batch
+    # The number is a phase or its parity, and either is over once the parity differs.
+    passed = np.array([(b.phase ^ n) & 1 for b, n in zip(barriers, numbers, strict=True)], bool)
+    batch.history.ordering.acquire(lanes.numbers[passed])
+    batch.land()
+    for flight in (each for each in batch.flights if each.phase < each.barrier.phase):
+        if (seen := passed & [each is flight.barrier for each in barriers]).any():
+            flight.seen_by = np.union1d(flight.seen_by, lanes.threads[seen])
+            flight.stamp = batch.history.ordering.stamp
+    lanes.answer(at, passed, barriers)
 
 
 def decode_mbarrier(at: Instruction, operands: Operands) -> tuple[Step, int]:
@@ -94,33 +116,31 @@ def decode_mbarrier(at: Instruction, operands: Operands) -> tuple[Step, int]:
     target, address, *rest = ("_", *at.operands) if at.operands[0][0] == "[" else at.operands
     _, read_base, offset = operands.address(address)
     read_number = operands.reader(rest[0] if rest else "1", S32)
-    site = Site(at, "shared", S64)
 
     def step(lanes: Lanes) -> None:
-        batch, ordering = lanes.batch, lanes.batch.history.ordering
+        batch = lanes.batch
         batch.machine.spend(len(lanes.threads) // 3, 0)
         addresses = defined_address(lanes, read_base(lanes), at) + offset
-        site.words(lanes, Pointer(addresses))  # for its checks
-        keys = list(zip(lanes.blocks.tolist(), addresses.tolist(), strict=True))
         numbers = lanes.spread(concrete(read_number(lanes))).tolist()
         if name == "init":
-            batch.mbarriers.update((k, Mbarrier(n, n)) for k, n in zip(keys, numbers, strict=True))
+            counts = zip(_keys(lanes, at, addresses), numbers, strict=True)
+            batch.mbarriers.update((key, Mbarrier(n, n)) for key, n in counts)
             return
-        if not all(found := [key in batch.mbarriers for key in keys]):
-            raise lanes.fault("memory", "uninitialised mbarrier", at, np.logical_not(found))
-        pairs = [(batch.mbarriers[key], n) for key, n in zip(keys, numbers, strict=True)]
+        barriers = mbarrier_at(lanes, at, addresses)
+        pairs = zip(barriers, numbers, strict=True)
         if name == "inval":
-            for key in set(keys):
+            for key in set(_keys(lanes, at, addresses)):
                 del batch.mbarriers[key]
         elif name.endswith("wait"):
-            # The number is a phase or its parity, and either is over once the parity differs.
-            passed = np.array([(barrier.phase ^ n) & 1 for barrier, n in pairs], bool)
-            ordering.acquire(lanes.numbers[passed])
-            _answer(lanes, target, passed)
+            _wait(lanes, at, barriers, numbers)
+        elif name.endswith("_tx"):
+            batch.signals += 1
+            for barrier, size in pairs:
+                barrier.expect(size if name == "expect_tx" else -size)
         else:
             if at.opcode.startswith("cp"):
                 async_copies.complete(lanes, -1)
-            ordering.release(lanes.numbers)
+            batch.history.ordering.release(lanes.numbers)
             batch.signals += 1
             lanes[target] = np.array([_arrive(*pair, at.opcode) for pair in pairs], S64)
 

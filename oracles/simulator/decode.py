@@ -9,10 +9,14 @@ from oracles.simulator import (
     access,
     async_copies,
     barriers,
+    bulk_copies,
+    clusters,
     float_ops,
     integer_ops,
     mma,
+    proxy,
     warps,
+    wgmma,
     wmma,
 )
 from oracles.simulator.faults import Unmodelled
@@ -91,6 +95,11 @@ _FAMILIES: dict[str, Decoder] = {
     "mbarrier": barriers.decode_mbarrier,
     "cp.async.mbarrier": barriers.decode_mbarrier,
     "cp.async": async_copies.decode_async_copy,
+    "cp.async.bulk": bulk_copies.decode_bulk_copy,
+    "cp.reduce": bulk_copies.decode_bulk_copy,
+    "barrier.cluster": clusters.decode_barrier,
+    "mapa": clusters.decode_mapping,
+    "wgmma": wgmma.decode_wgmma,
     "wmma": wmma.decode_wmma,
     "mma": mma.decode_mma,
     "ldmatrix": mma.decode_matrix_move,
@@ -98,7 +107,7 @@ _FAMILIES: dict[str, Decoder] = {
     "movmatrix": mma.decode_transpose,
     "membar": _fence,
     "fence": _fence,
-    "fence.proxy": _nothing,
+    "fence.proxy": proxy.decode_fence,
     "fence.mbarrier_init": _nothing,
     "trap": _trap,
     "createpolicy": _policy,
@@ -106,6 +115,7 @@ _FAMILIES: dict[str, Decoder] = {
     **dict.fromkeys(
         ("nanosleep", "prefetch", "prefetchu", "applypriority", "setmaxnreg"), _nothing
     ),
+    "cp.async.bulk.prefetch": _nothing,
 }
 
 

@@ -51,12 +51,18 @@ class DryGpu(Gpu):
             super().allow_dynamic_shared(function, size)
 
     def launch(
-        self, function: Function, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[bytes]
+        self,
+        function: Function,
+        grid: Dim3,
+        block: Dim3,
+        shared: int,
+        arguments: Sequence[bytes],
+        cluster: int = 1,
     ) -> None:
         for argument in arguments:
             self._forget(int.from_bytes(argument[:8], "little"))
         with self._noting():
-            check_limits(function, grid, block, shared)
+            check_limits(function, grid, block, shared, cluster)
 
     def _forget(self, address: int) -> None:
         slot = slot_of(address)

@@ -7,7 +7,7 @@ from functools import cached_property
 from oracles.simulator.ptx import BLOCK_BARRIER, NAME, Instruction, Jump, Statement
 
 # These have no result, though they may begin with a register.
-_NO_RESULT = ("bar", "nanosleep")
+_NO_RESULT = ("bar.", "barrier.block", "nanosleep")
 
 
 @dataclass(eq=False, slots=True)
@@ -26,6 +26,8 @@ def registers(at: Instruction) -> tuple[list[str], list[str]]:
     operands = at.operands
     has_result = bool(operands and operands[0][0] != "[" and not at.opcode.startswith(_NO_RESULT))
     written, read = operands[:has_result], operands[has_result:]
+    # Its accumulators are both.
+    read = operands if at.opcode.startswith("wgmma") else read
     return NAME.findall(" ".join(written)), NAME.findall(" ".join(read))
 
 

@@ -88,7 +88,7 @@ class Fragment:
         """`places` has the shape of a warp's matrices, and numbers the elements lane by lane."""
         width = BITS[self.kind]
         data = self.gather(lanes, U8, places.size // WARP * width // 8)
-        values = _numbers(concrete(data), self.kind)
+        values = as_numbers(concrete(data), self.kind)
         origins = np.zeros(len(values), S64)
         if type(data) is Partial and width < 8:
             origins = data.origin.repeat(8 // width) * (_fields(data.bits, width) != 0)
@@ -115,7 +115,7 @@ def _fields(data: Value, width: int) -> Value:
     return (data[:, None] >> np.arange(0, 8, width) & 2**width - 1).ravel()
 
 
-def _numbers(data: Value, kind: str) -> Value:
+def as_numbers(data: Value, kind: str) -> Value:
     width = BITS[kind]
     if kind == "tf32":  # the hardware ignores the bits that tf32 lacks
         return (data.view(S32) & -(1 << 13)).view(F32).astype(F64)

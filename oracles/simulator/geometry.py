@@ -21,6 +21,8 @@ class Geometry(NamedTuple):
     grid: Dim3
     block: Dim3
     first_block: int
+    # Blocks in a cluster, which lie along x.
+    cluster: int = 1
 
     @property
     def padded(self) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oracles.simulator.clusters import MAX_CLUSTER
 from oracles.simulator.faults import Dim3, Fault, NeedsSkippedBlocks, Unmodelled
 from oracles.simulator.geometry import Geometry
 from oracles.simulator.history import History
@@ -101,6 +102,13 @@ def _table(variable: Variable, base: int) -> Region:
     return region
 
 
+def _parameter(value: bytes, base: int) -> Region:
+    """For a kernel that takes its address, as of a tensor map."""
+    region = Region("param", base, len(value))
+    region.undefined, region.data[: len(value)] = None, np.frombuffer(value, U8)
+    return region
+
+
 class Gpu:
     def __init__(self, arch: str = "sm_80") -> None:
         self.machine = Machine()
@@ -181,33 +189,46 @@ class Gpu:
         function.max_dynamic_shared = size
 
     def launch(
-        self, function: Function, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[bytes]
+        self,
+        function: Function,
+        grid: Dim3,
+        block: Dim3,
+        shared: int,
+        arguments: Sequence[bytes],
+        cluster: int = 1,
     ) -> None:
         self.launches += 1
-        check_limits(function, grid, block, shared)
+        cluster = max(cluster, function.kernel.cluster)
+        check_limits(function, grid, block, shared, cluster)
         kernel, program = function.kernel, function.program
         named = dict(zip(kernel.parameters, arguments, strict=True))
         addresses = program.operands.addresses
-        names = {addresses[name] // VARIABLE_SLOT: name for name in function.variables}
+        names = {addresses[name] // VARIABLE_SLOT: name for name in (*function.variables, *named)}
 
         def variable(batch: Batch, slot: int) -> Region | None:
             name = names.get(slot // VARIABLE_SLOT)
             if name is None:
                 return None
+            if name in named:
+                return _parameter(named[name], addresses[name])
             declared, base = kernel.variables[name], addresses[name]
             size = shared if declared.size is None else declared.size
             copies = {"shared": batch.blocks, "local": len(batch.exited)}.get(declared.space)
             if copies:
-                return Region(declared.space, base, size, copies)
+                region = Region(declared.space, base, size, copies)
+                if declared.space == "shared" and program.uses_the_proxy:
+                    region.watch_for_the_proxy()
+                return region
             if name not in function.module.tables:
                 function.module.tables[name] = _table(declared, base)
             return function.module.tables[name]
 
-        geometry = Geometry(kernel.name, grid, block, 0)
+        geometry = Geometry(kernel.name, grid, block, 0, cluster)
         # A statement may leave an 8-byte register, and a byte of memory has nine of shadow.
         per_thread = 8 * len(kernel.body) + 10 * function.bytes_in("local")
         per_block = geometry.padded * per_thread + 10 * (function.bytes_in("shared") + shared)
         step = max(1, min(_BATCH_LANES // geometry.padded, _BATCH_BYTES // per_block))
+        step = max(step - step % cluster, cluster)
         history = History(geometry, self.machine.heap.aliased(arguments))
 
         def run(blocks: range, outline: Program | None = None) -> None:
@@ -220,7 +241,7 @@ class Gpu:
 
         total = math.prod(grid)
         with arithmetic_mode():
-            if self.may_sample and total * geometry.padded > _FEWEST_LANES_SAMPLED:
+            if self.may_sample and cluster == 1 and total * geometry.padded > _FEWEST_LANES_SAMPLED:
                 self._run_enough(function, total, step, run)
             else:
                 run(range(total))
@@ -246,7 +267,9 @@ class Gpu:
             run(range(blocks.start or 1, blocks.stop), None if is_run else function.outline)
 
 
-def check_limits(function: Function, grid: Dim3, block: Dim3, shared: int) -> None:
+def check_limits(function: Function, grid: Dim3, block: Dim3, shared: int, cluster: int) -> None:
+    if cluster > MAX_CLUSTER:
+        raise Unmodelled(f"a cluster of more than {MAX_CLUSTER} blocks")
     threads, bound = math.prod(block), function.kernel.max_threads or MAX_THREADS
     local, allowed = function.bytes_in("local"), function.max_dynamic_shared
     checks = [
@@ -256,6 +279,7 @@ def check_limits(function: Function, grid: Dim3, block: Dim3, shared: int) -> No
         (threads > MAX_THREADS, "block too large", f"{threads} threads against {MAX_THREADS}"),
         (threads > bound, "block exceeds launch bounds", f"{threads} threads against {bound}"),
         (shared > allowed, "too much shared memory", f"{shared} dynamic bytes against {allowed}"),
+        (grid[0] % cluster, "grid not made of clusters", f"{grid[0]} blocks by {cluster}"),
         (local > MAX_LOCAL, "too much local memory", f"{local} bytes against {MAX_LOCAL}"),
     ]
     for broken, what, detail in checks:

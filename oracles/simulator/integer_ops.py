@@ -58,7 +58,8 @@ def _ones(count: Value, dtype: DType) -> Value:
 
 
 @instruction(rf"mov\.{ANY}")
-@instruction(r"cvta(?:\.to)?\.(?:global|shared|local|const)\.(u32|u64)")  # one address space
+# There is one address space.
+@instruction(r"cvta(?:\.to)?\.(?:global|shared(?:::c\w+)?|local|const|param)\.(u32|u64)")
 def _move(kind: str) -> Op:
     return Op(lambda a: a, (TYPES[kind.replace("u", "s")],), moves(0))
 

@@ -1,9 +1,9 @@
 """The state of a batch of blocks, and the registers of the lanes that are running together."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,13 @@ _OF_LANE: dict[str, Callable[[Value], Value]] = {
     "%lanemask_le": lambda lane: (2 << lane) - 1,
     "%lanemask_gt": lambda lane: -2 << lane,
     "%lanemask_ge": lambda lane: -1 << lane,
+}
+# From a block's place along x, the grid's extent there, and the size of a cluster.
+_OF_CLUSTER: dict[str, Callable[[Value, int, int], Value]] = {
+    **dict.fromkeys(("%cluster_ctarank", "%cluster_ctaid"), lambda x, _, size: x % size),
+    **dict.fromkeys(("%cluster_nctarank", "%cluster_nctaid"), lambda x, _, size: size),
+    "%clusterid": lambda x, _, size: x // size,
+    "%nclusterid": lambda _, extent, size: extent // size,
 }
 
 
@@ -65,6 +72,40 @@ class Mbarrier:
     expected: int
     pending: int
     phase: int = 0
+    # Its transaction count: the bytes that were announced, less those that have come.
+    bytes_due: int = 0
+
+    def expect(self, size: int) -> None:
+        self.bytes_due += size
+        self.advance()
+
+    def advance(self) -> None:
+        if self.pending <= 0 and not self.bytes_due:
+            self.phase, self.pending = self.phase + 1, self.expected
+
+
+@dataclass(eq=False)
+class Flight:
+    """A bulk copy into shared memory. Those who have seen its phase end may use it."""
+
+    barrier: Mbarrier
+    phase: int
+    region: Region
+    words: Value
+    seen_by: Value = ()
+    # What had synchronised when it was first seen. After any more, all may have been told.
+    stamp: object = None
+
+
+class Hold(NamedTuple):
+    """What an asynchronous operation uses, until each of its threads has waited for its group."""
+
+    kind: str
+    threads: Value
+    groups: Value
+    region: Region | None = None
+    words: Value = ()
+    registers: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -98,11 +139,34 @@ class Batch:
         self.signals = 0  # arrivals at either kind
         # The threads that have just found that they must wait at one.
         self.stalled: Value | None = None
+        # By thread, the instruction at which it last found that, and the mbarrier if it is one.
+        self.polling: dict[int, tuple[Instruction, Mbarrier | None]] = {}
+        self.flights: list[Flight] = []
+        self.holds: list[Hold] = []
+        # For each kind of event, such as a commit of `wgmma`, how many each thread has had.
+        size = len(self.exited)
+        self.groups_of = cache(lambda kind: np.zeros(size, S32))
 
     @cached_property
     def groups(self) -> Value:
         """How many groups of asynchronous copies each thread has committed."""
         return np.zeros(len(self.exited), S32)
+
+    @property
+    def cluster_arrivals(self) -> Value:
+        return self.groups_of("cluster")
+
+    def land(self) -> None:
+        """Ends each flight that every thread may know to have ended."""
+        stamp, flights, self.flights = self.history.ordering.stamp, self.flights, []
+        for flight in flights:
+            if flight.stamp in (None, stamp):
+                self.flights.append(flight)
+            else:
+                flight.region.fly(flight.words, -1)
+
+    def regions(self) -> list[Region]:
+        return [*filter(None, self._regions.values())]
 
     @cached_property
     def waiting(self) -> Value:
@@ -128,6 +192,13 @@ class Batch:
             numbers = geometry.first_block + np.arange(self.blocks)
             blocks = np.asarray(coordinates(numbers, extents)[i], S32)
             return blocks.repeat(size) if self.blocks > 1 else blocks[0]
+        if family in _OF_CLUSTER:
+            blocks = geometry.first_block + self.threads // geometry.padded
+            index, extent = coordinates(blocks, geometry.grid)[0], geometry.grid[0]
+            if axis in ("y", "z"):
+                plain = {"%clusterid": "%ctaid", "%nclusterid": "%nctaid"}.get(family)
+                return self.special(f"{plain}.{axis}") if plain else np.int32("_n" in family)
+            return np.asarray(_OF_CLUSTER[family](index, extent, geometry.cluster), S32)[()]
         if name in _OF_LANE:
             return _OF_LANE[name](self.threads % WARP).astype(S32)
         if name == "%warpid":
@@ -159,6 +230,20 @@ class Lanes(dict[str, Value]):
 
     def subset(self, positions: Value) -> "Lanes":
         return Lanes(self.batch, self, positions)
+
+    def repeated(self, count: int) -> "Lanes":
+        """Its first lane, once for each element that it moves."""
+        return self.subset(np.zeros(count, int))
+
+    def answer(self, at: Instruction, passed: Value, barriers: Sequence[Mbarrier] = ()) -> None:
+        """Of a test at a barrier. Where it fails, the scheduler lets the other warps run."""
+        self[at.operands[0]], polling = passed, self.batch.polling
+        for n, thread in enumerate(self.threads.tolist() if polling or not passed.all() else ()):
+            polling.pop(thread, None)
+            if not passed[n]:
+                polling[thread] = at, barriers[n] if barriers else None
+        if not passed.all():
+            self.batch.stalled = self.threads[~passed]
 
     @cached_property
     def blocks(self) -> Value:

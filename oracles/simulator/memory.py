@@ -15,6 +15,8 @@ from oracles.simulator.values import S32, S64, U8, UNSIGNED, DType, Partial, Val
 
 # Variables come first, since shared addresses must fit in 32 bits. Slot 0 is the null pointer's.
 VARIABLE_SLOT = 1 << 22
+# A block's shared memory fits in this, and a matrix descriptor holds no more of an address.
+WINDOW = 1 << 18
 # Linux maps nothing between these unasked, so host code that follows a device pointer faults.
 HEAP_START, HEAP_END = 1 << 40, 0x50 << 40
 HEAP_SLOT = 1 << 32
@@ -42,6 +44,13 @@ class Region:
         self.origin: Value | None = None  # per byte; 0 if it was never written
         self.freed = False
         self.in_flight: Value | None = None  # per word, the asynchronous copies bound for it
+        # Per word: whether a thread has stored it since the last proxy fence, and how many
+        # asynchronous operations may still be reading it.
+        self.unfenced: Value | None = None
+        self.held: Value | None = None
+
+    def watch_for_the_proxy(self) -> None:
+        self.unfenced, self.held = (np.zeros(len(self.data) // 4, kind) for kind in (bool, S32))
 
     def describe(self, offset: int) -> str:
         return describe(self.space, self.size, offset)

@@ -42,7 +42,7 @@ def _places(shape: tuple[int, ...], *coordinates: Value) -> Value:
     return np.argsort(flat.ravel()).reshape(shape)
 
 
-def _tiled(rows: int, columns: int, run: int) -> Value:
+def tiled(rows: int, columns: int, run: int) -> Value:
     """Tiles of eight rows, first down and then across. A lane has `run` elements of each tile."""
     tile, within = np.divmod(np.arange(rows * columns // WARP), run)
     across, down = np.divmod(tile, rows // 8)
@@ -87,7 +87,7 @@ def decode_mma(at: Instruction, operands: Operands) -> tuple[Step, int]:
         places += [_quads(f"c {kind}", m, n) for kind in (kinds[3], kinds[0])]
     else:
         run = max(32 // BITS[kinds[1]], 1)
-        places = [_tiled(m, k >> sparse, run), _tiled(n, k, run).T, *[_tiled(m, n, 2)] * 2]
+        places = [tiled(m, k >> sparse, run), tiled(n, k, run).T, *[tiled(m, n, 2)] * 2]
     metadata = operands.reader(at.operands[4], U32) if sparse else None
 
     def step(lanes: Lanes) -> None:

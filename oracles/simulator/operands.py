@@ -11,6 +11,7 @@ from oracles.simulator.ptx import Kernel
 from oracles.simulator.values import PRED, S64, SIGNED, DType, Value, cast, literal
 
 Reader = Callable[[Lanes], Value]
+_PATTERN = 1024
 _NOT = Op(np.invert, (PRED,), bitwise)
 
 
@@ -24,10 +25,16 @@ class Operands:
         self.kernel = kernel
         self.addresses = {
             name: (i + 1) * VARIABLE_SLOT + VARIABLE_SLOT // 2
-            for i, name in enumerate(kernel.variables)
+            for i, name in enumerate((*kernel.variables, *kernel.parameters))
         }
+        shared = {name: v.size for name, v in kernel.variables.items() if v.space == "shared"}
+        dynamic = [name for name, size in shared.items() if size is None]
+        # Their low bits are as if they lay in a row, each at the start of a swizzle's pattern.
+        taken = 0
+        for name in (*(each for each in shared if each not in dynamic), *dynamic[:1]):
+            self.addresses[name] += taken
+            taken += -(-(shared[name] or 0) // _PATTERN) * _PATTERN
         # Every array of dynamic shared memory is the same one.
-        dynamic = [n for n, v in kernel.variables.items() if v.space == "shared" and v.size is None]
         for name in dynamic:
             self.addresses[name] = self.addresses[dynamic[0]]
 

@@ -43,6 +43,11 @@ class Ordering:
         self._releases: list[Value] = []
         self._acquires: list[Value] = []
 
+    @property
+    def stamp(self) -> tuple[int, int, int]:
+        """It changes whenever a thread may have told another something."""
+        return self.barriers, len(self._meetings), len(self._releases)
+
     def meet(self, threads: Value, labels: Value, *, across_warps: bool = False) -> None:
         self.time += 1
         self._meetings.append(Meeting(self.time, threads, labels))

@@ -11,7 +11,7 @@ from oracles.simulator.scheduler import Program
 # What these give depends on other threads, or on memory that the kernel itself may write.
 _NOT_PURE = (
     *("ld", "atom", "shfl", "vote", "activemask", "redux", "match", "elect", TALLY, POLL),
-    *("mbarrier", "wmma", "mma", "movmatrix"),
+    *("mbarrier", "wmma", "mma", "wgmma", "movmatrix"),
 )
 _READS_AN_INPUT = ("ld.global.nc", "ld.const")
 
@@ -20,6 +20,8 @@ def outline_of(kernel: Kernel) -> Program | None:
     """None if it takes more than arithmetic on the kernel's inputs to say where it writes."""
     flow = Flow(kernel.body)
     everything = [at for block in flow.blocks for at in block.instructions]
+    if any(".bulk" in at.opcode for at in everything):
+        return None
     makers: dict[str, list[Instruction]] = {}
     for at in everything:
         for name in registers(at)[0]:

@@ -31,7 +31,7 @@ _VARIABLE = re.compile(
 )
 _STATEMENT = re.compile(r"\s*(?:([{}])|\.loc\s([^\n]*)|([\w$]+)\s*:(?!:)|([^;]*);)")
 _INSTRUCTION = re.compile(r"(?:@(!?[%\w$]+)\s+)?([\w.:]+)\s*(.*)", re.S)
-_OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|[^,]+")
+_OPERAND = re.compile(r"\[[^]]*\]|\{[^}]*\}|\([^)]*\)|[^,]+")
 _REGISTERS = re.compile(r"\.reg\s*\.(pred|[a-z]+(\d+)(x2)?)\s*(.*)", re.S)
 _SOURCE_FILE = re.compile(r'\.file\s+(\d+)\s+"[^"]*\.cu"')
 
@@ -70,6 +70,8 @@ class Kernel:
     variables: dict[str, Variable]
     registers: dict[str, int] = field(default_factory=dict)  # bits, by name or by prefix
     body: list[Statement] = field(default_factory=list)
+    # Blocks in a cluster, where the kernel itself says.
+    cluster: int = 1
 
     def register_bits(self, name: str) -> int | None:
         """The declared width of a register, or None if `name` is not one."""
@@ -135,6 +137,10 @@ class Source:
             dict(self.variables),
             {CARRY: 1, _SCRATCH: 1},
         )
+        if declared := re.search(r"\.reqnctapercluster([\d,\s]+)", function.directives):
+            kernel.cluster, *others = map(int, declared[1].split(","))
+            if max(others, default=1) > 1:
+                raise Unmodelled("a cluster of several axes")
         _Flattener(self, kernel).function(name, {}, ())
         return kernel
 
@@ -268,6 +274,9 @@ class _Flattener:
         elif verb == "sync":
             loop, poll = f"wait@{next(self.serial)}", at._replace(opcode=POLL, operands=(_SCRATCH,))
             body += [at._replace(opcode="bar.sync"), loop, poll, Jump(loop, "!" + _SCRATCH)]
+        elif at.opcode.startswith("barrier.cluster.wait"):
+            loop = f"wait@{next(self.serial)}"
+            body += [loop, at._replace(operands=(_SCRATCH,)), Jump(loop, "!" + _SCRATCH)]
         else:
             body.append(at._replace(opcode="bar.arrive") if verb == "arrive" else at)
 

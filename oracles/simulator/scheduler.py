@@ -8,11 +8,11 @@ import numpy as np
 
 from oracles.simulator.decode import decode
 from oracles.simulator.faults import Fault, NeedsSkippedBlocks, Unmodelled
-from oracles.simulator.flow import Block, Flow
+from oracles.simulator.flow import Block, Flow, registers
 from oracles.simulator.lanes import Batch, Lanes, Step
 from oracles.simulator.operands import Operands
 from oracles.simulator.ordering import WARP
-from oracles.simulator.ptx import Kernel
+from oracles.simulator.ptx import Instruction, Kernel
 from oracles.simulator.values import (
     PRED,
     S64,
@@ -24,7 +24,10 @@ from oracles.simulator.values import (
     put,
     spoil,
 )
+from oracles.simulator.wgmma import guarded
 
+# A thread that tests a barrier this often, while nothing else happens, is waiting in a loop.
+_FRUITLESS_TESTS = 8
 # In passes over the lanes.
 _SWITCH_COST, _SAVE_COST, _BARRIER_COST = 20, 6, 20
 
@@ -37,10 +40,32 @@ class Program:
         self.flow = flow or Flow(kernel.body)
         self.operands = Operands(kernel)
         self.code, self.rejoin = cache(self._decode), cache(self.flow.rejoin)
+        instructions = [each for each in kernel.body if isinstance(each, Instruction)]
+        products = [at for at in instructions if at.opcode.startswith("wgmma.mma")]
+        self.uses_the_proxy = bool(products) or any(".bulk" in at.opcode for at in instructions)
+        self._accumulators = {name for at in products for name in registers(at)[0]}
 
     def _decode(self, block: Block) -> tuple[list[Step], int]:
         decoded = [decode(at, self.operands) for at in block.instructions]
-        return [step for step, _ in decoded], 2 + sum(cost for _, cost in decoded)
+        steps = [step for step, _ in decoded]
+        if self._accumulators:
+            pairs = zip(steps, block.instructions, strict=True)
+            steps = [guarded(step, at, self._accumulators) for step, at in pairs]
+        return steps, 2 + sum(cost for _, cost in decoded)
+
+
+Queue = dict[Block, list[Value]]
+
+
+def _divided(queue: Queue, is_chosen: Value) -> tuple[Queue, Queue]:
+    """The lanes that are chosen, and the others."""
+    halves: tuple[Queue, Queue] = {}, {}
+    for block, groups in queue.items():
+        positions = np.sort(np.concatenate(groups))
+        for half, wanted in zip(halves, (is_chosen, ~is_chosen), strict=True):
+            if len(group := positions[wanted[positions]]):
+                half[block] = [group]
+    return halves
 
 
 class Scheduler:
@@ -49,11 +74,11 @@ class Scheduler:
         self.batch = batch
         self.home = Lanes(batch)  # every lane's registers, as of when it last stopped
         self.everyone = np.arange(len(batch.threads))
-        self.ready: dict[Block, list[Value]] = {program.flow.entry: [self.everyone]}
-        self.at_barrier: dict[Block, list[Value]] = {}
+        self.ready: Queue = {program.flow.entry: [self.everyone]}
+        self.at_barrier: Queue = {}
         # Warps that wait for others, at a named barrier or an mbarrier.
-        self.parked: dict[Block, list[Value]] = {}
-        self.signals_seen = -1
+        self.parked: Queue = {}
+        self.signals_seen, self.fruitless = -1, 0
         # By join: the threads that undefined data steered, and the registers it had a say in.
         self.doubts: dict[Block, list[tuple[Value, set[str]]]] = {}
 
@@ -79,12 +104,7 @@ class Scheduler:
             if self.parked and not self.ready:
                 self._resume()
             if self.at_barrier and not self.ready:
-                self._check_same_barrier()
-                for barrier, groups in self.at_barrier.items():
-                    for group in groups:
-                        self._queue(barrier.successors[0], group)
-                self.at_barrier = {}
-                self._open_barrier()
+                self._pass_barrier()
         self.batch.history.barrier()
 
     def _leave_unwritten_registers_undefined(self) -> None:
@@ -143,17 +163,56 @@ class Scheduler:
         batch = self.batch
         assert batch.stalled is not None
         stalled = np.isin(batch.threads // WARP, batch.stalled // WARP)
-        ready, self.ready, batch.stalled = self.ready, {}, None
-        for block, groups in ready.items():
-            positions = np.sort(np.concatenate(groups))
-            for queue, chosen in (self.parked, stalled), (self.ready, ~stalled):
-                if len(group := positions[chosen[positions]]):
-                    queue.setdefault(block, []).append(group)
+        (parked, self.ready), batch.stalled = _divided(self.ready, stalled), None
+        for block, groups in parked.items():
+            self.parked.setdefault(block, []).extend(groups)
+
+    def _pass_barrier(self) -> None:
+        self._check_same_barrier()
+        for barrier, groups in self.at_barrier.items():
+            for group in groups:
+                self._queue(barrier.successors[0], group)
+        self.at_barrier = {}
+        self._open_barrier()
 
     def _resume(self) -> None:
-        if self.signals_seen == self.batch.signals:
-            raise Unmodelled("threads that wait at a barrier which no other warp goes on to open")
-        self.ready, self.parked, self.signals_seen = self.parked, {}, self.batch.signals
+        batch = self.batch
+        signals = batch.signals + np.count_nonzero(batch.exited)
+        self.fruitless = (self.fruitless + 1) * (self.signals_seen == signals)
+        self.signals_seen = signals
+        if not (self.fruitless and self._free_the_others()):
+            if self.fruitless > _FRUITLESS_TESTS:
+                raise self._deadlock()
+            self.ready, self.parked = self.parked, {}
+
+    def _free_the_others(self) -> bool:
+        """Blocks that are whole at their own barrier or, failing that, lanes that test nothing."""
+        batch = self.batch
+        blocks = batch.threads // batch.geometry.padded
+        parked = np.concatenate([group for groups in self.parked.values() for group in groups])
+        whole, waiting = _divided(self.at_barrier, ~np.isin(blocks, blocks[parked]))
+        if whole:
+            self.at_barrier = whole
+            self._pass_barrier()
+            self.at_barrier = waiting
+        else:
+            self.ready, self.parked = _divided(
+                self.parked, ~np.isin(batch.threads, [*batch.polling])
+            )
+        self.fruitless *= not self.ready
+        return bool(self.ready)
+
+    def _deadlock(self) -> Exception:
+        """A wrong count of bytes is the likelier cause, so it is named first."""
+        waits = [(t, at, barrier) for t, (at, barrier) in self.batch.polling.items() if barrier]
+        if not waits:
+            return Unmodelled("threads that wait at a barrier which no other warp goes on to open")
+        thread, at, barrier = max(waits, key=lambda each: bool(each[2].bytes_due))
+        what, detail = "a wait that never ends", f"its phase lacks {barrier.pending} arrivals"
+        if due := barrier.bytes_due:
+            what = "wrong transaction count"
+            detail = f"{abs(due)} bytes {'fewer' if due > 0 else 'more'} come than were expected"
+        return self.batch.geometry.fault("race", what, at, thread, detail=detail)
 
     def _queue(self, block: Block, positions: Value) -> None:
         if block is self.program.flow.exit:

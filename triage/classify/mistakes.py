@@ -39,7 +39,9 @@ def moved_name(raised: Raised, source: str) -> str:
     """What our own text has asked for, and this TVM does not have. TVM's own slips are bugs."""
     if not (found := _MISSING.search(raised.message)):
         return ""
-    askers = [frame for frame in raised.frames if frame.owner in ("case", "tvm", "patch")]
+    # An import passes through TVM's own finder.
+    frames = (frame for frame in raised.frames if frame.function != "find_spec")
+    askers = [frame for frame in frames if frame.owner in ("case", "tvm", "patch")]
     # TVMScript's parser evaluates the text for it.
     is_ours = any(frame.owner == "case" or "/script/" in frame.file for frame in askers[-1:])
     is_written = re.search(rf"\b{found[1].rpartition('.')[2]}\b", source)

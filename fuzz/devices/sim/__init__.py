@@ -7,13 +7,15 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from fuzz import native
 from fuzz.devices import toolkit
+from fuzz.devices.sim.graphs import Graphs
 from oracles.simulator import gpu
 from oracles.simulator.dry import DryGpu
 from oracles.simulator.faults import Unmodelled
+from oracles.simulator.tensor_maps import TensorMap
 
 _SOURCE = Path(__file__).with_name("driver.c")
 _SONAME = "-Wl,-soname,libcuda.so.1"
@@ -24,7 +26,11 @@ _HIDDEN_FROM_TORCH = {"CUDA_VISIBLE_DEVICES": "", "PYTORCH_NVML_BASED_CUDA_CHECK
 # Numbers from CUDA's headers.
 _LAUNCH_FAILED = 719
 _HOST_TO_DEVICE, _DEVICE_TO_HOST, _DEVICE_TO_DEVICE = 1, 2, 3
-_MAX_DYNAMIC_SHARED = 8
+_MAX_DYNAMIC_SHARED, _LARGE_CLUSTERS_ALLOWED, _CLUSTER_DIMENSION = 8, 14, 4
+
+
+class _LaunchAttribute(ctypes.Structure):
+    _fields_ = (("id", ctypes.c_int), ("padding", ctypes.c_int), ("value", ctypes.c_uint * 16))
 
 
 class _LaunchConfig(ctypes.Structure):
@@ -33,7 +39,7 @@ class _LaunchConfig(ctypes.Structure):
         ("block", ctypes.c_uint * 3),
         ("shared", ctypes.c_uint),
         ("stream", ctypes.c_void_p),
-        ("attributes", ctypes.c_void_p),
+        ("attributes", ctypes.POINTER(_LaunchAttribute)),
         ("attribute_count", ctypes.c_uint),
     )
 
@@ -57,8 +63,9 @@ class SimDevice:
         self._modules: dict[int, gpu.Module] = {}
         self._functions: dict[int, gpu.Function] = {}
         self._workspaces: set[int] = set()
+        self._graphs = Graphs(self._free)
         self._calls: dict[bytes, Callable[..., None]] = {
-            b"allocate": lambda out, size, *_: _give(out, self.gpu.allocate(size)),
+            b"allocate": self._allocate,
             b"workspace": self._workspace,
             b"free": self._free,
             b"copy": self._copy,
@@ -68,6 +75,11 @@ class SimDevice:
             b"function": self._function,
             b"configure": self._configure,
             b"launch": self._launch,
+            b"tensor map": self._tensor_map,
+            b"begin capture": lambda *_: self._graphs.begin(),
+            b"end capture": lambda out, *_: _give(out, self._graphs.end()),
+            b"launch graph": lambda handle, *_: self._graphs.launch(handle),
+            b"destroy graph": lambda handle, *_: self._graphs.destroy(handle),
             b"unmodelled": self._unmodelled,
         }
         os.environ.update(_HIDDEN_FROM_TORCH)
@@ -90,7 +102,7 @@ class SimDevice:
 
     def begin(self, arch: str) -> None:
         """Starts a case on a device of this architecture."""
-        self.error = None
+        self.error = self._graphs.capture = None
         self.gpu.begin(arch)
         # A function that fails does not free its workspaces.
         while self._workspaces:
@@ -124,6 +136,10 @@ class SimDevice:
             return _LAUNCH_FAILED
         return 0
 
+    def _allocate(self, out: int, size: int, *_: int) -> None:
+        self._graphs.refuse("an allocation")
+        _give(out, self.gpu.allocate(size))
+
     def _workspace(self, out: int, size: int, *_: int) -> None:
         # TVM takes a null workspace for a failure, even if it is empty.
         address = self.gpu.allocate(size or 1)
@@ -131,16 +147,21 @@ class SimDevice:
         _give(out, address)
 
     def _free(self, address: int, *_: int) -> None:
+        if self._graphs.capture and address in self._workspaces:
+            self._graphs.capture.workspaces.append(address)
+        else:
+            self.gpu.free(address)
         self._workspaces.discard(address)
-        self.gpu.free(address)
 
     def _copy(self, to: int, source: int, size: int, kind: int) -> None:
+        if self._graphs.capture and kind != _DEVICE_TO_DEVICE:
+            raise Unmodelled("a copy between host and device in a CUDA graph")
         if kind == _HOST_TO_DEVICE:
             self.gpu.write(to, ctypes.string_at(source, size))
         elif kind == _DEVICE_TO_HOST:
             ctypes.memmove(to, self.gpu.read(source, size), size)
         elif kind == _DEVICE_TO_DEVICE:
-            self.gpu.copy(to, source, size)
+            self._graphs.do(lambda: self.gpu.copy(to, source, size))
         else:
             raise Unmodelled(f"a copy of kind {kind}")
 
@@ -184,18 +205,35 @@ class SimDevice:
         _give(out, handle)
 
     def _configure(self, function: int, which: int, value: int, *_: int) -> None:
-        if which != _MAX_DYNAMIC_SHARED:
+        if which == _MAX_DYNAMIC_SHARED:
+            self.gpu.allow_dynamic_shared(self._functions[function], value)
+        elif which != _LARGE_CLUSTERS_ALLOWED:
             raise Unmodelled(f"function attribute {which}")
-        self.gpu.allow_dynamic_shared(self._functions[function], value)
 
     def _launch(self, config_address: int, handle: int, pointers: int, *_: int) -> None:
         config, function = _LaunchConfig.from_address(config_address), self._functions[handle]
-        if config.attribute_count:
-            raise Unmodelled("a cluster, cooperative or dependent launch")
+        given = {each.id: each.value[:3] for each in config.attributes[: config.attribute_count]}
+        cluster, *others = given.pop(_CLUSTER_DIMENSION, (1,))
+        if given or max(others, default=1) > 1:
+            raise Unmodelled("a cooperative or dependent launch, or a cluster of several axes")
         sizes = function.kernel.parameters.values()
         addresses = (ctypes.c_size_t * len(sizes)).from_address(pointers)
         arguments = list(map(ctypes.string_at, addresses, sizes))
-        self.gpu.launch(function, (*config.grid,), (*config.block,), config.shared, arguments)
+        grid, block, shared = (*config.grid,), (*config.block,), config.shared
+        self._graphs.do(lambda: self.gpu.launch(function, grid, block, shared, arguments, cluster))
+
+    def _tensor_map(self, out: int, given: int, *_: int) -> None:
+        numbers = (ctypes.c_size_t * 10).from_address(given)
+        kind, rank, address, extents, strides, box, steps, interleave, swizzle, fill = numbers
+
+        def array(start: int, element: Any, count: int = rank) -> tuple[int, ...]:
+            return (*(element * count).from_address(start),) if count > 0 else ()
+
+        if interleave or {*array(steps, ctypes.c_uint32)} - {1}:
+            raise Unmodelled("a tensor map that interleaves or skips elements")
+        shape = array(extents, ctypes.c_uint64), array(strides, ctypes.c_uint64, rank - 1)
+        made = TensorMap(address, kind, swizzle, bool(fill), *shape, array(box, ctypes.c_uint32))
+        ctypes.memmove(out, data := made.encoded(), len(data))
 
     def _unmodelled(self, name: int, *_: int) -> None:
         raise Unmodelled(f"the CUDA call {ctypes.string_at(name).decode()}")

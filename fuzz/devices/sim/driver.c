@@ -1,5 +1,5 @@
 /* A stand-in for libcuda.so.1 and for the parts of libcudart that TVM's runtime calls.
- * Whatever needs thought goes to one Python callback, in sim.py. */
+ * Whatever needs thought goes to one Python callback, in __init__.py. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,8 +37,22 @@ int cuLaunchKernelEx(const void *config, void *function, void **arguments, void 
   return CALL("launch", config, function, arguments, 0);
 }
 
+int cuTensorMapEncodeTiled(void *out, int type, unsigned rank, void *address, void *extents,
+                           void *strides, void *box, void *steps, int interleave, int swizzle,
+                           int promotion, int fill) {
+  word given[] = {type, rank, (word)address, (word)extents, (word)strides, (word)box, (word)steps,
+                  interleave, swizzle, fill};
+  return CALL("tensor map", out, given, 0, 0);
+}
+
+int cudaStreamBeginCapture(void) { return CALL("begin capture", 0, 0, 0, 0); }
+int cudaStreamEndCapture(void *stream, void **out) { return CALL("end capture", out, 0, 0, 0); }
+int cudaGraphInstantiate(void **out, void *graph) { return *out = graph, SUCCESS; }
+int cudaGraphLaunch(void *graph) { return CALL("launch graph", graph, 0, 0, 0); }
+
 /* Destructors call these, and an error there would abort the process. */
 int cudaFree(void *pointer) { return (void)CALL("free", pointer, 0, 0, 0), SUCCESS; }
+int cudaGraphExecDestroy(void *graph) { return (void)CALL("destroy graph", graph, 0, 0, 0), SUCCESS; }
 int cuModuleUnload(void *module) { return (void)CALL("unload", module, 0, 0, 0), SUCCESS; }
 
 const char *cudaGetErrorName(int error) { return "cudaErrorSimulated"; }
@@ -74,14 +88,12 @@ NOTHING(cudaGetLastError) NOTHING(cudaPeekAtLastError)
 HANDLE(cudaStreamCreate) HANDLE(cudaStreamCreateWithFlags) NOTHING(cudaStreamDestroy)
 NOTHING(cudaStreamSynchronize) NOTHING(cudaStreamWaitEvent)
 HANDLE(cudaEventCreate) NOTHING(cudaEventDestroy) NOTHING(cudaEventRecord)
-NOTHING(cudaEventSynchronize) NOTHING(cudaGraphDestroy) NOTHING(cudaGraphExecDestroy)
+NOTHING(cudaEventSynchronize) NOTHING(cudaGraphDestroy)
 /* Not zero: TVM's timer repeats until time has passed. */
 int cudaEventElapsedTime(float *out) { return *out = 1, SUCCESS; }
 
 #define UNMODELLED(name) int name(void) { return CALL("unmodelled", #name, 0, 0, 0), NOT_SUPPORTED; }
-UNMODELLED(cuTensorMapEncodeTiled) UNMODELLED(cudaMemcpyPeerAsync)
-UNMODELLED(cudaStreamBeginCapture) UNMODELLED(cudaStreamEndCapture)
-UNMODELLED(cudaGraphInstantiate) UNMODELLED(cudaGraphLaunch)
+UNMODELLED(cudaMemcpyPeerAsync)
 
 /* tvm::runtime::WorkspacePool::AllocWorkspace and FreeWorkspace. The pool rounds sizes up and
  * recycles memory, which would hide overruns and make a verdict depend on earlier cases. */

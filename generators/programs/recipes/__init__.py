@@ -12,11 +12,11 @@ from generators.case import Calling, Case, Shrinkers
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.computed import Computed
-from generators.programs.recipes import attention, kv_cache, layers, operators, tensor_cores, tiles
+from generators.programs.recipes import attention, hopper, kv_cache, layers, operators, paged_cache, tensor_cores, tiles
 from generators.programs.recipes.recipe import Inputs, Made, Recipe
 from generators.shrinkers import builds
 
-_TOPICS = attention, kv_cache, layers, operators, tensor_cores, tiles
+_TOPICS = attention, hopper, kv_cache, layers, operators, paged_cache, tensor_cores, tiles
 RECIPES: dict[str, Recipe] = {name: row for each in _TOPICS for name, row in each.RECIPES.items()}
 
 

@@ -15,11 +15,15 @@ IMAGE = tensor((1, 2, 4, 4), name="x0")
     ("call", "inputs", "fix"),
     [
         ("torch.div(x0, x0 + 1)", (tensor([1, 2], "int64", "x0"),), "true_division_of_integers"),
-        ("F.scaled_dot_product_attention(x0, x0, x0, scale=0.1)", (IMAGE,), "attention_ignores_scale"),
+        (
+            "F.scaled_dot_product_attention(x0, x0, x0, scale=0.1)",
+            (IMAGE,),
+            "attention_ignores_scale",
+        ),
         ("F.conv2d(x0, x0, padding=1)", (IMAGE,), "traced_keywords_ignored"),
-        ("F.layer_norm(x0, [2, 4, 4], weight=x0[0])", (IMAGE,), "traced_keywords_ignored"),
+        ("F.layer_norm(x0, [4], weight=x1)", (IMAGE, tensor((4,), name="x1")), "traced_keywords_ignored"),
         ("nn.ELU(0.5)(x0)", (IMAGE,), "layer_options_ignored"),
-        ("nn.GroupNorm(1, 2, affine=False)(x0)", (IMAGE,), "layer_without_weights"),
+        ("nn.LayerNorm([4], elementwise_affine=False)(x0)", (IMAGE,), "layer_without_weights"),
     ],
 )
 def test_a_fix_mends_a_traced_module(sandbox, call, inputs, fix):
@@ -31,7 +35,10 @@ def test_a_fix_mends_a_traced_module(sandbox, call, inputs, fix):
 
 def test_an_extent_that_is_derived_from_another_reaches_the_importer(sandbox):
     pytest.importorskip("torch")
-    inputs = tensor((3,), name="x0").but(symbols=("n",)), tensor((6,), name="x1").but(symbols=("2*n",))
+    inputs = (
+        tensor((3,), name="x0").but(symbols=("n",)),
+        tensor((6,), name="x1").but(symbols=("2*n",)),
+    )
     program = TorchModule(calls=("torch.cat([x0, x0]) + x1",))
     case = Case(program=program, inputs=inputs, reruns=({"n": 5, "2*n": 10},))
     assert sandbox.judge(case, QUICK).compared == 16
