@@ -296,7 +296,8 @@ def _run_source(case: Case, llvm: bool) -> str:
     keeps = bool(case.build.config.get(CUDA_GRAPHS))
     run = _KEEP_RESULTS * keeps + _RUNS[case.program.calling].format(
         read="keep" if keeps else "flatten",
-        devices="device" if llvm else "[device, tvm.cpu()]", arguments=", ".join(arguments)
+        devices="device" if llvm else "[device, tvm.cpu()]",
+        arguments=", ".join(arguments),
     )
     device = f"device = tvm.{'cpu' if llvm else 'cuda'}()\n\n"
     transfers = SUB_BYTE_TRANSFERS if packed else _WHOLE_BYTES

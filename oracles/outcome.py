@@ -215,6 +215,8 @@ class Outcome(Frozen):
     node: Unstored[str] = ""
     # Only a sample of some launch's blocks was run.
     is_sampled: Unstored[bool] = False
+    # It compiled, and is of a kind that is never run.
+    is_only_compiled: Unstored[bool] = False
     # For steering. It is no evidence, so it is not stored.
     ptx: Unstored[Ptx] = Ptx()
     route: Unstored[Route] = "own"
@@ -231,6 +233,11 @@ class Outcome(Frozen):
         if self.verdict == "pass" and not (self.judged_by and (self.compared or self.checks)):
             raise ValueError("a pass must say who judged it, and what was compared or checked")
         return self
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it came through every stage that its case has, as a mended case must."""
+        return self.verdict == "pass" or self.is_only_compiled
 
     def remarking(self, *remarks: str) -> Self:
         return self.but(message="; ".join(filter(None, (self.message, *remarks))))

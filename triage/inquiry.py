@@ -135,7 +135,7 @@ class Inquiry:
         if self.change and self.setup.baseline:
             is_same = self._judge(case, self.setup.baseline).symptom is None
         elif self.mended_by:
-            is_same = self._judge(case, fixed).verdict == "pass"
+            is_same = self._judge(case, fixed).is_sound
         else:
             is_same = not self._survives_the_fixes or bool(self._judge(case, fixed).symptom)
         if is_same and self._step:

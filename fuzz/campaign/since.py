@@ -89,7 +89,7 @@ def _is_unneeded(sandbox: Sandbox, name: str, setup: Setup) -> bool:
     """The simulator decides, since a card hides some faults."""
     [folder] = SHIPPED.glob(f"*-{catalogue()[name].entry}")
     stock = Setup(tvm=setup.tvm, fixes=False, quick=True)
-    return sandbox.judge(read_entry(folder).case, stock).verdict == "pass"
+    return sandbox.judge(read_entry(folder).case, stock).is_sound
 
 
 def _tried_again(

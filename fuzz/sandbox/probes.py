@@ -48,7 +48,7 @@ class Probes:
         [folder] = SHIPPED.glob(f"*-{catalogue()[name].entry}")
         entry = read_entry(folder)
         retry = functools.partial(self._judge, entry.case)
-        if (stock := retry(self._setup.but(fixes=False))).verdict == "pass":
+        if (stock := retry(self._setup.but(fixes=False))).is_sound:
             return "this TVM passes its entry's case without it"
         # Only the fixes that the entry needs, so that no other can spoil the probe.
         needed = entry.blame.fix.split(" and ") if entry.blame and entry.blame.fix else [name]

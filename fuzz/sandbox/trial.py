@@ -123,7 +123,8 @@ class Trial:
         with self._stage("compile"), host_code():
             execute(stages.compile, f"{CASE_FILE} compile", namespace)
         if obstacle := case.program.handling.obstacle:
-            return Outcome(verdict="inconclusive", message=f"it compiles, but {obstacle}")
+            message = f"it compiles, but {obstacle}"
+            return Outcome(verdict="inconclusive", message=message, is_only_compiled=True)
         execute(stages.run, f"{CASE_FILE} run", namespace)
 
         if self.setup.dry:

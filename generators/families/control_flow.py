@@ -218,8 +218,8 @@ def control_flow_cases(choices: Choices, plan: Plan) -> Case:
     passes = ["relax.transform.LambdaLift()"] * (closure in segments)
     passes += choices.shuffled(PASSES)[: choices.pick((0, 0, 1, 2))]
     bound = 'R.func_attr({"tir_var_upper_bound": {"n": 40}})' * (w.rows == "n" and choices.flag())
+    case = w.case(passes, bound)
     if not choices.chance(_CAPTURED):
-        return w.case(passes, bound)
-    # What depends only on the later parameters, which are weights, and on planned memory is captured.
-    case = w.case(passes, f'{bound}\n    R.func_attr({{"num_input": 1}})'.strip())
+        return case
+    # The first call at a size captures a graph, and only a later one replays it.
     return case.but(reruns=(*case.reruns, {}, *case.reruns)).built_with(config={CUDA_GRAPHS: True})

@@ -171,7 +171,7 @@ def with_a_symbol(
     elsewhere = {n for shape in (*(each.shape[1:] for each in inputs), *fixed) for n in shape}
     if extent < 2 or extent in elsewhere or not choices.chance(share):
         return tuple(inputs)
-    names = {(extent,): "n"}
+    names: dict[Shape, str] = {(extent,): "n"}
     for longer in sorted({each.shape[0] for each in inputs if each.shape} - elsewhere):
         if longer > extent and choices.flag():
             times, more = divmod(longer, extent)

@@ -26,7 +26,11 @@ from generators.programs.recipes.recipe import Recipe
 RECIPE_FAMILIES = {
     "tensor-cores": tensor_cores.RECIPES,
     "tirx": tiles.RECIPES | hopper.RECIPES,
-    "llm": attention.RECIPES | kv_cache.RECIPES | layers.RECIPES | operators.RECIPES | paged_cache.RECIPES,
+    "llm": attention.RECIPES
+    | kv_cache.RECIPES
+    | layers.RECIPES
+    | operators.RECIPES
+    | paged_cache.RECIPES,
 }
 
 

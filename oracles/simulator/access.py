@@ -182,7 +182,7 @@ class Site:
         if pointer.blocks is not None or np.all(addresses == pointer.address + self.offset):
             return pointer
         lanes.require_defined(pointer.source, _UNDEFINED_ADDRESS, self.at)
-        if (gone := batch.exited.reshape(batch.blocks, -1).all(1)[blocks]).any():
+        if (gone := np.all(batch.exited.reshape(batch.blocks, -1), axis=1)[blocks]).any():
             raise lanes.fault("race", "shared memory of a block that has exited", self.at, gone)
         mapped = Pointer(addresses - self.offset)
         mapped.blocks = blocks

@@ -177,7 +177,7 @@ class Scheduler:
 
     def _resume(self) -> None:
         batch = self.batch
-        signals = batch.signals + np.count_nonzero(batch.exited)
+        signals = batch.signals + int(np.count_nonzero(batch.exited))
         self.fruitless = (self.fruitless + 1) * (self.signals_seen == signals)
         self.signals_seen = signals
         if not (self.fruitless and self._free_the_others()):

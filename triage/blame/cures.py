@@ -13,9 +13,9 @@ def mended_by(failure: Outcome, setup: Setup, retry: Retry) -> tuple[str, ...]:
     if setup.fixes and not setup.without_fixes:
         return ()
     fixed = setup.but(fixes=True, without_fixes=(), against=None, impatient=True)
-    if (outcome := retry(fixed)).verdict != "pass":
+    if not (outcome := retry(fixed)).is_sound:
         return ()
-    needed = _least(outcome.fixes, fixed, retry, lambda each: each.verdict == "pass")
+    needed = _least(outcome.fixes, fixed, retry, lambda each: each.is_sound)
 
     def distance(name: str) -> tuple[bool, bool]:
         # Where two are needed for one failure, the lack of each may give another in its stage.

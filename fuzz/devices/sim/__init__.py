@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import ctypes
+import gc
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from fuzz.devices.sim.graphs import Graphs
 from oracles.simulator import gpu
 from oracles.simulator.dry import DryGpu
 from oracles.simulator.faults import Unmodelled
+from oracles.simulator.memory import MAX_HEAP_BYTES
 from oracles.simulator.tensor_maps import TensorMap
 
 _SOURCE = Path(__file__).with_name("driver.c")
@@ -138,6 +140,9 @@ class SimDevice:
 
     def _allocate(self, out: int, size: int, *_: int) -> None:
         self._graphs.refuse("an allocation")
+        # Tensors that only the garbage collector frees must not count against a case.
+        if self.gpu.machine.heap.used + size > MAX_HEAP_BYTES // 2:
+            gc.collect()
         _give(out, self.gpu.allocate(size))
 
     def _workspace(self, out: int, size: int, *_: int) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from fuzz.fixes.kit import around_global
 
-ENTRY = "new"
-FAULT = ('python/tvm/backend/cuda/cpp/asm.py', 'codegen_cuda_wgmma_noop_barrier')
+ENTRY = "8bfcaf"
+FAULT = ("python/tvm/backend/cuda/cpp/asm.py", "codegen_cuda_wgmma_noop_barrier")
 
 
 @around_global(

@@ -10,8 +10,8 @@ from tvm.tirx.layout import TileLayout
 
 from fuzz.fixes.kit import before_pass, rewrite
 
-ENTRY = "new"
-FAULT = ('src/tirx/transform/lower_tirx_cleanup.cc', 'LayoutApplier::GetFlattenedBuffer')
+ENTRY = "833b7f"
+FAULT = ("src/tirx/transform/lower_tirx_cleanup.cc", "LayoutApplier::GetFlattenedBuffer")
 
 
 @before_pass("tvm.tirx.transform:LowerTIRx")

@@ -1,4 +1,4 @@
-"""LowerTIRx flattens the buffer that holds an address in tensor memory, but not a view's copy of it.
+"""LowerTIRx flattens the buffer that holds a tensor memory address, but not a view's copy of it.
 
 The view then reads a buffer that nothing defines, which is taken for an argument of the kernel.
 """
@@ -10,8 +10,8 @@ from tvm import tirx
 
 from fuzz.fixes.kit import after_pass, nodes, rewrite
 
-ENTRY = "new"
-FAULT = ('src/tirx/transform/lower_tirx_cleanup.cc', 'LayoutApplier::GetFlattenedBuffer')
+ENTRY = "ce0664"
+FAULT = ("src/tirx/transform/lower_tirx_cleanup.cc", "LayoutApplier::GetFlattenedBuffer")
 
 
 @after_pass("tvm.tirx.transform:LowerTIRx")

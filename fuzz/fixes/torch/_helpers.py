@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import tvm
 from tvm import relax
@@ -152,7 +152,7 @@ def around_aten(operators: str, *, when: Callable[[AtenCall], object]) -> Callab
         @around_in_table(FX_CONVERTERS, lambda key: True, when=applies)
         @functools.wraps(repair)
         def on_traced_node(usual: Any, importer: Any, node: Any) -> Any:
-            twin, exported = as_exported(importer, node) or ()
+            twin, exported = cast(tuple[Any, Any], as_exported(importer, node))
             return twin.convert_map[exported.target.__name__](exported)
 
         return repair

@@ -81,9 +81,10 @@ def put_in_a_branch(w: Writer) -> None:
         helper.make_graph(nodes, "branch", [], [*map(helper.make_empty_tensor_value_info, names)])
         for nodes, names in w.choices.shuffled([(taken, taken[-1].output), (other, results)])
     ]
-    condition = w.pick(
+    conditions: list[Callable[[], str]] = [
         lambda: w.tensor(*w.pick((), (1,)), dtype="bool"),
         lambda: w.constant(w.flag()),
         lambda: w.node("Equal", from_extents(w, np.array(2)), w.constant(w.pick(2, 3))),
-    )()
+    ]
+    condition = w.pick(*conditions)()
     w.node("If", condition, results=len(results), then_branch=branches[0], else_branch=branches[1])

@@ -135,7 +135,7 @@ def _grid_sample(w: Writer) -> str:
 
 
 def _unpool(w: Writer) -> str:
-    window = {"kernel_shape": w.window, "strides": w.window}
+    window: dict[str, Any] = {"kernel_shape": w.window, "strides": w.window}
     pooled = w.node("MaxPool", w.x, results=2, **window)
     return w.op(pooled, w.nodes[-1].output[1], output_shape=w.pick(None, w.shape), **window)
 
@@ -147,8 +147,11 @@ def _attention(w: Writer) -> str:
         w.x,
         *(w.tensor(batch, shared, keys, depth) for _ in range(2)),
         attn_mask=w.tensor(rows, keys) if w.flag() else None,
-        **dict.fromkeys(("past_key", "past_value"), None),
-        **dict.fromkeys(("q_num_heads", "kv_num_heads", "nonpad_kv_seqlen"), None),
+        past_key=None,
+        past_value=None,
+        q_num_heads=None,
+        kv_num_heads=None,
+        nonpad_kv_seqlen=None,
     )
 
 
@@ -193,7 +196,8 @@ def _constant(w: Writer) -> str:
     array = w.inputs[0].array()
     forms = {"value_int": 3, "value_ints": [2, -1], "value_float": 1.5, "value_floats": [0.5]}
     name = w.pick("value", w.pick(*forms))
-    return w.node("Constant", **{name: forms.get(name) or numpy_helper.from_array(array)})
+    value: Any = forms.get(name) or numpy_helper.from_array(array)
+    return w.node("Constant", **{name: value})
 
 
 def _suppression(w: Writer) -> str:

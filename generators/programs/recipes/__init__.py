@@ -12,7 +12,16 @@ from generators.case import Calling, Case, Shrinkers
 from generators.handling import Handling
 from generators.inputs import Input
 from generators.programs.computed import Computed
-from generators.programs.recipes import attention, hopper, kv_cache, layers, operators, paged_cache, tensor_cores, tiles
+from generators.programs.recipes import (
+    attention,
+    hopper,
+    kv_cache,
+    layers,
+    operators,
+    paged_cache,
+    tensor_cores,
+    tiles,
+)
 from generators.programs.recipes.recipe import Inputs, Made, Recipe
 from generators.shrinkers import builds
 

@@ -48,7 +48,9 @@ def _tile(name: str, shape: tuple[int, ...], dtype: str, layout: str) -> str:
     require(np.prod([*leading, rows, pitch]) * _item(dtype) <= _MOST_SHARED // 2, "it is too large")
     text = f"TileLayout(S[{shape} : {(*[rows * pitch] * len(leading), pitch, 1)}])"
     if layout in _SPANS:
-        require(not (rows % 8 or columns * _item(dtype) % _SPANS[layout]), "it is not of whole atoms")
+        require(
+            not (rows % 8 or columns * _item(dtype) % _SPANS[layout]), "it is not of whole atoms"
+        )
         text = f"mma_shared_layout({dtype!r}, {[*_SPANS].index(layout)}, {shape})"
     return f'{name} = T.alloc_buffer({shape}, {dtype!r}, scope="shared", align=1024, layout={text})'
 
@@ -67,7 +69,8 @@ _STORES = {
     "threads": "Tx.cta.copy({to}, {tile})",
     "elements": """\
 for n in range(t, {size}, {threads}):
-    x0[{first} + n // {columns}, n % {columns}] = tile[i % {stages}, n // {columns}, n % {columns}]""",
+    x0[{first} + n // {columns}, n % {columns}] = \
+tile[i % {stages}, n // {columns}, n % {columns}]""",
     **{
         name: f"""\
 if t == 0:
@@ -103,13 +106,22 @@ def _pipeline(
         first = f"(b * {turns} + {turn}) * {rows} + {margin}"
         source = f"x1[{first}:{first} + {rows}, {offset}:{offset + columns}]"
         stage = f"({turn}) % {stages}"
-        copy = f"Tx.copy_async(tile[{stage}, :, :], {source}, {dispatch=}, mbar=full.ptr_to([{stage}]))"
-        return f"if t == 0:\n    if {turn} < {turns}:\n        {copy}\n        {_EXPECT.format(stage, size)}"
+        return f"""\
+if t == 0:
+    if {turn} < {turns}:
+        Tx.copy_async(tile[{stage}, :, :], {source}, {dispatch=}, mbar=full.ptr_to([{stage}]))
+        {_EXPECT.format(stage, size)}"""
 
     first, tile = f"(b * {turns} + i) * {rows}", f"tile[i % {stages}, :, :]"
     stored = _STORES[store].format(
-        **{"to": f"x0[{first}:{first} + {rows}, :]", "tile": tile, "first": first, "threads": 64},
-        **{"size": rows * columns, "columns": columns, "stages": stages, "dispatch": dispatch},
+        to=f"x0[{first}:{first} + {rows}, :]",
+        tile=tile,
+        first=first,
+        threads=64,
+        size=rows * columns,
+        columns=columns,
+        stages=stages,
+        dispatch=dispatch,
     )
     body = f"""\
 b = T.cta_id([{blocks}])
@@ -147,7 +159,9 @@ Tx.cta.copy(x0, tile)
     return _kernel(d, body, lambda y, x: {0: x}, least_arch=0)
 
 
-def _operands(d: Inputs, rows: int, columns: int, depth: int, dtype: str, layout: str, by: str) -> str:
+def _operands(
+    d: Inputs, rows: int, columns: int, depth: int, dtype: str, layout: str, by: str
+) -> str:
     """The tiles `a` and `b` of a product, ready for the tensor cores."""
     d.tensor((rows, columns), "float32")
     for extent in rows, columns:
@@ -170,9 +184,15 @@ T.cuda.cta_sync()
 """
 
 
-def _wgmma(d: Inputs, columns: int, depth: int, dtype: str, layout: str, by: str, adds: bool) -> Made:
+def _wgmma(
+    d: Inputs, columns: int, depth: int, dtype: str, layout: str, by: str, adds: bool
+) -> Made:
     """The descriptors are worked out from the PTX ISA, and the layouts are TVM's."""
-    start, span, item = _operands(d, 64, columns, depth, dtype, layout, by), _SPANS[layout], _item(dtype)
+    start, span, item = (
+        _operands(d, 64, columns, depth, dtype, layout, by),
+        _SPANS[layout],
+        _item(dtype),
+    )
     kind, step = {"float16": "f16", "bfloat16": "bf16", "float32": "tf32"}[dtype], 32 // item
     sums = [f"c[{n}]" for n in range(columns // 2)]
     place = "t // 32 * 16 + t % 32 // 4 + n % 4 // 2 * 8, n // 4 * 8 + t % 4 * 2 + n % 2"
@@ -181,7 +201,9 @@ def _wgmma(d: Inputs, columns: int, depth: int, dtype: str, layout: str, by: str
         skipped = f"k * 32 // {span} * {rows * span // item} + k * 32 % {span} // {item}"
         address = f"T.ptr_byte_offset({name}.data, ({skipped}) * {item}, {dtype!r})"
         offsets = f"{rows}, {span // 2}, {[*_SPANS].index(layout)}"
-        return f"T.cuda.wgmma.encode_matrix_descriptor(T.address_of(of_{name}), {address}, {offsets})"
+        return (
+            f"T.cuda.wgmma.encode_matrix_descriptor(T.address_of(of_{name}), {address}, {offsets})"
+        )
 
     body = f"""\
 {start}\
@@ -217,7 +239,8 @@ T.thread_id_in_wg([128])
 {start}\
 address = T.alloc_buffer((1,), "uint32", scope="shared")
 if w == 0:
-    T.ptx.tcgen05.alloc.cta_group__1.sync.aligned.shared__cta.b32(address.ptr_to([0]), T.uint32({width}))
+    T.ptx.tcgen05.alloc.cta_group__1.sync.aligned.shared__cta.b32(address.ptr_to([0]), \
+T.uint32({width}))
 T.cuda.cta_sync()
 c = T.decl_buffer(
     {tile}, "float32", scope="tmem", allocated_addr=address[0],
@@ -256,12 +279,14 @@ Tx.cta.copy(own, x1[b, :, :])
 T.ptx.fence.proxy.async_.shared__cta()
 T.cuda.cta_sync()
 if t == 0:
-    Tx.copy_async(got[:, :], own[:, :], dispatch="dsmem", mbar=full.ptr_to([0]), remote_cta_id=(rank + 1) % {size})
+    Tx.copy_async(got[:, :], own[:, :], dispatch="dsmem", mbar=full.ptr_to([0]), \
+remote_cta_id=(rank + 1) % {size})
 """,
         "multicast": f"""\
 if rank == 0:
     if t == 0:
-        Tx.copy_async(got[:, :], x1[b, :, :], dispatch="tma_auto", mbar=full.ptr_to([0]), cta_mask={2**size - 1})
+        Tx.copy_async(got[:, :], x1[b, :, :], dispatch="tma_auto", mbar=full.ptr_to([0]), \
+cta_mask={2**size - 1})
 """,
     }
     body = f"""\

@@ -158,7 +158,10 @@ def _served(d: Inputs, turns: int, kinds: str, heads: int, group: int) -> Made:
         return [np.stack([*map(attended, forward)]) for forward in seen]
 
     source = _SOURCE.format(
-        **{"queries": heads * group, "heads": heads, "width": _WIDTH, "page": 16},
+        queries=heads * group,
+        heads=heads,
+        width=_WIDTH,
+        page=16,
         slides=int("slide" in kinds),
         steps="".join(f"    {step},\n" for step in steps),
     )

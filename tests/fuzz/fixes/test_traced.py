@@ -21,7 +21,11 @@ IMAGE = tensor((1, 2, 4, 4), name="x0")
             "attention_ignores_scale",
         ),
         ("F.conv2d(x0, x0, padding=1)", (IMAGE,), "traced_keywords_ignored"),
-        ("F.layer_norm(x0, [4], weight=x1)", (IMAGE, tensor((4,), name="x1")), "traced_keywords_ignored"),
+        (
+            "F.layer_norm(x0, [4], weight=x1)",
+            (IMAGE, tensor((4,), name="x1")),
+            "traced_keywords_ignored",
+        ),
         ("nn.ELU(0.5)(x0)", (IMAGE,), "layer_options_ignored"),
         ("nn.LayerNorm([4], elementwise_affine=False)(x0)", (IMAGE,), "layer_without_weights"),
     ],

@@ -17,7 +17,10 @@ def case_of(recipe, **options):
 @pytest.mark.parametrize(
     ("recipe", "options"),
     [
-        ("tma pipeline", {"stages": 2, "turns": 5, "layout": "128B", "margin": 1, "store": "added"}),
+        (
+            "tma pipeline",
+            {"stages": 2, "turns": 5, "layout": "128B", "margin": 1, "store": "added"},
+        ),
         ("tma pipeline", {"layout": "32B", "store": "elements"}),
         ("wgmma", {"layout": "64B", "by": "tma", "adds": True, "depth": 64}),
         ("cluster copy", {"size": 4}),
