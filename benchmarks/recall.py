@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.equal_time import HUNT, STOCK, hunt
 from benchmarks.steering import Combinations
-from benchmarks.upstream_fixes import FIXES
+from benchmarks.upstream_fixes import FIXES, MENDED
 from fuzz.sandbox.client import Sandbox
 from generators.programs.onnx.model import every_node
 
@@ -53,7 +53,7 @@ def kind_of(failure):
 
 
 def mended_in(number, cpu_s, folder):
-    """The verdicts of one hunt, and when it first met each kind that the pinned release passes."""
+    """The verdicts of one hunt, and when it first met each kind. A mended one is marked."""
     release, seed = RELEASES[number % len(RELEASES)], FIRST_SEED + number
     raw, done = (folder / f"{seed}-{cpu_s:g}.{part}.json" for part in ("hunt", "mended"))
     if not raw.exists():
@@ -61,16 +61,20 @@ def mended_in(number, cpu_s, folder):
         found = HUNT.dump_json(hunt(hunter, cpu_s, STOCK.but(tvm=release)))
         raw.with_suffix(".verdicts").write_text(json.dumps(hunter.verdicts))
         raw.write_bytes(found)
+    failures = HUNT.validate_json(raw.read_bytes())[1]
     if not done.exists():
         tries, mended = Counter(), {}
         with Sandbox() as sandbox:
-            for spent, failure in HUNT.validate_json(raw.read_bytes())[1]:
+            for spent, failure in failures:
                 tries[kind := kind_of(failure)] += 1
                 if kind not in mended and tries[kind] <= TRIED_OF_A_KIND:
                     later = sandbox.judge(failure.case, STOCK.but(quick=True, impatient=True))
                     mended |= {kind: spent} if later.verdict == "pass" else {}
         done.write_text(json.dumps(mended))
-    return release, *(json.loads(each.read_text()) for each in (raw.with_suffix(".verdicts"), done))
+    # A crash that was mended may only give way to another bug, so the others are kept too.
+    met = {kind_of(failure): spent for spent, failure in reversed(failures)}
+    met |= {kind + MENDED: spent for kind, spent in json.loads(done.read_text()).items()}
+    return release, json.loads(raw.with_suffix(".verdicts").read_text()), met
 
 
 def main():
@@ -83,12 +87,13 @@ def main():
     one = partial(mended_in, cpu_s=60 * options.minutes, folder=options.folder)
     first_met, verdicts = {}, defaultdict(Counter)
     with ProcessPoolExecutor() as pool:
-        for number, (release, counts, mended) in enumerate(pool.map(one, range(options.hunts))):
+        for number, (release, counts, met) in enumerate(pool.map(one, range(options.hunts))):
             verdicts[release].update(counts)
-            for kind, spent in mended.items():
+            for kind, spent in met.items():
                 first_met.setdefault(kind, number * options.minutes + spent / 60)
     for kind, minute in sorted(first_met.items()):
-        print(f"{minute:6.1f}  {kind}")
+        if kind.endswith(MENDED):
+            print(f"{minute:6.1f}  {kind}")
     for release, counts in verdicts.items():
         print(f"\n{release}", *(f"{n:6}  {name}" for name, n in counts.most_common(16)), sep="\n")
     print()
