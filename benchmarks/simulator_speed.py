@@ -41,8 +41,10 @@ def record(seed, count, workdir):
 
         def call(self, *arguments):
             result = method(self, *arguments)
+            # Earlier simulators take no size of a cluster, and these families use none.
             plain = [
-                (a.module.ptx, a.kernel.name) if type(a) is gpu.Function else a for a in arguments
+                (a.module.ptx, a.kernel.name) if type(a) is gpu.Function else a
+                for a in arguments[:5]
             ]
             calls.append((name, plain, result))
             return result

@@ -7,14 +7,17 @@ from unittest import mock
 
 from oracles.simulator.faults import Dim3
 from oracles.simulator.gpu import Function, Gpu
+from oracles.simulator.tensor_maps import SIZE, TensorMap
 from triage.reports.recording import Call, Pointer
 
 
-class _Recorder:
+class Recorder:
     """Each method hears the result and the arguments of its namesake in `Gpu`."""
 
     def __init__(self) -> None:
         self.calls: list[Call] = []
+        # A script can repeat them: they need no cluster, and no tensor map with our addresses.
+        self.are_plain = True
         self._buffers: list[range] = []
 
     def allocate(self, address: int, size: int) -> None:
@@ -42,7 +45,10 @@ class _Recorder:
         block: Dim3,
         shared: int,
         raw: Sequence[bytes],
+        cluster: int = 1,
     ) -> None:
+        maps = (TensorMap.decoded(each) for each in raw if len(each) == SIZE)
+        self.are_plain &= cluster == 1 and not any(maps)
         # Simulated addresses lie far apart above 2**40, so a scalar is hardly ever one.
         arguments = [self._pointer(int.from_bytes(each, "little")) or each for each in raw]
         self.calls.append(Call("launch", (function.kernel.name, grid, block, shared, arguments)))
@@ -55,8 +61,8 @@ class _Recorder:
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[list[Call]]:
-    recorder = _Recorder()
+def recording() -> Iterator[Recorder]:
+    recorder = Recorder()
 
     def heard(name: str) -> Any:
         real = getattr(Gpu, name)
@@ -70,4 +76,4 @@ def recording() -> Iterator[list[Call]]:
 
     names = "allocate", "write", "read", "copy", "launch"
     with mock.patch.multiple(Gpu, **{name: heard(name) for name in names}):
-        yield recorder.calls
+        yield recorder

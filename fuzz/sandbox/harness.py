@@ -159,10 +159,10 @@ class Harness(Service):
 
     def record(self, case: Case, setup: Setup) -> Recording | None:
         trial = Trial(case, setup, self.device, self.nvrtc, self.rules, self.on_stage)
-        with recorder.recording() as calls:
+        with recorder.recording() as heard:
             has_passed = trial.outcome().verdict == "pass"
-        is_whole = has_passed and len(self.nvrtc.sources) == 1
-        return Recording(*self.nvrtc.request, calls, trial.outputs) if is_whole else None
+        is_whole = has_passed and heard.are_plain and len(self.nvrtc.sources) == 1
+        return Recording(*self.nvrtc.request, heard.calls, trial.outputs) if is_whole else None
 
     def run_script(self, order: ScriptOrder) -> ScriptResult:
         if "from_exported_program" in order.text:

@@ -25,7 +25,7 @@ from tvm.relax.frontend.onnx.onnx_frontend import SequenceInsert
 usual = SequenceInsert._impl_v11
 
 def convert(cls, builder, inputs, *rest):
-    if len(inputs) == 3:
+    if len(inputs) == 3 and isinstance(inputs[2], type(relax.const(0))):
         p, n = int(inputs[2].value.numpy()), len(inputs[0])
         inputs = [inputs[0], inputs[1], relax.const({}, "int64")]
     return usual(builder, inputs, *rest)
@@ -49,12 +49,16 @@ def around(corpus):
 
 @pytest.fixture(scope="module")
 def by_position(around):
-    """The number of the first neighbour that inserts at each position."""
+    """The number of the first neighbour that inserts at each constant position."""
     found = {}
-    for index in range(default_cases(around) // 2):
-        constants = draw_neighbour(around.centres, 1, index)[1].program.proto().graph.initializer
-        for position in (each for each in constants if each.name.startswith("c")):
-            found.setdefault(int(numpy_helper.to_array(position)), index)
+    for index in range(default_cases(around)):
+        case = draw_neighbour(around.centres, 1, index)[1]
+        graph = case.program.proto().graph
+        constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+        for node in graph.node:
+            name = node.input[2] if node.op_type == "SequenceInsert" and node.input[2:] else ""
+            if name in constants and not case.build.keeps_parameters:
+                found.setdefault(int(constants[name]), index)
     return found
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fuzz.sandbox.messages import Request, Service
 from generators.build import Build
 from generators.programs.recipes import RECIPES, FromRecipe
 from oracles.outcome import Setup
@@ -46,3 +47,12 @@ def test_another_generation_does_not_take_it(sandbox):
 def test_a_release_that_spells_it_otherwise_has_no_finding(sandbox, release):
     setup = Setup(tvm=release, fixes=False, quick=True)
     assert sandbox.judge(case_of("tma pipeline"), setup).verdict in ("pass", "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "is_recorded"), [("tma pipeline", False), ("cluster copy", False), ("wgmma", True)]
+)
+def test_only_launches_that_a_plain_script_can_repeat_are_recorded(sandbox, recipe, is_recorded):
+    case = case_of(recipe)
+    assert sandbox.judge(case, QUICK).verdict == "pass"
+    assert bool(sandbox.call(Request(QUICK, Service.record, case, QUICK))) == is_recorded
