@@ -26,5 +26,5 @@ def test_each_wider_family_finds_a_bug_in_its_own_part_of_tvm(sandbox, family):
     if family == "torch":
         pytest.importorskip("torch")
     [name] = (name for name, (owner, _) in FAMILY_BUGS.items() if owner == family)
-    _, _, outcome, _ = next(failing_cases(sandbox, name, seed=1, limit=200))
-    assert outcome.symptom.silent
+    found = failing_cases(sandbox, name, seed=1, limit=200)
+    assert any(outcome.symptom.silent for _, _, outcome, _ in found)

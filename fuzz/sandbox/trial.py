@@ -259,7 +259,9 @@ class Trial:
         authorship = Authorship.of(self.case) if raised else TVMS
         failure = failure_of(self.device, self.nvrtc, raised, stage, authorship)
         is_doubtful = self.case.program.may_be_invalid
-        is_error = failure and failure.verdict in ("finding", "harness-error")
+        # On our own TVM, a name that our text lacks is a fault of ours.
+        errors = ("finding", "harness-error") if self.setup.tvm else ("finding",)
+        is_error = failure and failure.verdict in errors
         is_open = is_doubtful or (is_error and not authorship.is_users)
         if raised and is_open and (name := self._moved_name(raised)):
             return Outcome(verdict="inconclusive", message=f"this TVM has no `{name}`")

@@ -14,8 +14,13 @@ from oracles.simulator.faults import Fault, Kind, OutOfSteps, Unmodelled
 # In statements run, each counted once more for so many lanes. It comes to about ten seconds.
 BUDGET, _LANES_PER_STEP = 250_000, 1000
 # After the first, threads no longer reduce into one element by themselves. After the second, they
-# no longer wait for each other without a barrier.
-MILESTONES = REDUCTIONS_LOWERED, BARRIERS_PLACED = "LowerCrossThreadReduction", "ThreadSync"
+# no longer wait for each other without a barrier. After the third, an index includes its buffer's
+# offset, whether or not the buffer still states one.
+MILESTONES = REDUCTIONS_LOWERED, BARRIERS_PLACED, FLATTENED = (
+    "LowerCrossThreadReduction",
+    "ThreadSync",
+    "FlattenBuffer",
+)
 
 
 def steps_for(lanes: int) -> int:

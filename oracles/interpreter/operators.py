@@ -78,8 +78,10 @@ def apply(
     row, operands, others = OPS[name], list[Any](), list[Any]()
     for argument in _ORDER[name](*arguments) if name in _ORDER else arguments:
         parts = argument if isinstance(argument, tuple) and argument else (argument,)
-        if isinstance(parts[0], np.ndarray):
-            operands += parts
+        # A pass may give an operator that has no attributes a plain number for a tensor.
+        is_number = isinstance(argument, np.generic) and not row.attribute_types
+        if is_number or isinstance(parts[0], np.ndarray):
+            operands += map(np.asarray, parts)
         else:
             others.append(argument)
     attrs = {key.removeprefix("data_"): value for key, value in attrs.items()}

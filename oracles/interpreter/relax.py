@@ -187,6 +187,14 @@ class RelaxFunction(Executor):
 
     on_invoke_pure_closure = on_invoke_closure
 
+    def on_get_cached_alloc(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        return self.called(arguments[0][0], ())
+
+    def on_run_or_capture(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        """A CUDA graph means what its function does."""
+        name, given, *_ = arguments[0]
+        return self.called(name, given)
+
     def on_layout_transform(self, node: Node, arguments: Sequence[Any], lanes: Lanes) -> Buffer:
         array, mapping = _plain(arguments[0]), node.attrs.index_map
         places = np.indices(array.shape).reshape(array.ndim, -1)

@@ -11,7 +11,7 @@ from oracles.interpreter.expressions import Returned, type_of
 from oracles.interpreter.intrinsics import Intrinsics
 from oracles.interpreter.ir import Node
 from oracles.interpreter.lanes import MAX_LANES, Lanes, Launch
-from oracles.interpreter.machine import BARRIERS_PLACED, REDUCTIONS_LOWERED, Machine
+from oracles.interpreter.machine import BARRIERS_PLACED, FLATTENED, REDUCTIONS_LOWERED, Machine
 from oracles.interpreter.memory import Buffer, Pointer, Storage, start_of
 from oracles.interpreter.values import Val, parse_type
 from oracles.simulator.faults import Unmodelled
@@ -220,7 +220,8 @@ class Executor(Intrinsics):
     def _declare(self, variable: Node, data: Pointer, lanes: Lanes) -> None:
         ty = variable.ty
         element, skipped = parse_type(ty.dtype.dtype), self.value(ty.elem_offset, lanes).array
-        pointer = data.moved(skipped.astype(np.int64) * element.bits * element.width)
+        skipped = skipped.astype(np.int64) * (FLATTENED not in self.machine.passed)
+        pointer = data.moved(skipped * element.bits * element.width)
         # A kernel is not passed a symbol that only the length of a flat buffer has.
         is_known = all(_is_defined(extent, lanes) for extent in ty.shape)
         shape = self.numbers(ty.shape, lanes) if is_known or ty.shape[1:] else (data.storage.bits,)

@@ -10,7 +10,7 @@ from tvm import tirx
 from fuzz.fixes.legalize._resizing import resized_to
 from fuzz.fixes.torch._helpers import AtenCall, are_constant, around_aten
 
-ENTRY = "79073e"
+ENTRY = "7a1b30"
 FAULT = (
     "python/tvm/relax/frontend/torch/exported_program_translator.py",
     "ExportedProgramImporter._upsample_impl",

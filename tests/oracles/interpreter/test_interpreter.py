@@ -17,6 +17,8 @@ def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, fa
         # Legalisation gives a sum over a symbolic 0 no first value (81d1b0), and dlight mends it.
         if any(tensor.size == 0 and tensor.symbols for tensor in case.inputs):
             steps = steps[-5:]
+        # This pass gives main other parameters, until the case wraps it.
+        steps = [each for each in steps if each[0] != "LiftTransformParams"]
         assert [each for each in steps if each[1]] == [], index
 
 
