@@ -97,10 +97,15 @@ def main():
     for release, counts in verdicts.items():
         print(f"\n{release}", *(f"{n:6}  {name}" for name, n in counts.most_common(16)), sep="\n")
     print()
+    found = []
     for number, fix in FIXES.items():
         minutes = [m for kind, m in first_met.items() if fix.kinds and re.search(fix.kinds, kind)]
         state = f"found after {min(minutes):.1f} minutes" if minutes else "not found"
         print(f"#{number}: {state}{fix.obstacle and ', since '}{fix.obstacle}")
+        found += sorted(minutes)[:1]
+    for hunts in range(1, options.hunts + 1):
+        minute = hunts * options.minutes
+        print(f"{sum(each <= minute for each in found)} of {len(FIXES)} after {minute:g} minutes")
 
 
 if __name__ == "__main__":
