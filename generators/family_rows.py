@@ -68,11 +68,7 @@ FAMILIES = {
     "meta-schedule": Family("meta_schedule:meta_schedule_cases", 2, is_slow=True),
     "tensor-cores": Family("recipes:tensor_core_cases", 1, is_slow=True),
     "tirx": Family("recipes:tile_cases", 2, probes=24),
-    "llm": Family(
-        "recipes:llm_cases",
-        1,
-        is_slow=True,
-    ),
+    "llm": Family("recipes:llm_cases", 1, is_slow=True),
     "model-sized": Family("model_sized:model_sized_cases", 1, is_slow=True),
 }
 CORE_FAMILIES = tuple(name for name, family in FAMILIES.items() if family.is_core)

@@ -24,9 +24,11 @@ _COPY = re.compile(
     r"cp\.(?P<reduces>reduce\.)?async\.bulk(?P<tensor>\.tensor\.[1-5]d)?"
     r"\.(?P<to>global|shared::c\w+)\.(?P<source>global|shared::cta)(?P<rest>.*)"
 )
+_BITWISE = ("and", "or", "xor")
+_REDUCTIONS = ("add", "min", "max", *_BITWISE)
 _QUALIFIERS = re.compile(
     r"\.(mbarrier::complete_tx::bytes|bulk_group|tile|multicast::cluster|L2::cache_hint"
-    r"|cta_group::1|add|min|max|and|or|xor)"
+    rf"|cta_group::1|{'|'.join(_REDUCTIONS)})"
 )
 _TMA_ALIGNMENT = 128
 _KIND = "bulk"
@@ -48,10 +50,7 @@ class _Copy:
             raise Unmodelled(f"the instruction {at.opcode}")
         self.at, self.operands, self.is_tensor = at, operands, bool(match["tensor"])
         self.to_space, self.source_space = (match[end].split(":")[0] for end in ("to", "source"))
-        words = at.opcode.split(".")
-        self.reduction = next(
-            (w for w in words if w in ("add", "min", "max", "and", "or", "xor")), ""
-        )
+        self.reduction = next((word for word in at.opcode.split(".") if word in _REDUCTIONS), "")
         if self.reduction and self.to_space == "shared":
             raise Unmodelled(f"the instruction {at.opcode}")
         self.to, self.source, *rest = at.operands
@@ -124,7 +123,7 @@ class _Copy:
     def _store(self, each: Lanes, to: Value, values: Value, kind: str, dtype: Value) -> None:
         at, pointer = self.at, Pointer(to)
         if self.reduction:
-            bitwise = self.reduction in ("and", "or", "xor")
+            bitwise = self.reduction in _BITWISE
             name = f"{self.reduction}.{f'b{8 * dtype.itemsize}' if bitwise else kind}"
             if not (op := lookup(name)) or not self.is_tensor:
                 raise Unmodelled(f"the instruction {at.opcode}")

@@ -117,6 +117,9 @@ class OnnxNode:
 
         return self.builder.emit_te(extent, value)
 
+    def with_tensors(self) -> "OnnxNode":
+        return self.with_inputs(*map(self.as_tensor, self.inputs))
+
     def symbols_of(self, tensor: Any) -> list[Any]:
         """A new symbol for each element of a list of extents that is computed at run time."""
         from tvm.relax.frontend.onnx.onnx_frontend import _tensor_to_shape_expr

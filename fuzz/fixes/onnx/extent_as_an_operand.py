@@ -23,5 +23,4 @@ def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
 
 @around(f"{ONNX_FRONTEND}:ONNXGraphImporter._convert_operator", when=_is_given_one)
 def as_a_tensor(convert: Any, *arguments: Any) -> Any:
-    node = OnnxNode(*arguments)
-    return node.with_inputs(*map(node.as_tensor, node.inputs)).convert()
+    return OnnxNode(*arguments).with_tensors().convert()

@@ -56,5 +56,4 @@ def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
 # In a branch of an If it is not refused, and fails in the converter.
 @around(f"{ONNX_FRONTEND}:ONNXGraphImporter._convert_operator", when=_is_given_one)
 def in_a_branch(convert: Any, *arguments: Any) -> Any:
-    node = OnnxNode(*arguments)
-    return node.with_inputs(*map(node.as_tensor, node.inputs)).convert()
+    return OnnxNode(*arguments).with_tensors().convert()
