@@ -15,7 +15,7 @@ from generators.arithmetic import Arithmetic, Value
 from generators.build import Build
 from generators.frozen import Frozen
 from generators.handling import Handling
-from generators.inputs import Input, sizes_of
+from generators.inputs import Fill, Input, sizes_of
 
 if TYPE_CHECKING:
     import onnx
@@ -165,6 +165,8 @@ class Case(Frozen, Generic[P]):
     # Further runs of the one build, each with these sizes for the inputs' symbols.
     reruns: tuple[dict[str, NonNegativeInt], ...] = ()
     # The rest are stored only where they are given, so that other cases keep their names.
+    # Runs after those, each with other values in some inputs, by name.
+    refills: tuple[dict[str, Fill], ...] = Field(default=(), exclude_if=operator.not_)
     # Sizes at which only the limits of its launches are checked, and no kernel runs.
     dry_runs: tuple[dict[str, NonNegativeInt], ...] = Field(default=(), exclude_if=operator.not_)
     # A launch that is too long for the simulator runs a sample of its blocks.
@@ -219,7 +221,17 @@ class Case(Frozen, Generic[P]):
             Input.of(t.name, t.resized(sizes), constant=t.constant, symbols=t.symbols)
             for t in self.inputs
         )
-        return self.but(inputs=tuple(inputs), reruns=(), dry_runs=())
+        return self.but(inputs=tuple(inputs), reruns=(), refills=(), dry_runs=())
+
+    def refilled(self, fills: Mapping[str, Fill]) -> Self:
+        """With one run only, on these values."""
+        inputs = (t if t.constant else t.but(data=fills.get(t.name, t.data)) for t in self.inputs)
+        return self.but(inputs=tuple(inputs), reruns=(), refills=(), dry_runs=())
+
+    @property
+    def sizes_of_runs(self) -> list[Mapping[str, int]]:
+        """For each run, those that are not the inputs' own."""
+        return [{}, *self.reruns, *({} for _ in self.refills)]
 
     def say(self, sizes: Mapping[str, int]) -> str:
         """The symbols of a run in the user's words, such as `batch=1, rows=37`."""
@@ -231,7 +243,7 @@ class Case(Frozen, Generic[P]):
         """For each run, the value of every input, constants included."""
         first = {tensor.name: tensor.array() for tensor in self.inputs}
         later = [{t.name: t.resized(sizes) for t in self.inputs} for sizes in self.reruns]
-        return [first, *later]
+        return [first, *later, *(self.refilled(each).feeds()[0] for each in self.refills)]
 
     def output_types(self) -> list[list[tuple[tuple[int, ...], str]]]:
         """For each run, the shape and dtype of what `evaluate` gives. Raises `Undefined`."""

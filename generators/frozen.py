@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 
 class Frozen(BaseModel):
@@ -21,15 +21,6 @@ class Frozen(BaseModel):
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed, validated as a new one is."""
         return self.model_validate(vars(self) | changes)
-
-
-def retired(*names: str) -> Any:
-    """A validator that passes over fields which only earlier releases stored."""
-
-    def drop(data: Any) -> Any:
-        return {k: v for k, v in data.items() if k not in names} if isinstance(data, dict) else data
-
-    return model_validator(mode="before")(staticmethod(drop))
 
 
 def short_hash(text: str) -> str:

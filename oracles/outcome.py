@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import Field, NonNegativeInt, model_validator
 
 from generators.case import Case
-from generators.frozen import Frozen, retired, short_hash
+from generators.frozen import Frozen, short_hash
 from generators.inputs import Input
 from oracles.compare import Mismatch
 from oracles.verdicts import Kind, Route, Stage, Verdict, fault_class, is_like, symptom_text
@@ -72,8 +72,6 @@ class Setup(Frozen):
     reach: Unstored[bool] = False
     # Take the quick route: light headers for NVRTC, and host code that is not optimised.
     quick: Unstored[bool] = False
-
-    _drops_retired = retired("without_passes", "without_rules")
 
     @property
     def route(self) -> Route:
@@ -225,8 +223,6 @@ class Outcome(Frozen):
     forms: Unstored[tuple[str, ...]] = ()
     # With `Setup.reach`: the parts of TVM that its sandbox had not reported.
     reached: Unstored[tuple[str, ...]] = ()
-
-    _drops_retired = retired("passes", "failed_pass", "primitives")
 
     @model_validator(mode="after")
     def _has_earned_its_pass(self) -> Self:

@@ -8,7 +8,7 @@ from generators.frozen import Frozen
 from generators.plan import Emphasis
 from oracles.outcome import Outcome, Setup
 from triage import files
-from triage.corpus.store import Corpus
+from triage.corpus.store import Corpus, read_stored
 from triage.errors import BadInput
 
 
@@ -57,7 +57,7 @@ class Backlog:
         failures, problems = {}, []
         for path in sorted(self._folder.glob("*.json")):
             try:
-                failure = files.read_model(Failure, path)
+                failure = read_stored(Failure, path)
             except BadInput as error:
                 # Another run may have just reduced it.
                 problems += [str(error)] * path.exists()

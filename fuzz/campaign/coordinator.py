@@ -23,13 +23,13 @@ from generators.aim import as_emphasis
 from generators.plan import Emphasis
 from triage import files
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
-from triage.corpus.store import Corpus
+from triage.corpus.store import Corpus, read_stored
 from triage.errors import BrokenEnvironment, last_line
 
 # Cases in one task: enough to hide a cluster's latency, few enough to lose little at a stop.
 _CHUNK = 4
-# Results wait in memory for a slower one before them; this many is minutes of work.
-_MAX_WAITING = 5000
+# Results wait in memory for a slower one before them; this many is a minute of 256 cores.
+_MAX_WAITING = 50_000
 _TICK_S = 0.2
 # A reduction and its entry take some minutes at worst.
 _CLOSING_SHARE, _LONGEST_CLOSING_S = 0.1, 600
@@ -63,7 +63,7 @@ class Coordinator:
             quick=settings.quick,
             around=settings.around,
         )
-        self._backlog = Backlog(corpus)
+        self._backlog, self._known = Backlog(corpus), known_in(corpus)
         self._next = self.tally.cases
         self._waiting: dict[int, tasks.Tried] = {}
         # Failures that are queued or being reduced, by name, with their index if they are ours.
@@ -103,7 +103,7 @@ class Coordinator:
         for stale in {*self.folder.path.glob(_failure_file("*"))} - waiting:
             stale.unlink()
         for index in self.tally.pending:
-            self._enqueue(files.read_model(Failure, self.folder.path / _failure_file(index)), index)
+            self._enqueue(read_stored(Failure, self.folder.path / _failure_file(index)), index)
         settings = self.settings
         if settings.around:
             return
@@ -141,16 +141,15 @@ class Coordinator:
         if self._queued:
             name = self._queued.popleft()
             commit = functools.partial(self._commit_triage, name)
-            known = known_in(self.corpus)
             failure, index = self._failures[name]
             is_stored_code = index is None and failure.case.program.is_code
             if around := self.settings.around:
                 # A stored setup does not say which fixes are off.
                 failure = failure.but(setup=failure.setup.but(without_fixes=around.fixes))
-                self._submit(commit, tasks.triage_neighbour, failure, known, around.id)
+                self._submit(commit, tasks.triage_neighbour, failure, self._known, around.id)
             else:
                 task = tasks.triage_redrawn if is_stored_code else tasks.triage
-                self._submit(commit, task, failure, known)
+                self._submit(commit, task, failure, self._known)
             return True
         if self._is_closing():
             return False
@@ -221,6 +220,8 @@ class Coordinator:
     def _commit_triage(self, name: str, triaged: tasks.Triaged) -> None:
         failure, index = self._failures[name]
         stored = [found.store(self.corpus) for found in triaged.found]
+        if any(found.finding.entry for found in triaged.found):
+            self._known = known_in(self.corpus)
         for _, entry in stored:
             if entry:
                 like = entry.resembles and f", resembles {entry.resembles}"

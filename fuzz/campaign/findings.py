@@ -1,7 +1,8 @@
 """Investigates a failure in a sandbox, and prepares the files of what it finds."""
 
 import functools
-from typing import NamedTuple
+import pickle
+from typing import Any, NamedTuple
 
 from fuzz.fixes import catalogue
 from fuzz.fixes.bundle import bundle
@@ -34,8 +35,20 @@ class Found(NamedTuple):
         return entry.signatures[0], entry if is_new else None
 
 
+class _PickledOnce(Known):
+    """It goes to another process with every failure."""
+
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(Known(*self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._pickled,)
+
+
 def known_in(corpus: Corpus) -> Known:
-    return Known([*corpus.entries.values()], {n: each.entry for n, each in catalogue().items()})
+    owners = {name: each.entry for name, each in catalogue().items()}
+    return _PickledOnce([*corpus.entries.values()], owners)
 
 
 def triage(

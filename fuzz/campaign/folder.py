@@ -10,9 +10,12 @@ from pydantic import TypeAdapter, ValidationError
 from generators.case import Case
 from triage import files
 from triage.corpus.runs import CaseRecord, Settings, Summary, TriageRecord
+from triage.corpus.store import read_stored
+from triage.corpus.upgrade import upgraded
 from triage.errors import BadInput, first_problem
 
 _RECORD: TypeAdapter[CaseRecord | TriageRecord] = TypeAdapter(CaseRecord | TriageRecord)
+_JSON: TypeAdapter[object] = TypeAdapter(object)
 
 
 class RunFolder:
@@ -33,10 +36,10 @@ class RunFolder:
         return min({path.name for path in self.path.glob("*")} - own, default=None)
 
     def settings(self) -> Settings:
-        return files.read_model(Settings, self._settings)
+        return read_stored(Settings, self._settings)
 
     def summary(self) -> Summary:
-        return files.read_model(Summary, self.path / "summary.json")
+        return read_stored(Summary, self.path / "summary.json")
 
     def records(self) -> Iterator[CaseRecord | TriageRecord]:
         if not self._journal.exists():
@@ -46,7 +49,7 @@ class RunFolder:
             for number, line in enumerate(journal, 1):
                 try:
                     if line.endswith(b"\n"):
-                        yield _RECORD.validate_json(line)
+                        yield _RECORD.validate_python(upgraded(_JSON.validate_json(line)))
                 except ValidationError as error:
                     where = f"{self._journal}, line {number}"
                     raise BadInput(f"{where} is damaged: {first_problem(error)}.") from None

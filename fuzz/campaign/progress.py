@@ -13,14 +13,14 @@ from rich.text import Text
 from fuzz.campaign.tally import Tally
 from fuzz.output import note
 
-_LOG_EVERY_S = 30
+_LOG_EVERY_S, _SHOW_EVERY_S = 30, 0.2
 
 
 class Progress:
     def __init__(self) -> None:
         self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
         self._on_terminal = sys.stderr.isatty()
-        self._logged = time.monotonic()
+        self._shown = time.monotonic()
 
     def __enter__(self) -> Self:
         if self._on_terminal:
@@ -32,11 +32,9 @@ class Progress:
             self._live.stop()
 
     def tick(self, tally: Tally) -> None:
-        if self._on_terminal:
-            self._live.update(Text(_status(tally)))
-        elif time.monotonic() - self._logged >= _LOG_EVERY_S:
-            self._logged = time.monotonic()
-            note(_status(tally))
+        if time.monotonic() - self._shown >= (_SHOW_EVERY_S if self._on_terminal else _LOG_EVERY_S):
+            self._shown, status = time.monotonic(), _status(tally)
+            self._live.update(Text(status)) if self._on_terminal else note(status)
 
 
 def _status(tally: Tally) -> str:

@@ -19,7 +19,8 @@ _PRIOR_WORK, _PRIOR_YIELD = 4, 2
 _FAILURE_WORK = 2
 # Compiling this much PTX takes about as long as all the rest of a small case.
 _PTX_BYTES_PER_CASE = 15_000
-_MAX_LAG = 100
+# In epochs: what 256 cores get through while one case runs out of time.
+_MAX_LAG = 1000
 
 
 @dataclass

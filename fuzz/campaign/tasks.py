@@ -13,7 +13,7 @@ from fuzz.sandbox.client import Sandbox, Stopped
 from fuzz.sandbox.messages import Request, Service
 from generators.case import Case
 from generators.plan import Emphasis
-from oracles.outcome import Outcome, Setup
+from oracles.outcome import Outcome, Ptx, Setup
 from triage.blame.cause import title
 from triage.classify.tracebacks import scrub
 from triage.corpus.runs import Around, CaseRecord
@@ -72,7 +72,11 @@ def _draw_and_try(sandbox: Sandbox, source: Source, index: int) -> Tried:
         reason = last_line(drawn)
         record = CaseRecord(case=index, family="", verdict="harness-error", reason=reason)
         return Tried(record, None, Outcome(verdict="harness-error", traceback=scrub(drawn)))
-    return try_case(sandbox, source, index, *drawn)._replace(draw=draw)
+    tried = try_case(sandbox, source, index, *drawn)
+    if tried.case:
+        return tried._replace(draw=draw)
+    # Nearly every case passes, and all that is sent of it passes through one process.
+    return tried._replace(outcome=tried.outcome.but(ptx=Ptx(), kernels=(), forms=(), reached=()))
 
 
 def _drawn(sandbox: Sandbox, draw: Draw, setup: Setup) -> tuple[str, Case] | str:

@@ -75,7 +75,10 @@ def _headlines(corpus_folder: Path) -> tuple[Collection[Headline], Collection[st
     """With what is wrong with the entries that cannot be read."""
     found = [each for root in folders.roots(corpus_folder) for each in folders.entry_folders(root)]
     with contextlib.suppress(BadInput, ValueError):
-        lines = {folder.name: Headline.of(folders.read_data(folder)) for folder in found}
+        lines = {
+            folder.name: Headline.of(folders.read_data(folder / folders.ENTRY_FILE))
+            for folder in found
+        }
         if all(line.id == name for name, line in lines.items()):
             return lines.values(), ()
     # Only the whole model can say just what is wrong.

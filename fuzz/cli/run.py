@@ -26,6 +26,7 @@ from fuzz.durations import parse_duration
 from fuzz.fixes import catalogue
 from fuzz.output import emit, note, reader_gone, say
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.owners import OwnerApart
 from fuzz.sandbox.pool import Pool
 from fuzz.sandbox.selftest import checked_environment
 from generators.family_rows import FAMILIES
@@ -159,7 +160,9 @@ def run(
         note(f"warning: {problem}")
 
     pool = (
-        local_pool(setup, jobs) if scheduler is None else _cluster(scheduler, setup, options.device)
+        local_pool(setup, jobs, owner=OwnerApart)
+        if scheduler is None
+        else _cluster(scheduler, setup, options.device)
     )
     try:
         environment = pool.submit(checked_environment, setup).result()

@@ -12,6 +12,7 @@ from typer import Option
 from fuzz.devices import DEVICES, choose_device
 from fuzz.output import note
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.owners import Owner, OwnerHere
 from fuzz.sandbox.pool import LocalPool
 from fuzz.tvm import releases
 from generators.case import Case
@@ -67,13 +68,18 @@ class SetupOptions(NamedTuple):
         return setup if self.device == "auto" else setup.but(device=self.device)
 
 
-def local_pool(setup: Setup, jobs: int | None, inputs: int | None = None) -> LocalPool:
+def local_pool(
+    setup: Setup,
+    jobs: int | None,
+    inputs: int | None = None,
+    owner: Callable[[dict[str, str]], Owner] = OwnerHere,
+) -> LocalPool:
     device = DEVICES[setup.device]
     if jobs is None:
         jobs = device.default_jobs(len(os.sched_getaffinity(0)))
         if inputs is not None:
             jobs = min(jobs, 1 + inputs // _INPUTS_PER_SANDBOX)
-    return LocalPool(jobs, device.sandbox_variables())
+    return LocalPool(jobs, device.sandbox_variables(), owner)
 
 
 def announce(pool: LocalPool, setup: Setup) -> Environment:

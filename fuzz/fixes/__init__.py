@@ -11,6 +11,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
+from generators import syntax
+
 
 class Source(NamedTuple):
     name: str
@@ -33,7 +35,9 @@ class Source(NamedTuple):
     @property
     def repair(self) -> str:
         """Its code, without what comes before: its docstring, its imports and its labels."""
-        fault = next(n for n in ast.parse(self.text).body if ast.unparse(n).startswith("FAULT ="))
+        fault = next(
+            n for n in syntax.parse(self.text).body if ast.unparse(n).startswith("FAULT =")
+        )
         return "\n".join(self.text.splitlines()[fault.end_lineno :]).strip()
 
 
@@ -56,7 +60,7 @@ def apply_fixes(without: Container[str] = ()) -> list[str]:
 
 
 def _read(path: Path) -> Source:
-    tree = ast.parse(text := path.read_text())
+    tree = syntax.parse(text := path.read_text())
     given = {
         ast.unparse(node.targets[0]): node.value
         for node in tree.body

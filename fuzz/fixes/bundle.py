@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from fuzz.fixes import catalogue
+from generators import syntax
 
 _OURS = "fuzz.fixes."
 _IMPORTS = ast.Import | ast.ImportFrom
@@ -67,14 +68,14 @@ def _alone(text: str, helpers: dict[str, list[_Statement]]) -> str:
 
 def _statements(text: str) -> Iterator[_Statement]:
     lines, start = text.splitlines(keepends=True), 0
-    for node in ast.parse(text).body:
+    for node in syntax.parse(text).body:
         yield _Statement(node, "".join(lines[start : node.end_lineno]))
         start = node.end_lineno or 0
 
 
 def _used(statements: list[_Statement], by: str) -> list[_Statement]:
     """One that defines no name is there for what it does."""
-    wanted, used = _names(ast.parse(by), ast.Load), list[_Statement]()
+    wanted, used = _names(syntax.parse(by), ast.Load), list[_Statement]()
     while used != (now := [s for s in statements if not s.defines or s.defines & wanted]):
         used = now
         wanted.update(*(_names(each.node, ast.Load) for each in used))
@@ -88,7 +89,7 @@ def _names(tree: ast.AST, use: type) -> set[str]:
 
 def _indented(text: str) -> str:
     """But not within a string, such as one of TVMScript. The docstring is only read."""
-    tree = ast.parse(text)
+    tree = syntax.parse(text)
     strings = (
         node
         for statement in tree.body[1:]

@@ -1,4 +1,4 @@
-"""Names whatever starts CUDA before a fork. A worker would only get "CUDA error 3"."""
+"""Keeps forks safe: it names whatever starts CUDA before one, and ends one with its parent."""
 
 import contextlib
 import ctypes
@@ -12,6 +12,8 @@ from triage.errors import BrokenEnvironment
 
 # From cuda.h.
 _NOT_INITIALISED = 3
+# From prctl.h.
+_PR_SET_PDEATHSIG = 1
 
 
 def cuda_has_started() -> bool:
@@ -24,6 +26,7 @@ def cuda_has_started() -> bool:
 
 
 def require_forkable(suspect: str) -> None:
+    """A worker would only get "CUDA error 3"."""
     if cuda_has_started():
         raise BrokenEnvironment(
             f"{suspect} started CUDA before the sandbox forked, and a fork cannot use its parent's "
@@ -50,3 +53,7 @@ def watching(activity: str) -> Iterator[None]:
     with mock.patch.object(SourceFileLoader, "exec_module", watched):
         yield
     require_forkable(next(iter(causes), activity))
+
+
+def end_with_parent(signal: int) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal)

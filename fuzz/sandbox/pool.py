@@ -1,4 +1,4 @@
-"""Runs tasks on threads that each own a sandbox."""
+"""Runs tasks on threads that each have a sandbox."""
 
 import itertools
 import threading
@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.owners import Owner, OwnerHere
 
 T = TypeVar("T")
 
@@ -29,30 +30,38 @@ class Pool(Protocol):
 
 
 class LocalPool(AbstractContextManager["LocalPool"]):
-    def __init__(self, slots: int, variables: Sequence[dict[str, str]] = ({},)) -> None:
+    def __init__(
+        self,
+        slots: int,
+        variables: Sequence[dict[str, str]] = ({},),
+        owner: Callable[[dict[str, str]], Owner] = OwnerHere,
+    ) -> None:
         """Sandboxes take the sets of environment `variables` in turn: one for each GPU."""
-        self.slots = slots
-        self._sandboxes = [
-            Sandbox(each) for each in itertools.islice(itertools.cycle(variables), slots)
-        ]
-        unowned, self._own = list(self._sandboxes), threading.local()
+        self.slots, self.cpu_s = slots, 0.0
+        self._owners = [*map(owner, itertools.islice(itertools.cycle(variables), slots))]
+        idle, self._own, self._lock = list(self._owners), threading.local(), threading.Lock()
         self._threads = ThreadPoolExecutor(
-            slots, initializer=lambda: setattr(self._own, "sandbox", unowned.pop())
+            slots, initializer=lambda: setattr(self._own, "owner", idle.pop())
         )
 
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    @property
-    def cpu_s(self) -> float:
-        return sum(sandbox.cpu_s for sandbox in self._sandboxes)
-
     def submit(self, task: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._threads.submit(lambda: task(self._own.sandbox, *arguments))
+        return self._threads.submit(self._run, task, arguments)
+
+    def _run(self, task: Callable[..., T], arguments: Sequence[Any]) -> T:
+        owner: Owner = self._own.owner
+        before = owner.cpu_s
+        try:
+            return owner.run(task, *arguments)
+        finally:
+            with self._lock:
+                self.cpu_s += owner.cpu_s - before
 
     def close(self) -> None:
-        for sandbox in self._sandboxes:
-            sandbox.close()
+        for owner in self._owners:
+            owner.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
 

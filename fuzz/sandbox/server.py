@@ -1,6 +1,5 @@
 """The long-lived process of a sandbox: it loads TVM, forks workers and outlives their crashes."""
 
-import ctypes
 import dataclasses
 import faulthandler
 import fcntl
@@ -39,7 +38,6 @@ REQUESTS_PER_WORKER = 400
 _OBJECTS_PER_COLLECTION = 20_000
 _PROGRESS_BYTES = 4096
 _LOG_TAIL = 20_000
-_PR_SET_PDEATHSIG = 1
 
 
 class Worker:
@@ -64,7 +62,7 @@ class Worker:
         theirs.close()
 
     def _serve(self, connection: Connection, harness: "Harness", setup: Setup) -> NoReturn:
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        fork_guard.end_with_parent(signal.SIGKILL)
         if limit := harness.device.memory_limit:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         for stream in (1, 2):

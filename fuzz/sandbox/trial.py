@@ -147,7 +147,7 @@ class Trial:
         output_types: Sequence[object],
     ) -> Outcome:
         case, judgements = self.case, []
-        for sizes, feed, results in zip(({}, *case.reruns), feeds, output_types, strict=True):
+        for sizes, feed, results in zip(case.sizes_of_runs, feeds, output_types, strict=True):
             self.sizes = sizes
             with self._stage("run"):
                 outputs = run(self._arguments(feed), results)

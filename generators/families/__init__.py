@@ -11,6 +11,7 @@ from hypothesis.strategies import SearchStrategy
 from generators.aim import follows, routes
 from generators.build import ARCHITECTURES
 from generators.case import Case
+from generators.families.more_runs import with_more_runs
 from generators.family_rows import FAMILIES, fitting
 from generators.ops.draw import Choices
 from generators.plan import Emphasis, Plan
@@ -44,6 +45,7 @@ def draw_case(
         if follows(case, route):
             break
     arch = ARCHITECTURES[(seed + index // ARCH_RUN) % len(ARCHITECTURES)]
+    case = with_more_runs(case, random) if scale > 1 else case
     return family, case.for_at_least(arch)
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from generators import syntax
 from generators.arithmetic import Undefined, require
 from generators.build import Build
 from generators.case import Calling, Case, Shrinkers
@@ -177,7 +178,7 @@ _IN_NUMPY = SimpleNamespace(
 def _has_a_meaning(case: Case[Any]) -> bool:
     """No step may overflow. Only an expression that is alone has been edited."""
     program = case.program
-    parts = ast.walk(ast.parse("" if program.expressions[1:] else program.expressions[0]))
+    parts = ast.walk(syntax.parse("" if program.expressions[1:] else program.expressions[0]))
     try:
         program.meaning(())
         steps = program.values(ast.unparse(node) for node in parts if isinstance(node, ast.BinOp))
@@ -195,12 +196,12 @@ def _ask_less(case: Case[IndexQuestions]) -> Iterator[Case]:
         yield case.edited(expressions=program.expressions[half:])
     if program.assuming:
         yield case.edited(assuming="")
-    used = text.names_read(ast.parse("\n".join([*program.expressions, program.assuming])))
+    used = text.names_read(syntax.parse("\n".join([*program.expressions, program.assuming])))
     if kept := {name: each for name, each in program.ranges.items() if name in used}:
         yield case.edited(ranges=kept)
 
 
 def _simplify(case: Case[IndexQuestions]) -> Iterator[Case]:
     first, *others = case.program.expressions
-    for tree in () if others else text.simpler_expressions(ast.parse(first)):
+    for tree in () if others else text.simpler_expressions(syntax.parse(first)):
         yield case.edited(expressions=(ast.unparse(tree),))

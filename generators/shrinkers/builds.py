@@ -11,8 +11,9 @@ _MOST_MADE_REAL = 2**21
 
 
 def run_once(case: Case) -> Iterator[Case]:
-    if case.reruns or case.dry_runs:
-        yield case.but(reruns=(), dry_runs=())
+    if case.reruns or case.refills or case.dry_runs:
+        yield case.but(reruns=(), refills=(), dry_runs=())
+    yield from map(case.refilled, case.refills)
     yield from map(case.at, case.reruns)
     for sizes in case.dry_runs:
         if sum(math.prod(tensor.shape_at(sizes)) for tensor in case.inputs) <= _MOST_MADE_REAL:

@@ -20,7 +20,7 @@ def sort_key(case: Case) -> tuple[float, ...]:
     unusual = sum(value != getattr(_USUAL, name) for name, value in build)
     return (
         len(operators),
-        len(case.reruns) + len(case.dry_runs),
+        len(case.reruns) + len(case.refills) + len(case.dry_runs),
         unusual + len(build.attributes) + len(build.config),
         sum((*PLAIN_OPERATORS, name).index(name) for name in names),
         # An extent of 0 is a feature, not a size.

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from generators import syntax
 from generators.case import Case
 
 # A longer text is mostly data.
@@ -18,7 +19,7 @@ _EVERYWHERE = {"", "Add", "Sub", "Mult", "Buffer", "prim_func", "launch_thread",
 
 
 def tree_of(case: Case[Any]) -> ast.Module:
-    return ast.parse(case.program.text if len(case.program.text) <= _LONGEST else "")
+    return syntax.parse(case.program.text if len(case.program.text) <= _LONGEST else "")
 
 
 def with_tree(case: Case[Any], tree: ast.AST) -> Case[Any]:
@@ -33,7 +34,7 @@ def names_read(tree: ast.AST) -> set[str]:
 
 def size(text: str) -> int:
     """A variable that is read counts for more than any constant that takes its place."""
-    nodes = list(ast.walk(ast.parse(text if len(text) <= _LONGEST else "")))
+    nodes = list(ast.walk(syntax.parse(text if len(text) <= _LONGEST else "")))
     read = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
     variables = [name for name in read if name not in ("I", "R", "T")]
     return len(nodes) + _PER_VARIABLE * (len(variables) + len({*variables}))
@@ -141,6 +142,6 @@ def unwrap_bodies(case: Case[Any]) -> Iterator[Case]:
 
 def operations(source: str) -> set[str]:
     """The kinds of operation and statement in TVMScript, but those that any program has."""
-    nodes = list(ast.walk(ast.parse(source)))
+    nodes = list(ast.walk(syntax.parse(source)))
     kinds = {type(n).__name__ for n in nodes if isinstance(n, ast.operator | ast.If | ast.While)}
     return (kinds | {*map(_called, nodes)}) - _EVERYWHERE

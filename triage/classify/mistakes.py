@@ -3,6 +3,7 @@
 import ast
 import re
 
+from generators import syntax
 from triage.classify.authorship import Authorship
 from triage.classify.refusals import is_deliberate, is_refusal
 from triage.classify.tracebacks import Raised
@@ -52,7 +53,7 @@ def failed_assertion(script: str, raised: Raised) -> ast.expr | None:
     """The condition, if it is an `assert` of the script's own that has failed."""
     if raised.type != "AssertionError" or raised.frames[-1].file != "<script>":
         return None
-    statements = (each for each in ast.walk(ast.parse(script)) if isinstance(each, ast.Assert))
+    statements = (each for each in ast.walk(syntax.parse(script)) if isinstance(each, ast.Assert))
     line = raised.frames[-1].line
     return next((s.test for s in statements if s.lineno <= line <= (s.end_lineno or 0)), None)
 

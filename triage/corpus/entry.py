@@ -3,7 +3,7 @@
 import operator
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from generators.case import Case
 from generators.frozen import Frozen
@@ -12,10 +12,7 @@ from oracles.verdicts import Kind, Verdict
 from triage.blame.cause import Cause
 from triage.blame.experiments import Blame
 from triage.blame.steps import PTXAS
-from triage.corpus.folders import FORMAT, Status, upgraded
-
-# An earlier file is read as one of the latest.
-Format = Annotated[Literal[1, 2, 3], AfterValidator(lambda _: FORMAT)]
+from triage.corpus.folders import Status
 
 
 class Seen(Frozen):
@@ -49,7 +46,7 @@ class Seen(Frozen):
 
 
 class Entry(Frozen):
-    format: Format = 3
+    format: Literal[3] = 3
     id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
     title: str
     status: Status = "new"
@@ -81,8 +78,6 @@ class Entry(Frozen):
     case: Case
     # A case one edit away that passes.
     nearest_pass: Case | None = None
-
-    _upgrades = model_validator(mode="before")(staticmethod(upgraded))
 
     @model_validator(mode="after")
     def _is_a_finding(self) -> Self:

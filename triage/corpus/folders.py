@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from triage import files
+from triage.corpus.upgrade import FORMAT, upgraded
 from triage.errors import BadInput
 
 Status = Literal["new", "open", "fixed", "ignored", "duplicate"]
 
-FORMAT = 3
 ENTRY_FILE = "entry.json"
 _IN_WHEEL = Path(__file__).parents[1] / "known"
 SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "corpus"
@@ -30,21 +30,9 @@ def entry_folders(root: Path) -> Iterator[Path]:
     return (path for path in paths if not path.name.startswith((".", "_")) and path.is_dir())
 
 
-def read_data(folder: Path) -> Any:
-    path = folder / ENTRY_FILE
+def read_data(path: Path) -> Any:
+    """A JSON file of a corpus or a run, in the latest format."""
     data = files.parse_json(files.read_text(path), path)
     if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise BadInput(f"{path} has format {data['format']}: it needs a newer tvm-fuzz.")
     return upgraded(data)
-
-
-def upgraded(entry: Any) -> Any:
-    """An earlier cause has a trigger and a quirk, which now only describe the bug."""
-    cause = entry.get("cause") if isinstance(entry, dict) else None
-    if not (isinstance(cause, dict) and cause.keys() & {"trigger", "quirk"}):
-        return entry
-    kept = {name: value for name, value in cause.items() if name not in ("trigger", "quirk")}
-    needs = cause.get("trigger", [])
-    if cause.get("quirk") and isinstance(needs, list):
-        needs = [*needs, f"a TVM in which {cause['quirk']}"]
-    return entry | {"cause": kept, "needs": needs}

@@ -6,11 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from generators.case import Case
-from generators.frozen import Frozen, retired
+from generators.frozen import Frozen
 from generators.plan import Emphasis
 from oracles.outcome import SIMULATOR, DeviceName, Environment, Setup
 from oracles.verdicts import Kind, Verdict
-from triage.corpus.entry import Format
 from triage.corpus.folders import Status
 
 # cupy may lack an operation or a dtype. More failures than both of these mean that it is broken.
@@ -73,7 +72,7 @@ class Since(Frozen):
 class Settings(Frozen):
     """`run.json`. With the journal, it is all that resuming needs."""
 
-    format: Format = 3
+    format: Literal[3] = 3
     tvm_fuzz: str
     started: str
     seed: int
@@ -144,8 +143,6 @@ class CaseRecord(Record):
     device: DeviceName = SIMULATOR
     # It goes to triage, as every failure now does unless --around has found its bug.
     chosen: bool = False
-
-    _drops_retired = retired("route", "proved")
 
 
 class TriageRecord(Record):
@@ -248,8 +245,6 @@ class Summary(Frozen):
     left_out: dict[str, str] = Field(default_factory=dict)
     since: Since | None = Field(default=None, exclude_if=operator.not_)
     around: AroundSummary | None = Field(default=None, exclude_if=operator.not_)
-
-    _drops_retired = retired("routes", "unreduced")
 
     @property
     def exit_status(self) -> int:

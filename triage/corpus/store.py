@@ -17,8 +17,12 @@ from triage.errors import BadInput, BrokenEnvironment
 Attachments = Mapping[str, str | bytes]
 
 
+def read_stored(model: type[files.M], path: Path) -> files.M:
+    return files.validate(model, folders.read_data(path), path)
+
+
 def read_entry(folder: Path) -> Entry:
-    return files.validate(Entry, folders.read_data(folder), folder / ENTRY_FILE)
+    return read_stored(Entry, folder / ENTRY_FILE)
 
 
 def _is_one_bug(first: Entry, second: Entry) -> bool:

@@ -36,6 +36,7 @@ def program_blocks(case: Case) -> list[Block]:
         Listing(abridged(program_text(case)), "python"),
         Table(["Input", "Type", "Values"], rows),
         *(paragraph("It runs again with ", Code(sizes), ".") for sizes in case.reruns),
+        *(paragraph("It runs again on other values.") for _ in case.refills[:1]),
         *(paragraph("Its launches are checked with ", Code(s), ".") for s in case.dry_runs),
     ]
 

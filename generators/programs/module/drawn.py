@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+from generators import syntax
 from generators.build import Build
 from generators.case import Case, Shrinker, Shrinkers
 from generators.inputs import Input
@@ -123,7 +124,7 @@ def _fix_conditions(case: Case[Any]) -> Iterator[Case]:
     for branch in [node for node in ast.walk(tree) if isinstance(node, ast.If)]:
         test = branch.test
         for value in () if "const" in ast.unparse(test) else (True, False):
-            branch.test = ast.parse(f"R.const({value})", mode="eval").body
+            branch.test = syntax.expression(f"R.const({value})")
             yield text.with_tree(case, tree)
         branch.test = test
 
@@ -135,7 +136,7 @@ def _use_negative(case: Case[Any]) -> Iterator[Case]:
         call = binding.value
         if isinstance(call, ast.Call) and re.match(r"R\.(?!negative)", ast.unparse(call)):
             for operand in (ast.unparse(each) for each in call.args if isinstance(each, ast.Name)):
-                binding.value = ast.parse(f"R.negative({operand})", mode="eval").body
+                binding.value = syntax.expression(f"R.negative({operand})")
                 yield text.with_tree(case, tree)
             binding.value = call
 

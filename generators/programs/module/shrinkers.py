@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from generators import syntax
 from generators.case import Case, Shrinkers
 from generators.inputs import Input
 from generators.shrinkers import builds, tensors, text
@@ -38,8 +39,8 @@ def drop_steps(case: Case[Any]) -> Iterator[Case]:
         yield case.edited(how=how.but(passes=how.passes[:n] + how.passes[n + 1 :]))
     for n in reversed(range(len(schedule))):
         rest = schedule[:n] + schedule[n + 1 :]
-        made = {node.id for node in ast.walk(ast.parse(schedule[n])) if _is_assigned(node)}  # type: ignore[attr-defined]
-        if not made & text.names_read(ast.parse("\n".join(rest))):
+        made = {node.id for node in ast.walk(syntax.parse(schedule[n])) if _is_assigned(node)}  # type: ignore[attr-defined]
+        if not made & text.names_read(syntax.parse("\n".join(rest))):
             yield case.edited(schedule=rest)
 
 

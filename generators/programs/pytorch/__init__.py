@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from generators import dtypes
+from generators import dtypes, syntax
 from generators.arithmetic import require
 from generators.build import Build
 from generators.case import Case, Shrinkers
@@ -157,7 +157,7 @@ def _drop_a_call(case: Case[TorchModule]) -> Iterator[Case]:
 
 def _drop_a_keyword(case: Case[TorchModule]) -> Iterator[Case]:
     first, *rest = case.program.calls
-    tree = ast.parse(first)
+    tree = syntax.parse(first)
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
         for n in range(len(keywords := call.keywords)):
             call.keywords = keywords[:n] + keywords[n + 1 :]

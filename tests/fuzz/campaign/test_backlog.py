@@ -11,6 +11,7 @@ from generators.programs.script import WholeScript
 from oracles.outcome import IMPORTED, Baseline, Outcome, Patch, Setup, Symptom
 from tests.support import ROOT, chain, json_lines, tensor, tvm_fuzz
 from triage.corpus.store import Corpus
+from triage.corpus.upgrade import upgraded
 from triage.matching import Known
 
 CASE = chain(tensor((3,)), "negative")
@@ -31,9 +32,10 @@ def test_a_failure_that_format_1_left_waiting_is_taken_up_once(tmp_path, backlog
     (pending := tmp_path / "corpus/.pending").mkdir(parents=True)
     (pending / "0123456789abcdef.json").write_text(json.dumps(old))
 
-    failures, problems = backlog.load(Setup.model_validate(old["setup"]), entry["evidence"]["tvm"])
+    expected = Failure.model_validate(upgraded(old))
+    failures, problems = backlog.load(expected.setup, expected.outcome.tvm)
     [failure] = failures.values()
-    assert (failure, problems) == (Failure.model_validate(old), [])
+    assert (failure, problems) == (expected, [])
     backlog.save(failure)
     assert len(list(pending.iterdir())) == 1
     backlog.discard(failure)
