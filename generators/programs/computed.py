@@ -14,6 +14,8 @@ from generators.inputs import Input
 class Computed(Program):
     oracle = "computed"
     judged_by: ClassVar[str] = "its formula"
+    # How far any element that `meaning` gives may itself be off.
+    resolution: ClassVar[float] = 0
 
     @property
     def is_exact(self) -> bool:

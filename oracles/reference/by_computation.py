@@ -35,6 +35,8 @@ def _said(case: Case[Computed], feed: Feed) -> bounded.Said:
             return case.program.meaning([*(feed | moved).values()])
 
     centre = [Expected.of(np.asarray(each), np.ma.getmaskarray(each)) for each in run(feed)]
+    if resolution := case.program.resolution:
+        centre = [each.widened(resolution) for each in centre]
     roundoff = bounded.roundoff_of(case, *(each.dtype for each in centre))
     return bounded.Said([case.program.judged_by], centre, roundoff, run)
 

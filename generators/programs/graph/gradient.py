@@ -33,6 +33,8 @@ class Gradient(Computed):
     # The graph's inputs, in order.
     names: tuple[str, ...]
     is_operator_graph = may_be_invalid = True
+    # A change that float64 loses in a term of the loss is missing from the slope.
+    resolution = float(np.finfo("float64").eps) / _STEP
 
     @property
     def handling(self) -> Handling:

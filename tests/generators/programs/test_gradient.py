@@ -3,6 +3,7 @@ import pytest
 
 from generators.arithmetic import Undefined
 from generators.programs.graph.gradient import differentiated
+from oracles.outcome import Setup
 from tests.support import chain, tensor
 
 
@@ -21,3 +22,8 @@ def test_a_root_has_no_slope_at_zero():
     assert slope([4.0], "relu", "sqrt")[0] == pytest.approx(np.cos(2) / 4, abs=1e-6)
     with pytest.raises(Undefined, match="no derivative"):
         slope([-4.0], "relu", "sqrt")
+
+
+def test_a_slope_that_float64_loses_in_the_loss_is_no_wrong_result(sandbox):
+    case = differentiated(chain(tensor([46.0, 2.5]), ("softmax", {"axis": 0})))
+    assert str(sandbox.judge(case, Setup(quick=True))) == "pass"
