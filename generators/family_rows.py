@@ -67,7 +67,7 @@ FAMILIES = {
     "options": Family("options:option_cases", 2),
     "meta-schedule": Family("meta_schedule:meta_schedule_cases", 2, is_slow=True),
     "tensor-cores": Family("recipes:tensor_core_cases", 1, is_slow=True),
-    "tirx": Family("recipes:tile_cases", 2, probes=24),
+    "tirx": Family("recipes:tile_cases", 4, probes=24),
     "llm": Family("recipes:llm_cases", 1, is_slow=True),
     "model-sized": Family("model_sized:model_sized_cases", 1, is_slow=True),
 }

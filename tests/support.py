@@ -13,11 +13,13 @@ from generators.case import Case
 from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
+from generators.programs.recipes import RECIPES, FromRecipe
 from oracles.outcome import Outcome, Patch, Setup
 
 ROOT = Path(__file__).parents[1]
 TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")
 STOCK = Setup(fixes=False)
+QUICK = Setup(quick=True)
 PASSES = Outcome(verdict="pass", judged_by=("numpy",), compared=1, tvm="1")
 
 
@@ -43,6 +45,12 @@ def chain(x, *steps, **build):
         for n, (op, attrs) in enumerate(pairs)
     )
     return Case(program=Graph(nodes=nodes, outputs=(names[-1],)), inputs=(x,), build=Build(**build))
+
+
+def from_recipe(recipe, **options):
+    """The other options are the plainest."""
+    plainest = {name: values[0] for name, values in RECIPES[recipe].options.items()}
+    return FromRecipe(recipe=recipe, options=plainest | options).case(Build())
 
 
 def onnx_model(text, opset=18):

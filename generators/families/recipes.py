@@ -15,9 +15,11 @@ from generators.programs.recipes import (
     attention,
     hopper,
     kv_cache,
+    laid_out,
     layers,
     operators,
     paged_cache,
+    teamwork,
     tensor_cores,
     tiles,
 )
@@ -25,7 +27,7 @@ from generators.programs.recipes.recipe import Recipe
 
 RECIPE_FAMILIES = {
     "tensor-cores": tensor_cores.RECIPES,
-    "tirx": tiles.RECIPES | hopper.RECIPES,
+    "tirx": tiles.RECIPES | laid_out.RECIPES | teamwork.RECIPES | hopper.RECIPES,
     "llm": attention.RECIPES
     | kv_cache.RECIPES
     | layers.RECIPES

@@ -16,7 +16,7 @@ FAULT = "src/target/source/codegen_c.cc", "CodeGenC::VisitStmt_(BufferStoreNode)
 
 @lane_by_lane
 def starts_within_a_vector(node: Any) -> bool:
-    if not (isinstance(node, tirx.BufferStore) and node.buffer.scope() == "local"):
+    if not (isinstance(node, tirx.BufferStore) and node.buffer.scope() != "global"):
         return False
     index = node.indices[0]
     if not (isinstance(index, tirx.Ramp) and is_one_access(node)):

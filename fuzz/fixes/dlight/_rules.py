@@ -243,3 +243,10 @@ def with_a_kernel_per_nest(func: Any, target: Any) -> Any:
     root = func.body.block
     root = sblock_with(root, body=kernel(root.body))
     return func.with_body(sblocks.SBlockRealize([], True, root))
+
+
+def inlined_and_bound(func: Any, target: Any) -> Any:
+    """A schedule as Fallback would make it, but with no iterator analysis."""
+    sch = s_tir.Schedule(func)
+    dlight.try_inline(sch, dlight.normalize_prim_func(sch))
+    return s_tir.Schedule(with_a_kernel_per_nest(sch.mod["main"], target))

@@ -6,15 +6,15 @@ The first `decompose_reduction` makes the schedule notice, and the second is ref
 
 from typing import Any
 
-from tvm import s_tir, tirx
-from tvm.s_tir import dlight
+from tvm import tirx
 
 from fuzz.fixes.dlight._rules import (
+    cannot_be_normalised,
     has_constant_outside_sum,
+    inlined_and_bound,
     is_reducing,
     long_extents,
     top_blocks,
-    with_a_kernel_per_nest,
 )
 from fuzz.fixes.kit import around
 
@@ -30,8 +30,6 @@ def _has_such_a_second_reduction(rule: Any, func: Any, target: Any, *_: Any) -> 
 
 @around("tvm.s_tir.dlight.gpu.fallback:Fallback.apply", when=_has_such_a_second_reduction)
 def not_decomposed(apply: Any, rule: Any, func: Any, target: Any, *rest: Any) -> Any:
-    sch = s_tir.Schedule(func)
-    if (blocks := dlight.normalize_prim_func(sch)) is None:
+    if cannot_be_normalised(func):
         return apply(rule, func, target, *rest)
-    dlight.try_inline(sch, blocks)
-    return s_tir.Schedule(with_a_kernel_per_nest(sch.mod["main"], target))
+    return inlined_and_bound(func, target)

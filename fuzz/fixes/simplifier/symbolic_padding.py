@@ -10,10 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 import tvm
-from tvm import relax, s_tir, tirx
-from tvm.s_tir import dlight
+from tvm import relax, tirx
 
-from fuzz.fixes.dlight._rules import with_a_kernel_per_nest
+from fuzz.fixes.dlight._rules import inlined_and_bound
 from fuzz.fixes.kit import around, around_pass, nodes
 from fuzz.fixes.relax._bindings import kernels_of_temporaries, known_extents, with_kernels_kept
 from fuzz.fixes.tir._sblocks import sblocks
@@ -50,8 +49,7 @@ def as_no_reshape(run: Any, mod: Any) -> Any:
 
 
 def _is_unmapped_by(rule: Any, func: Any, *rest: Any) -> bool:
-    reductions = [block for block in nodes(func, sblocks.SBlock) if block.init is not None]
-    extents = [axis.dom.extent for block in reductions for axis in block.iter_vars]
+    extents = [axis.dom.extent for block in nodes(func, sblocks.SBlock) for axis in block.iter_vars]
     return _has_compound(extents) and _trips(inspect.unwrap(type(rule).apply), rule, func, *rest)
 
 
@@ -62,6 +60,4 @@ def as_no_product(*_: Any) -> None:
 
 @around("tvm.s_tir.dlight.gpu.fallback:Fallback.apply", when=_is_unmapped_by)
 def without_a_map(_: Any, rule: Any, func: Any, target: Any, *__: Any) -> Any:
-    sch = s_tir.Schedule(func)
-    dlight.try_inline(sch, dlight.normalize_prim_func(sch))
-    return s_tir.Schedule(with_a_kernel_per_nest(sch.mod["main"], target))
+    return inlined_and_bound(func, target)

@@ -1,1 +1,1 @@
-"""TIR passes and TIRx."""
+"""TIR passes."""

@@ -16,16 +16,29 @@ from generators.programs.recipes import (
     attention,
     hopper,
     kv_cache,
+    laid_out,
     layers,
     operators,
     paged_cache,
+    teamwork,
     tensor_cores,
     tiles,
 )
 from generators.programs.recipes.recipe import Inputs, Made, Recipe
 from generators.shrinkers import builds
 
-_TOPICS = attention, hopper, kv_cache, layers, operators, paged_cache, tensor_cores, tiles
+_TOPICS = (
+    attention,
+    hopper,
+    kv_cache,
+    laid_out,
+    layers,
+    operators,
+    paged_cache,
+    teamwork,
+    tensor_cores,
+    tiles,
+)
 RECIPES: dict[str, Recipe] = {name: row for each in _TOPICS for name, row in each.RECIPES.items()}
 
 

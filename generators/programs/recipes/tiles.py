@@ -9,7 +9,7 @@ from generators.arithmetic import require
 from generators.handling import Handling
 from generators.programs.recipes.recipe import Inputs, Made, Recipe, updating
 
-_ORIGIN = "TIRx"
+ORIGIN = "TIRx"
 _KERNEL = """\
 from tvm.script.tirx import tile as Tx
 from tvm.tirx.layout import S, TileLayout, laneid, tid_in_wg, tx
@@ -18,7 +18,7 @@ from tvm.tirx.layout import S, TileLayout, laneid, tid_in_wg, tx
 @T.prim_func
 def main({parameters}):
     T.device_entry()
-    T.cta_id([1])
+    block = T.cta_id([{blocks}])
 {body}
 
 
@@ -31,9 +31,10 @@ _SCOPES = {
     "wg": (["T.warpgroup_id([1])", "T.thread_id_in_wg([128])", "T.thread_id([128])"], "tid_in_wg"),
 }
 _THREADS = {"warp": 32, "wg": 128}
-_SYNC = "T.cuda.cta_sync()"
+UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+SYNC = "T.cuda.cta_sync()"
 # Each takes so many regions after its result, and the rest of its arguments.
-_ELEMENTWISE: dict[str, tuple[int, Callable[..., Any]]] = {
+ELEMENTWISE: dict[str, tuple[int, Callable[..., Any]]] = {
     "add": (2, np.add),
     "sub": (2, np.subtract),
     "mul": (2, np.multiply),
@@ -52,16 +53,17 @@ _ELEMENTWISE: dict[str, tuple[int, Callable[..., Any]]] = {
 }
 
 
-def _kernel(
+def kernel(
     d: Inputs,
     body: Sequence[str],
     compute: Callable[..., dict[int, np.ndarray]],
     least_arch: int = 0,
     prelude: str = "",
+    blocks: int = 1,
 ) -> Made:
     parameters = ", ".join(f"{t.name}: T.Buffer({t.shape}, {t.dtype!r})" for t in d.made)
     text = "\n".join(f"    {line}" for line in body)
-    source = _KERNEL.format(parameters=parameters, body=text, prelude=prelude)
+    source = _KERNEL.format(parameters=parameters, body=text, prelude=prelude, blocks=blocks)
     handling = Handling(options={"tir_pipeline": '"tirx"'})
     return Made(source, updating(compute, d), handling=handling, least_arch=least_arch)
 
@@ -80,7 +82,7 @@ def _staged(d: Inputs, scope: str, threads: int, storage: str, call: str) -> lis
             f"t{n} = T.alloc_buffer({kind})",
             f"Tx.{scope}.copy(t{n}, x{n})",
         ]
-    return [*lines, _SYNC, f"Tx.{scope}.{call}", _SYNC, f"Tx.{scope}.copy(x0, t0)"]
+    return [*lines, SYNC, f"Tx.{scope}.{call}", SYNC, f"Tx.{scope}.copy(x0, t0)"]
 
 
 def _window(shape: Sequence[int], margin: int, shift: int) -> tuple[slice, ...]:
@@ -105,7 +107,7 @@ def _elementwise(
     dtype: str,
     operand: str,
 ) -> Made:
-    count, function = _ELEMENTWISE[primitive]
+    count, function = ELEMENTWISE[primitive]
     is_local, threads = storage == "local", _THREADS.get(scope, threads)
     require(operand == "region" or count > 1, "only a second operand can be a constant or a row")
     require(not is_local or (not margin and operand != "row"), "registers are used whole")
@@ -130,9 +132,7 @@ def _elementwise(
         return {0: arrays[0]}
 
     call = f"{primitive}({', '.join(arguments)})"
-    return _kernel(
-        d, _staged(d, scope, threads, storage, call), compute, 80 * (dtype == "bfloat16")
-    )
+    return kernel(d, _staged(d, scope, threads, storage, call), compute, 80 * (dtype == "bfloat16"))
 
 
 def _reduction(
@@ -155,7 +155,7 @@ def _reduction(
     d.tensor([(rows, columns)[1 - axis]], dtype)
     d.tensor((rows, columns), dtype)
     target = (source[1 - axis],)
-    ufunc = {"sum": np.add, "max": np.maximum, "min": np.minimum}[primitive]
+    ufunc = UFUNCS[primitive]
 
     def compute(result: np.ndarray, x: np.ndarray) -> dict[int, np.ndarray]:
         reduced = ufunc.reduce(x[source], axis)
@@ -164,7 +164,7 @@ def _reduction(
 
     regions = f"{_region('t0', target)}, {_region('t1', source)}"
     call = f"{primitive}({regions}, axes=({axis},), accum={accumulate})"
-    return _kernel(
+    return kernel(
         d,
         _staged(d, scope, threads, storage, call),
         compute,
@@ -195,7 +195,7 @@ def _copy(
         f't = T.alloc_buffer({(rows, columns)}, {dtype!r}, scope="shared", layout={layout})',
         f"Tx.{scope}.{fetch.format(_region('x1', source))}",
         *wait * asynchronous,
-        _SYNC,
+        SYNC,
         f"Tx.{scope}.copy({_region('x0', target)}, t)",
     ]
 
@@ -203,7 +203,7 @@ def _copy(
         result[target] = x[source]
         return {0: result}
 
-    return _kernel(d, body, compute, 80 * asynchronous)
+    return kernel(d, body, compute, 80 * asynchronous)
 
 
 def _permutation(d: Inputs, rows: int, dtype: str) -> Made:
@@ -217,10 +217,10 @@ def _permutation(d: Inputs, rows: int, dtype: str) -> Made:
             f"layout=TileLayout(S[({rows}, 32) : {each}]))"
             for name, each in strides.items()
         ),
-        *("Tx.warp.copy(rows, x1)", _SYNC, "Tx.warp.permute_layout(columns, rows)", _SYNC),
+        *("Tx.warp.copy(rows, x1)", SYNC, "Tx.warp.permute_layout(columns, rows)", SYNC),
         "Tx.warp.copy(x0, columns)",
     ]
-    return _kernel(d, body, lambda result, x: {0: x})
+    return kernel(d, body, lambda result, x: {0: x})
 
 
 _FRAGMENTS = """\
@@ -245,7 +245,7 @@ def _gemm(d: Inputs, rows: int, columns: int, depth: int, dtype: str, beta: floa
         body += [f"t{n} = T.alloc_buffer({kind})", f"Tx.warp.copy(t{n}, x{n})"]
     body += [f"Tx.warp.gemm(t0, t1, t2, t0, beta={beta})", "Tx.warp.copy(x0, t0)"]
     prelude = _FRAGMENTS.format(rows, columns, depth)
-    return _kernel(d, body, lambda c, a, b: {0: a @ b + beta * c}, 80, prelude)
+    return kernel(d, body, lambda c, a, b: {0: a @ b + beta * c}, 80, prelude)
 
 
 _FLAG, _FLOATS = (False, True), ("float32", "float16", "bfloat16")
@@ -260,11 +260,11 @@ _TILE = {
 _MAPS = {**_TILE, "storage": ("shared", "local"), "operand": ("region", "constant", "row")}
 RECIPES = {
     **{
-        f"tile {name}": Recipe(_ORIGIN, {"primitive": tuple(names), **_MAPS}, _elementwise)
-        for name, names in (("arithmetic", [*_ELEMENTWISE][:6]), ("function", [*_ELEMENTWISE][6:]))
+        f"tile {name}": Recipe(ORIGIN, {"primitive": tuple(names), **_MAPS}, _elementwise)
+        for name, names in (("arithmetic", [*ELEMENTWISE][:6]), ("function", [*ELEMENTWISE][6:]))
     },
     "tile reduction": Recipe(
-        _ORIGIN,
+        ORIGIN,
         {
             "primitive": ("sum", "max", "min"),
             **_TILE,
@@ -275,7 +275,7 @@ RECIPES = {
         _reduction,
     ),
     "tile copy": Recipe(
-        _ORIGIN,
+        ORIGIN,
         {
             **_TILE,
             "dtype": ("float32", "float16", "int8", "float64"),
@@ -285,12 +285,12 @@ RECIPES = {
         _copy,
     ),
     "tile permutation": Recipe(
-        _ORIGIN,
+        ORIGIN,
         {"rows": (4, 1, 2, 8, 16), "dtype": ("uint32", "float32", "float16", "uint8")},
         _permutation,
     ),
     "tile gemm": Recipe(
-        _ORIGIN,
+        ORIGIN,
         {
             "rows": (16, 32),
             "columns": (8, 16, 24),

@@ -3,16 +3,12 @@
 import pytest
 
 from fuzz.sandbox.messages import Request, Service
-from generators.build import Build
-from generators.programs.recipes import RECIPES, FromRecipe
 from oracles.outcome import Setup
-
-QUICK = Setup(quick=True)
+from tests.support import QUICK, from_recipe
 
 
 def case_of(recipe, **options):
-    plainest = {name: values[0] for name, values in RECIPES[recipe].options.items()}
-    return FromRecipe(recipe=recipe, options=plainest | options).case(Build()).for_at_least("sm_80")
+    return from_recipe(recipe, **options).for_at_least("sm_80")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,131 @@
+# memory: misaligned shared read, on laid-out copy(route=shared to local, inner_columns=2, operand=padded by 1)
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
+# A GPU may hide this fault. There, run it as:
+#   compute-sanitizer --tool memcheck --error-exitcode 1 python repro.py
+import argparse
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
+    exec((HERE / 'fix_gapped_tile_allocated_dense.py').read_text(), {'__name__': 'patch'})
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
+    from tvm.script.tirx import tile as Tx
+    from tvm.tirx.layout import S, TileLayout, laneid, tid_in_wg, tx
+
+    from tvm.tirx.layout import ComposeLayout, R, warpid, wid_in_wg
+
+
+    @T.prim_func
+    def main(x0: T.Buffer((1, 32, 2), 'float32'), x1: T.Buffer((1, 32, 2), 'float32')):
+        T.device_entry()
+        T.cta_id([1])
+        T.warp_id([1])
+        T.lane_id([32])
+        tid = T.thread_id([32])
+        g, me = T.meta_var((tid // 32, tid % 32))
+        t0 = T.alloc_buffer((32, 2), 'float32', scope='local', layout=TileLayout(S[(32, 2) : (1 @ laneid, 1,)]))
+        r0 = t0.local()
+        t1 = T.alloc_buffer((32, 2), 'float32', scope='shared', layout=TileLayout(S[(32, 2) : (3, 1,)]))
+        for k in range(2):
+            if True:
+                r0[0 + (k // 1 % 2) * 1] = x0[g, (0 + (k // 1 % 2) * 1 + (me // 1 % 32) * 2) // 2 % 32, (0 + (k // 1 % 2) * 1 + (me // 1 % 32) * 2) // 1 % 2]
+        for k in range(2):
+            if (k * 32 + me) < 64:
+                t1[(k * 32 + me) // 2 % 32, (k * 32 + me) // 1 % 2] = x1[g, (k * 32 + me) // 2 % 32, (k * 32 + me) // 1 % 2]
+        T.cuda.cta_sync()
+        Tx.warp.copy(t0[0:32, 0:2], t1[0:32, 0:2])
+        T.cuda.cta_sync()
+        for k in range(2):
+            if True:
+                x0[g, (0 + (k // 1 % 2) * 1 + (me // 1 % 32) * 2) // 2 % 32, (0 + (k // 1 % 2) * 1 + (me // 1 % 32) * 2) // 1 % 2] = r0[0 + (k // 1 % 2) * 1]
+
+
+    mod = tvm.IRModule({"main": main})
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target, tir_pipeline="tirx")
+
+    if CARD is None:
+        give_up("This bug shows at run time, and there is no CUDA device.")
+    built, card = (int(re.search(r"\d+", name)[0]) for name in (ARCH, CARD))
+    if built // 10 != card // 10 or built > card:
+        give_up(f"It was built for {ARCH}, which this {CARD} card cannot run.")
+    device = tvm.cuda()
+
+
+    def upload(array):
+        return tvm.runtime.tensor(array, device)
+
+
+    def allocate(shape, dtype):
+        return tvm.runtime.empty(shape, dtype, device)
+
+
+    def download(tensor):
+        return tensor.numpy()
+
+
+    def run(arrays, results):
+        arguments = [*map(upload, arrays)]
+        executable["main"](*arguments)
+        return [download(each) for each in arguments if isinstance(each, tvm.runtime.Tensor)]
+
+
+    inputs = [
+        np.array([27.0, 81.0, 41.0, 19.0, 96.0, 4.0, 7.0, 47.0, 16.0, 10.0, 1.0, 6.0, 29.0, 74.0, 60.0, 61.0, 1.0, 69.0, 79.0, 52.0, 65.0, 77.0, 32.0, 71.0, 18.0, 67.0, 32.0, 93.0, 11.0, 30.0, 77.0, 18.0, 70.0, 71.0, 85.0, 41.0, 1.0, 29.0, 23.0, 81.0, 29.0, 24.0, 84.0, 32.0, 5.0, 45.0, 84.0, 68.0, 26.0, 81.0, 33.0, 45.0, 13.0, 25.0, 27.0, 44.0, 23.0, 8.0, 29.0, 37.0, 62.0, 50.0, 61.0, 89.0], 'float32').reshape((1, 32, 2)),
+        np.array([10.0, 15.0, 97.0, 36.0, 83.0, 41.0, 17.0, 10.0, 83.0, 33.0, 40.0, 56.0, 24.0, 40.0, 32.0, 33.0, 64.0, 96.0, 64.0, 83.0, 26.0, 23.0, 45.0, 58.0, 90.0, 50.0, 92.0, 64.0, 70.0, 53.0, 76.0, 83.0, 28.0, 13.0, 71.0, 86.0, 41.0, 33.0, 5.0, 78.0, 52.0, 80.0, 22.0, 16.0, 30.0, 97.0, 84.0, 54.0, 59.0, 56.0, 39.0, 66.0, 42.0, 34.0, 34.0, 33.0, 60.0, 65.0, 78.0, 90.0, 99.0, 31.0, 48.0, 32.0], 'float32').reshape((1, 32, 2)),
+    ]
+    outputs = run(inputs, [])
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    if re.search('misaligned shared read|(?i:illegal|misaligned)', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
+print("pass")
+leave(PASS)

@@ -1,0 +1,1 @@
+"""Fixes of TIRx: its tile primitives, and how their layouts are lowered."""
