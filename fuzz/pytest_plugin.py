@@ -33,7 +33,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return None
 
 
-def shared_sandbox(config: pytest.Config) -> "Sandbox":
+def _sandbox(config: pytest.Config) -> "Sandbox":
     from fuzz.sandbox.client import Sandbox
 
     if _SANDBOX not in config.stash:
@@ -70,7 +70,7 @@ class Replay(pytest.Item):
             if lack := entry.case.program.lack:
                 pytest.skip(lack)
             results = {
-                each: replay_entry(shared_sandbox(self.config), entry, each)
+                each: replay_entry(_sandbox(self.config), entry, each)
                 for each in dict.fromkeys((setup, setup.stock))
             }
         except (BadInput, BrokenEnvironment) as error:

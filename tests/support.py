@@ -1,8 +1,6 @@
-"""Small cases, and the command line as a user runs it."""
+"""Small cases and setups."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +11,10 @@ from generators.case import Case
 from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
-from generators.programs.recipes import RECIPES, FromRecipe
+from generators.programs.recipes import FromRecipe
 from oracles.outcome import Outcome, Patch, Setup
 
 ROOT = Path(__file__).parents[1]
-TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")
 STOCK = Setup(fixes=False)
 QUICK = Setup(quick=True)
 PASSES = Outcome(verdict="pass", judged_by=("numpy",), compared=1, tvm="1")
@@ -48,9 +45,7 @@ def chain(x, *steps, **build):
 
 
 def from_recipe(recipe, **options):
-    """The other options are the plainest."""
-    plainest = {name: values[0] for name, values in RECIPES[recipe].options.items()}
-    return FromRecipe(recipe=recipe, options=plainest | options).case(Build())
+    return FromRecipe(recipe=recipe, options=options).case(Build())
 
 
 def onnx_model(text, opset=18):
@@ -64,11 +59,6 @@ def patched(source):
 def showing(entry):
     """The setup that it was found with, less its own fix."""
     return entry.found_with.but(without_fixes=(entry.cause.fix,))
-
-
-def tvm_fuzz(*arguments, cwd, **options):
-    command = [TVM_FUZZ, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False, **options)
 
 
 def json_lines(text):

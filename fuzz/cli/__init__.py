@@ -68,7 +68,7 @@ def application(arguments: Container[str]) -> typer.Typer:
     return app
 
 
-def _exit_status() -> int:
+def exit_status() -> int:
     try:
         return int(application(sys.argv)(standalone_mode=False) or 0)
     except BadInput as error:
@@ -105,7 +105,7 @@ def on_stop_signals(handler: Callable[..., None]) -> None:
 
 def main() -> NoReturn:
     on_stop_signals(signal.default_int_handler)
-    status = _exit_status()
+    status = exit_status()
     # An abandoned reduction may still be computing on its thread; everything is flushed by now.
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):

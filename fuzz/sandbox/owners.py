@@ -28,17 +28,17 @@ class Owner(Protocol):
 
 class OwnerHere:
     def __init__(self, variables: dict[str, str]) -> None:
-        self._sandbox = Sandbox(variables)
+        self.sandbox = Sandbox(variables)
 
     @property
     def cpu_s(self) -> float:
-        return self._sandbox.cpu_s
+        return self.sandbox.cpu_s
 
     def run(self, task: Callable[..., T], *arguments: Any) -> T:
-        return task(self._sandbox, *arguments)
+        return task(self.sandbox, *arguments)
 
     def close(self) -> None:
-        self._sandbox.close()
+        self.sandbox.close()
 
 
 class OwnerApart:

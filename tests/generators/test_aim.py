@@ -17,7 +17,8 @@ from generators.family_rows import FAMILIES
 from generators.ops import OPS
 from generators.ops.draw import Choices
 from generators.programs.pytorch import TorchModule
-from tests.support import STOCK, chain, json_lines, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import STOCK, chain, json_lines, tensor
 from triage.errors import BadInput
 
 STEERED = (("dtype float32", 16), ("family schedule", 16), ("operator softmax", 1))

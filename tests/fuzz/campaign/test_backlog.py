@@ -9,7 +9,8 @@ from fuzz.campaign.backlog import Backlog, Draw, Failure
 from generators.families import draw_case
 from generators.programs.script import WholeScript
 from oracles.outcome import IMPORTED, Baseline, Outcome, Patch, Setup, Symptom
-from tests.support import ROOT, chain, json_lines, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import ROOT, chain, json_lines, tensor
 from triage.corpus.store import Corpus
 from triage.corpus.upgrade import upgraded
 from triage.matching import Known

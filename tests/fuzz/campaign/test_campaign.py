@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from benchmarks.bugs import in_cuda
-from tests.support import TVM_FUZZ, json_lines, tvm_fuzz
+from tests.commands import TVM_FUZZ, tvm_fuzz, tvm_fuzz_apart
+from tests.support import json_lines
 
 CASES = 32
 KILLS = 10
@@ -75,7 +76,7 @@ def sandboxes(folder):
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = prepared(tmp_path_factory.mktemp("undisturbed"))
-    done = tvm_fuzz(*WHOLE, "--jobs", 1, cwd=folder)
+    done = tvm_fuzz_apart(*WHOLE, "--jobs", 1, cwd=folder)
     assert done.returncode == 1, done.stderr
     return folder, done.stdout
 

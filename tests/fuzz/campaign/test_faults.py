@@ -13,8 +13,9 @@ from fuzz.sandbox.client import Sandbox
 from fuzz.scratch import Scratch
 from fuzz.stored_code import runnable
 from generators.programs.script import WholeScript
+from tests.commands import TVM_FUZZ, tvm_fuzz
 from tests.fuzz.campaign.test_campaign import journal, wait_until
-from tests.support import STOCK, TVM_FUZZ, chain, patched, tensor, tvm_fuzz
+from tests.support import STOCK, chain, patched, tensor
 from triage import files
 from triage.corpus.entry import Seen
 from triage.corpus.store import Corpus

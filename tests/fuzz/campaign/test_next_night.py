@@ -9,7 +9,8 @@ from fuzz.campaign.folder import RunFolder
 from fuzz.sandbox.pool import OneSandbox
 from oracles.outcome import Setup
 from tests.changed_tvm import REPAIRED_SHRINK, copy_of_tvm
-from tests.support import json_lines, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import json_lines
 from triage.corpus.store import Corpus
 from triage.reports.since import since_tables
 

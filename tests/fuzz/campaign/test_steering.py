@@ -7,7 +7,8 @@ import pytest
 from fuzz.campaign.steering import EPOCH, Steering
 from generators.families import draw_case
 from generators.plan import MOST_EMPHASIS, USUAL_EMPHASIS
-from tests.support import json_lines, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import json_lines
 from triage.corpus.runs import CaseRecord
 
 

@@ -8,7 +8,8 @@ import pytest
 
 from fuzz.checking.remedies import require_free
 from oracles.outcome import Outcome, Symptom
-from tests.support import PASSES, STOCK, chain, json_lines, onnx_model, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import PASSES, STOCK, chain, json_lines, onnx_model, tensor
 from triage.blame.cures import helped_by
 from triage.blame.ways_around import way_around
 from triage.errors import BadInput

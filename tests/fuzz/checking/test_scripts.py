@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from fuzz.sandbox.messages import Request, Service
+from tests.commands import tvm_fuzz
 from tests.fuzz.checking.texts import BUILDS, IMPORTS, KERNEL
-from tests.support import STOCK, json_lines, patched, tvm_fuzz
+from tests.support import STOCK, json_lines, patched
 from triage.corpus.store import Corpus
 from triage.errors import BadInput
 

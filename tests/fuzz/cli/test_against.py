@@ -6,7 +6,8 @@ from benchmarks.bugs import in_cuda
 from fuzz.campaign.tasks import Source, try_cases
 from fuzz.fixes.bundle import bundle
 from oracles.outcome import Baseline
-from tests.support import chain, json_lines, patched, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import chain, json_lines, patched, tensor
 from triage import files
 from triage.matching import Known
 from triage.pipeline import investigate

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from fuzz.campaign import findings
-from tests.support import STOCK, json_lines, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import STOCK, json_lines
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 from triage.reports.repro import Reproducer

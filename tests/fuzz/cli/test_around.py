@@ -12,7 +12,8 @@ from fuzz.cli.around import around_of, default_cases
 from generators.case import Case
 from generators.neighbours import draw_neighbour
 from oracles.outcome import Baseline, Patch, Setup
-from tests.support import json_lines, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import json_lines
 from triage.corpus.folders import SHIPPED
 from triage.corpus.runs import Settings
 from triage.corpus.store import Corpus

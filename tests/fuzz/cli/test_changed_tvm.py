@@ -10,7 +10,8 @@ from fuzz.tvm.identity import PINNED
 from generators.aim import as_emphasis
 from generators.families import draw_case
 from tests.changed_tvm import THREE_BUGS, copy_of_tvm
-from tests.support import chain, json_lines, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz_apart
+from tests.support import chain, json_lines, tensor
 from triage import files
 
 pytestmark = pytest.mark.slow
@@ -53,7 +54,7 @@ def seed():
 
 
 def command(folder, *arguments, **variables):
-    return tvm_fuzz(*arguments, cwd=folder, env=os.environ | variables)
+    return tvm_fuzz_apart(*arguments, cwd=folder, env=os.environ | variables)
 
 
 @pytest.mark.parametrize("ways", ["--tvm", "PYTHONPATH", "--tvm PYTHONPATH"])

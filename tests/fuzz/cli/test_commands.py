@@ -7,7 +7,8 @@ from importlib.metadata import version
 import pytest
 
 from benchmarks.bugs import in_cuda
-from tests.support import ROOT, chain, json_lines, onnx_model, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz, tvm_fuzz_apart
+from tests.support import ROOT, chain, json_lines, onnx_model, tensor
 from triage import files
 from triage.corpus.store import Corpus
 
@@ -107,7 +108,7 @@ def test_the_version_is_printed(tmp_path):
 
 
 def test_a_time_limit_that_is_no_duration_is_bad_input(tmp_path):
-    done = tvm_fuzz("doctor", cwd=tmp_path, env=os.environ | {"TVM_FUZZ_TIME_LIMIT": "soon"})
+    done = tvm_fuzz_apart("doctor", cwd=tmp_path, env=os.environ | {"TVM_FUZZ_TIME_LIMIT": "soon"})
     assert done.returncode == 2
     assert done.stderr.startswith('error: TVM_FUZZ_TIME_LIMIT "soon" is not a duration')
 
@@ -130,7 +131,7 @@ def test_an_id_is_told_from_a_longer_one_that_holds_it(tmp_path):
 
 def test_run_refuses_to_start_where_the_harness_cannot_work(tmp_path):
     broken = os.environ | {"CC": "no-such-compiler", "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    done = tvm_fuzz("run", "--cases", 1, "--device", "sim", cwd=tmp_path, env=broken)
+    done = tvm_fuzz_apart("run", "--cases", 1, "--device", "sim", cwd=tmp_path, env=broken)
     assert done.returncode == 3
     assert "C compiler" in done.stderr
     assert not (tmp_path / "runs").exists()
@@ -173,7 +174,7 @@ def test_the_wheel_replays_its_corpus_from_an_empty_folder(tmp_path):
     entry = next((site / "triage/known").glob("*fallback-divide*"))
     text = (entry / "entry.json").read_text().replace(entry.name, "only-in-the-wheel")
     (entry.rename(entry.with_name("only-in-the-wheel")) / "entry.json").write_text(text)
-    done = tvm_fuzz(
+    done = tvm_fuzz_apart(
         "replay", "only-in-the-wheel", cwd=empty, env=os.environ | {"PYTHONPATH": str(site)}
     )
     assert (done.returncode, done.stdout) == (0, "only-in-the-wheel: as expected (pass)\n")

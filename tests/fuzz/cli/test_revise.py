@@ -7,7 +7,8 @@ import time
 import pytest
 
 from fuzz.campaign import findings
-from tests.support import STOCK, TVM_FUZZ, chain, json_lines, tensor, tvm_fuzz
+from tests.commands import TVM_FUZZ, tvm_fuzz
+from tests.support import STOCK, chain, json_lines, tensor
 from triage.corpus.store import Corpus
 from triage.matching import Known
 

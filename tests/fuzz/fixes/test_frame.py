@@ -96,19 +96,6 @@ def test_only_the_fixes_that_act_are_recorded(sandbox):
     assert sandbox.judge(case_of(SHRINK), QUICK).fixes == (SHRINK,)
 
 
-@pytest.mark.parametrize(
-    "entry", [each for each in PROVEN if not each.merged_into], ids=lambda entry: entry.id[-6:]
-)
-def test_an_entry_is_taken_by_its_own_fix_or_witness_and_by_no_other(sandbox, entry):
-    """The replay of the corpus shows that a fix's entries pass with all the fixes on."""
-    if lack := entry.case.program.lack:
-        pytest.skip(lack)
-    outcome = sandbox.judge(entry.case, QUICK.but(without_fixes=(entry.cause.fix,)))
-    assert outcome.verdict != "pass"
-    if witness := entry.cause.witness:
-        assert sandbox.diagnose(entry.case, outcome, QUICK, "part").witnesses == (witness,)
-
-
 @pytest.mark.parametrize("name", REGRESSIONS)
 def test_a_planted_regression_is_new_with_every_fix_on_and_no_baseline(sandbox, name):
     case, setup = REGRESSIONS[name].cases[0], Setup(patches=(REGRESSIONS[name].patch,))

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, json_lines, tvm_fuzz
+from tests.commands import tvm_fuzz
+from tests.support import ROOT, json_lines
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from fuzz.tvm.releases import overlay_for
-from tests.support import chain, json_lines, tensor, tvm_fuzz
+from tests.commands import tvm_fuzz, tvm_fuzz_apart
+from tests.support import chain, json_lines, tensor
 from triage import files
 
 pytestmark = pytest.mark.slow
@@ -61,7 +62,7 @@ def check(tmp_path):
     (tmp_path / "copy.py").write_text(NEEDS_THE_COPY)
     options = ("--tvm", "theirs", "--patch", "copy.py", "--json", "--device", "sim")
     variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    return tvm_fuzz("check", "good.json", "empty.json", *options, cwd=tmp_path, env=variables)
+    return tvm_fuzz_apart("check", "good.json", "empty.json", *options, cwd=tmp_path, env=variables)
 
 
 @pytest.mark.parametrize("make", [virtual_environment, checkout])

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.bugs import in_cuda
-from tests.support import ROOT, json_lines, tvm_fuzz
+from tests.commands import tvm_fuzz_apart
+from tests.support import ROOT, json_lines
 
 ROW = 'from generators.programs.toy import Toy\nKINDS["toy"] = Toy\n'
 
@@ -29,7 +30,9 @@ def test_a_toy_kind_is_run_reduced_stored_and_replayed(tmp_path):
 
     def line(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-        return json_lines(tvm_fuzz(*arguments, "--json", cwd=tmp_path, env=environment).stdout)[0]
+        return json_lines(
+            tvm_fuzz_apart(*arguments, "--json", cwd=tmp_path, env=environment).stdout
+        )[0]
 
     passing = line("check", "toy.json")
     assert (passing["verdict"], passing["judged_by"], passing["compared"]) == (

@@ -27,7 +27,7 @@ def corpus(tmp_path, monkeypatch):
 def tvm_fuzz(corpus, monkeypatch, capsys):
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["tvm-fuzz", *arguments])
-        return Result(cli._exit_status(), *capsys.readouterr())
+        return Result(cli.exit_status(), *capsys.readouterr())
 
     return command
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import tvm_fuzz as command
+from tests.commands import tvm_fuzz as command
 from tests.triage.reports.samples import HOSTILE, hostile_entry
 from triage.reports.as_pytest import pytest_source
 
