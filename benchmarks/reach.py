@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.parts import PARTS, why_not
 from fuzz.campaign.folder import RunFolder
 from fuzz.tvm.functions import loaded_library, own_functions
+from fuzz.tvm.loading import speed_up_inspect
 from generators import dtypes
 from generators.aim import ROUTES
 from generators.build import PIPELINES
@@ -94,6 +95,7 @@ def print_own_choices(summaries):
 
 
 def main():
+    speed_up_inspect()
     folders = [RunFolder(Path(name)) for name in sys.argv[1:]]
     cases = [r for folder in folders for r in folder.records() if isinstance(r, CaseRecord)]
     reached = defaultdict(set)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import subprocess
 import sys
 import time
@@ -39,6 +40,17 @@ def tvm_fuzz(*arguments, cwd):
     ):
         status = cli.exit_status()
     return subprocess.CompletedProcess(words, status, out.getvalue(), errors.getvalue())
+
+
+def python(*arguments, cwd=None, **variables):
+    """With PyTorch hidden, which TVM would import for seconds, unless `PYTHONPATH` is given."""
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).with_name("no_torch"))} | variables
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def simulated(script, *arguments, **options):
+    return python("-m", "fuzz.devices.sim", script, *arguments, **options)
 
 
 def tvm_fuzz_apart(*arguments, cwd, env=None):

@@ -8,6 +8,7 @@ import onnx
 
 from generators.build import Build
 from generators.case import Case
+from generators.families import draw_case
 from generators.inputs import Fill, Input
 from generators.programs.graph import Graph
 from generators.programs.graph.nodes import Node
@@ -15,7 +16,8 @@ from generators.programs.recipes import FromRecipe
 from oracles.outcome import Outcome, Patch, Setup
 
 ROOT = Path(__file__).parents[1]
-STOCK = Setup(fixes=False)
+# Most tests take the quick route. Those of the commands and of the routes take TVM's own too.
+STOCK = Setup(fixes=False, quick=True)
 QUICK = Setup(quick=True)
 PASSES = Outcome(verdict="pass", judged_by=("numpy",), compared=1, tvm="1")
 
@@ -48,12 +50,18 @@ def from_recipe(recipe, **options):
     return FromRecipe(recipe=recipe, options=options).case(Build())
 
 
+def shortest(family):
+    """Its first cases, with the least data and text first: the interpreter is slow."""
+    cases = (draw_case([family], 1, index)[1] for index in range(12))
+    return sorted(cases, key=lambda c: len(repr(c)) + sum(20 * t.size for t in c.inputs))
+
+
 def onnx_model(text, opset=18):
     return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> model {text}')
 
 
 def patched(source):
-    return Setup(fixes=False, patches=(Patch(name="test.py", source=source),))
+    return STOCK.but(patches=(Patch(name="test.py", source=source),))
 
 
 def showing(entry):

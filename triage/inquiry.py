@@ -25,8 +25,8 @@ class Inquiry:
         self.mended_by: tuple[str, ...] = ()
         self.diagnosis = Diagnosis()
         self._whole = self.case, self.outcome
-        # The quick route has shown it too, and so serves to reduce it.
-        self._is_quick = outcome.route == "confirmed"
+        # The quick route has shown it too, and so serves to reduce it and to vary it.
+        self.is_quick = setup.quick or outcome.route == "confirmed"
         self._reducer: Reducer | None = None
         # Once reduction has slid to another bug: the step that every smaller case must have.
         self._step = ""
@@ -91,7 +91,7 @@ class Inquiry:
         diagnosis = self.diagnosis if is_hang else self._diagnosed(case, self.outcome, "excerpt")
         traced = self.outcome if is_hang else judge(case, setup.but(trace=True))
         evidence = traced if traced.shows(symptom) else self.outcome
-        rate = 1 if is_hang else failure_rate(case, evidence, setup, judge)
+        rate = 1 if is_hang else failure_rate(case, evidence, setup, self._judge)
         is_steady, nearest = rate == 1 and not is_hang, self._reducer.nearest_pass
         baseline = setup.baseline if self.change else None
         entry = Entry(
@@ -101,7 +101,7 @@ class Inquiry:
             cause=cause,
             needs=needs(case, diagnosis),
             flaky_rate=rate if rate < 1 else None,
-            blame=blame(case, evidence, diagnosis, setup, judge) if is_steady else None,
+            blame=blame(case, evidence, diagnosis, setup, self._judge) if is_steady else None,
             evidence=evidence,
             found_with=setup.portable,
             baseline=Seen.of(judge(case, baseline), baseline) if baseline else None,
@@ -121,7 +121,7 @@ class Inquiry:
         return entry.having_seen(*(Seen.of(outcomes[each], each) for each in whole))
 
     def _judge(self, case: Case, setup: Setup) -> Outcome:
-        return self.tester.judge(case, setup.but(quick=self._is_quick))
+        return self.tester.judge(case, setup.but(quick=self.is_quick))
 
     def _new_reducer(self) -> Reducer:
         return Reducer(*self._whole, self._test, on_smaller=self.tester.on_smaller)

@@ -37,6 +37,8 @@ class Finding(NamedTuple):
     step: str = ""
     # It is of the case as that was given, which has needed no reduction.
     is_whole: bool = False
+    # The quick route shows it too.
+    is_quick: bool = False
 
 
 def identify(case: Case, outcome: Outcome, setup: Setup, tester: Tester, known: Known) -> Finding:
@@ -107,4 +109,5 @@ def _finding(inquiry: Inquiry, cause: Cause, known: Known) -> Finding:
         mended_by=inquiry.mended_by,
         step=step,
         is_whole=inquiry.is_whole,
+        is_quick=inquiry.is_quick,
     )

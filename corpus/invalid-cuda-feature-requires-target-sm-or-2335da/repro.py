@@ -1,4 +1,4 @@
-# invalid-cuda in code generation: feature _ requires .target sm_90 or higher, on laid-out copy(route=local to shared, inner_columns=2)
+# invalid-cuda in code generation: feature _ requires .target sm_90 or higher, on laid-out copy(route=local to shared, dtype=float16, inner_columns=2)
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -64,15 +64,15 @@ try:
 
 
     @T.prim_func
-    def main(x0: T.Buffer((1, 32, 2), 'float32'), x1: T.Buffer((1, 32, 2), 'float32')):
+    def main(x0: T.Buffer((1, 32, 2), 'float16'), x1: T.Buffer((1, 32, 2), 'float16')):
         T.device_entry()
         block = T.cta_id([1])
         T.warp_id([1])
-        T.lane_id([32])
+        lane = T.lane_id([32])
         tid = T.thread_id([32])
         g, me = T.meta_var((tid // 32, tid % 32))
-        t0 = T.alloc_buffer((32, 2), 'float32', scope='shared', layout=TileLayout(S[(32, 2) : (2, 1,)]))
-        t1 = T.alloc_buffer((32, 2), 'float32', scope='local', layout=TileLayout(S[(32, 2) : (1 @ laneid, 1,)]))
+        t0 = T.alloc_buffer((32, 2), 'float16', scope='shared', align=64, layout=TileLayout(S[(32, 2) : (2, 1,)]))
+        t1 = T.alloc_buffer((32, 2), 'float16', scope='local', align=64, layout=TileLayout(S[(32, 2) : (1 @ laneid, 1,)]))
         r1 = t1.local()
         for k in range(2):
             if (k * 32 + me) < 64:

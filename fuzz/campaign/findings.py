@@ -72,7 +72,7 @@ def _prepared(sandbox: Sandbox, finding: Finding) -> Found:
     entry = entry.but(environment=sandbox.environment(setup).but(path=""))
     if entry.case.program.oracle == "meaning" and entry.kind == "wrong-result":
         entry = entry.but(case=sandbox.call(Request(setup, Service.with_values, entry.case)))
-    entry = with_architectures(sandbox, with_its_fault(entry), setup)
+    entry = with_architectures(sandbox, with_its_fault(entry), setup.but(quick=finding.is_quick))
     if not setup.is_simulated and sanitizer.executable():
         evidence = sanitizer.sanitized(entry, entry.evidence, setup, sandbox.variables)
         entry = entry.but(evidence=evidence)

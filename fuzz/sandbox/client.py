@@ -360,14 +360,14 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                 result = (reply := process.ask(order)).result
                 if process.has_lost_files():
                     raise FileNotFoundError
-            except (EOFError, OSError, BrokenEnvironment) as error:
+            except (EOFError, OSError, BadInput, BrokenEnvironment) as error:
                 was_disturbed = process.has_lost_files()
                 with self._lock:
                     self._processes.pop(key).kill()
                     self._lost_cpu_s += process.cpu_s
                 if was_disturbed:
                     continue
-                if isinstance(error, BrokenEnvironment):
+                if isinstance(error, BadInput | BrokenEnvironment):
                     raise
                 if process.process.returncode != -signal.SIGKILL:
                     break

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 # TVM never unloads a compiled module's code, so a worker grows with every case.
 REQUESTS_PER_WORKER = 400
+# A corpus may hold any number of patches, and each idle worker keeps its memory.
+MOST_WORKERS = 8
 
 # At Python's own 700, the collector takes a twentieth of a run.
 _OBJECTS_PER_COLLECTION = 20_000
@@ -152,7 +154,10 @@ class Server:
         if key not in self.workers:
             fork_guard.require_forkable("a thread or an earlier import")
             self.workers[key] = Worker(self.harness, setup, self.log, self.owner)
-        worker = self.workers[key]
+        # The one that has waited longest comes first.
+        worker = self.workers[key] = self.workers.pop(key)
+        if len(self.workers) > MOST_WORKERS:
+            self.workers.pop(next(iter(self.workers))).end()
         try:
             worker.connection.send(order.request)
             ready = wait([worker.connection, self.owner], order.time_limit)

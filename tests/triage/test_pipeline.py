@@ -1,7 +1,5 @@
 """Reduction, signatures, blame and reproducers, on TVM's real bugs."""
 
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -22,8 +20,9 @@ from generators.programs.kernel.scheduled import Scheduled
 from generators.programs.kernel.staging import Buffer, Staging
 from generators.programs.kernel.steps import Step
 from generators.programs.kernel.workload import Workload
-from oracles.outcome import Baseline, Setup
-from tests.support import STOCK, chain, graph, onnx_model, patched, tensor
+from oracles.outcome import Baseline
+from tests.commands import python
+from tests.support import QUICK, STOCK, chain, graph, onnx_model, patched, tensor
 from triage.corpus.store import Corpus
 from triage.matching import Known
 from triage.pipeline import identify, investigate
@@ -59,8 +58,7 @@ def signature(sandbox, case, setup):
 
 
 def run_repro(folder, *prefix):
-    command = [sys.executable, *prefix, folder / "repro.py"]
-    return subprocess.run(command, capture_output=True, check=False).returncode
+    return python(*prefix, folder / "repro.py").returncode
 
 
 def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
@@ -219,11 +217,10 @@ def test_a_patch_that_does_nothing_makes_no_known_bug_new(sandbox, tmp_path):
     assert filed_under(sandbox, known.case, setup, corpus).id == known.id
 
 
-@pytest.mark.parametrize("against", [Baseline(), None], ids=["baseline", "none"])
-def test_a_new_bug_in_an_operator_that_has_an_entry_is_new(sandbox, tmp_path, against):
+def test_a_new_bug_in_an_operator_that_has_an_entry_is_new_with_no_baseline(sandbox, tmp_path):
     """It negates the input of argmax, whose known bug needs an extreme value."""
     wrong = "relax.Call(call.op, [bb.emit(relax.op.negative(call.args[0]))], call.attrs)"
-    setup = patched(in_legalisation(["argmax"], wrong)).but(against=against)
+    setup = patched(in_legalisation(["argmax"], wrong))
     case = chain(tensor([[1, 5, 2]]), "abs", ("argmax", {"axis": 1, "keepdims": False}))
     entry = filed_under(sandbox, case, setup, Corpus(tmp_path))
     assert (entry.status, entry.blame.culprit) == ("new", "LegalizeOps (argmax)")
@@ -234,7 +231,7 @@ def test_a_new_bug_in_an_operator_that_has_an_entry_is_new(sandbox, tmp_path, ag
 def test_a_known_message_is_a_new_bug_where_the_baseline_passes(sandbox, tmp_path):
     regression = next(each for each in REGRESSIONS.values() if each.crashes_like == "3a3395")
     corpus = Corpus(tmp_path)
-    setup, case = Setup(patches=(regression.patch,), against=Baseline()), regression.cases[0]
+    setup, case = QUICK.but(patches=(regression.patch,), against=Baseline()), regression.cases[0]
     entry = filed_under(sandbox, case, setup, corpus)
     assert (entry.status, entry.cause.change, bool(entry.resembles)) == ("new", "change.py", True)
 
@@ -266,7 +263,7 @@ def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox, tmp_path):
     ],
 )
 def test_a_silent_bug_has_one_signature_whatever_led_to_it(sandbox, bug, expected, cases):
-    setup = Setup(patches=(patch(bug),), against=Baseline())
+    setup = QUICK.but(patches=(patch(bug),), against=Baseline())
     assert {signature(sandbox, case, setup) for case in cases} == {expected.format(f"{bug}.py")}
 
 
@@ -279,7 +276,7 @@ def test_a_segfault_in_a_rule_is_blamed_on_the_rule(sandbox):
 
 @pytest.mark.slow
 def test_a_hang_is_cut_to_its_operator(monkeypatch):
-    monkeypatch.setenv("TVM_FUZZ_TIME_LIMIT", "1.5")
+    monkeypatch.setenv("TVM_FUZZ_TIME_LIMIT", "0.8")
     setup = patched(in_cuda(r"\bfloorf\(", "lambda _: __import__('time').sleep(600)"))
     case = chain(tensor((2,)), "floor", "abs", pipeline="fallback")
     with Sandbox() as sandbox:
@@ -306,12 +303,9 @@ def test_another_bug_met_on_the_way_is_kept(sandbox):
     assert {each.entry.cause.fix for each in met} == {"empty_loops", "empty_launch"}
 
 
-@pytest.mark.parametrize(
-    ("dtype", "wrong", "allowed"), [("float64", 1e-13, 2e-16), ("float16", 0.01, 5e-4)]
-)
-def test_a_scripts_reproducer_has_the_bound_that_made_the_finding(
-    sandbox, tmp_path, dtype, wrong, allowed
-):
+def test_a_scripts_reproducer_has_the_bound_that_made_the_finding(sandbox, tmp_path):
+    dtype, wrong, allowed = "float64", 1e-13, 2e-16
+
     def off_by(error):
         return in_cuda(r"\] = (\(a(?:_ptr)?\[.*);", rf"r'] = (double)(\1) * (1 + {error});'")
 

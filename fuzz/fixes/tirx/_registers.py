@@ -24,7 +24,7 @@ def is_spread(region: Any) -> bool:
     return region.source.scope() == "local" and any(each.axis.is_thread() for each in digits)
 
 
-def extents_of(region: Any) -> list[int]:
+def lengths_of(region: Any) -> list[int]:
     return [int(each.extent) for each in region.region]
 
 
@@ -102,7 +102,7 @@ def copied_by_holders(call: Any, context: Any) -> Any:
     own, other = (Registers(target), source) if is_load else (Registers(source), target)
 
     def moved(offsets: list[Any], address: list[Any]) -> Any:
-        long = [each for each, n in zip(offsets, extents_of(own.region), strict=True) if n > 1]
+        long = [each for each, n in zip(offsets, lengths_of(own.region), strict=True) if n > 1]
         sides = [(own.flat, address), (other.source, placed_in(other, long))]
         (buffer, indices), read = sides if is_load else sides[::-1]
         return tirx.BufferStore(buffer, tirx.BufferLoad(*read), indices)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tvm import tirx
 
-from fuzz.fixes.tirx._registers import Registers, extents_of, holders_of, placed_in
+from fuzz.fixes.tirx._registers import Registers, holders_of, lengths_of, placed_in
 
 LOCAL_REDUCTION = "tvm.backend.cuda.tile_primitive.reduction.local:reduction_local_impl"
 
@@ -33,12 +33,12 @@ def what_the_shortcut_overlooks(call: Any, kind: Any, context: Any) -> str:
     found = context.is_warp and local._analyze_shuffle_reduce(
         source.source.layout, target.source.layout
     )
-    kept = np.delete(extents_of(source), reduced_axes(call))
+    kept = np.delete(lengths_of(source), reduced_axes(call))
     # TVM's own tests give no axes, and let the layouts alone say what is reduced.
-    if not found or math.prod(kept) != math.prod(extents_of(target)):
+    if not found or math.prod(kept) != math.prod(lengths_of(target)):
         return ""
     width, count = found
-    is_whole = all(extents_of(each) == list(each.source.shape) for each in (source, target))
+    is_whole = all(lengths_of(each) == list(each.source.shape) for each in (source, target))
     if not is_whole or target.source.layout.storage().size() != count:
         return "elements"
     if _lane_masks(call) != [1 << bit for bit in range(width.bit_length() - 1)]:
@@ -63,7 +63,7 @@ def reduced_by_axes(call: Any, kind: Any, context: Any) -> Any:
         return tirx.BufferStore(buffer, combine(tirx.BufferLoad(buffer, at), value), at)
 
     def gathered(offsets: list[Any], address: list[Any]) -> Any:
-        extents = extents_of(call.input)
+        extents = lengths_of(call.input)
         kept = [each for n, each in enumerate(offsets) if n not in axes and extents[n] > 1]
         at = target.address(placed_in(call.output, kept))
         return added(totals, at, tirx.BufferLoad(source.flat, address))

@@ -8,7 +8,7 @@ from typing import Any
 from tvm import tirx
 
 from fuzz.fixes.kit import around
-from fuzz.fixes.tirx._registers import Registers, extents_of, holders_of, sliced_layout
+from fuzz.fixes.tirx._registers import Registers, holders_of, lengths_of, sliced_layout
 
 ENTRY = "2a6575"
 FAULT = (
@@ -34,7 +34,7 @@ def by_its_holders(usual: Any, plan: Any, function: Any, context: Any, *_: Any) 
         fail("other threads hold an operand")
 
     def loaded(tile: Any, offsets: list[Any]) -> Any:
-        axes = zip(tile.region.region, offsets[-len(extents_of(tile.region)) :], strict=True)
+        axes = zip(tile.region.region, offsets[-len(lengths_of(tile.region)) :], strict=True)
         indices = [axis.min + (offset if axis.extent > 1 else 0) for axis, offset in axes]
         return tirx.BufferLoad(tile.flat, tile.address(indices))
 

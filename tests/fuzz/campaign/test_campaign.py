@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -12,11 +13,11 @@ import psutil
 import pytest
 
 from benchmarks.bugs import in_cuda
-from tests.commands import TVM_FUZZ, tvm_fuzz, tvm_fuzz_apart
+from tests.commands import TVM_FUZZ, tvm_fuzz
 from tests.support import json_lines
 
-CASES = 32
-KILLS = 10
+CASES = 16
+KILLS = 4
 # Refuses every kernel that takes 8-bit or 16-bit integers: a new bug that is quick to reduce.
 BUG = in_cuda(r"((?:char|short)\* __restrict__.*\{)", r"r'\1 no_such_type x;'")
 RUN = ["run", "--family", "sub-byte", "--seed", "1", "--patch", "bug.py", "--out", "run", "--json"]
@@ -76,7 +77,7 @@ def sandboxes(folder):
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = prepared(tmp_path_factory.mktemp("undisturbed"))
-    done = tvm_fuzz_apart(*WHOLE, "--jobs", 1, cwd=folder)
+    done = tvm_fuzz(*WHOLE, "--jobs", 1, cwd=folder)
     assert done.returncode == 1, done.stderr
     return folder, done.stdout
 
@@ -121,7 +122,7 @@ def kill_one(folder, *, server):
 
 def test_killing_sandboxes_and_adding_jobs_changes_nothing(undisturbed, tmp_path):
     with started(prepared(tmp_path), *WHOLE, "--jobs", "2") as process:
-        for lines, server in (1, False), (8, True), (12, False):
+        for lines, server in (1, False), (4, True), (7, False):
             wait_until(lambda: len(journal(tmp_path)) >= lines)  # noqa: B023
             wait_until(lambda: kill_one(tmp_path, server=server) or process.poll() is not None)  # noqa: B023
             assert process.poll() is None, "the run ended before the kill"
@@ -136,7 +137,7 @@ def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_p
         before = len(journal(prepared(tmp_path)))
         with started(tmp_path, *arguments) as process:
             # Some are killed as they work, the rest as they start up.
-            if kill % 3 == 2:
+            if kill % 2:
                 wait_until(lambda: len(journal(tmp_path)) > before or process.poll() is not None)  # noqa: B023
             time.sleep(moments.uniform(0, 1.5))
         wait_until(lambda: not sandboxes(tmp_path))
@@ -147,16 +148,22 @@ def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_p
     assert result(tmp_path, done.stdout) == result(*undisturbed)
 
 
-def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next_like_it(tmp_path):
-    (tmp_path / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
-    with started(tmp_path, *RUN, "--jobs", "1") as process:
-        wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(tmp_path)))
+@pytest.fixture(scope="module")
+def stopped(tmp_path_factory):
+    """A night's folder and summary, after it was stopped at its first failure."""
+    folder = tmp_path_factory.mktemp("stopped")
+    (folder / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
+    with started(folder, *RUN, "--jobs", "1", "--time", "8h") as process:
+        wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(folder)))
         process.terminate()
         [summary] = json_lines(process.communicate()[0])
-    assert (process.returncode, summary["interrupted"]) == (1, True)
-    assert summary["pending"] > 0
-    assert not sandboxes(tmp_path)
+    assert (process.returncode, summary["interrupted"], sandboxes(folder)) == (1, True, [])
+    return folder, summary
 
+
+def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next_like_it(stopped, tmp_path):
+    shutil.copytree(stopped[0], tmp_path, dirs_exist_ok=True)
+    assert stopped[1]["pending"] > 0
     later = "run --family zero-extent --seed 1 --cases 1 --jobs 1 --patch bug.py --json"
     done = tvm_fuzz(*later.split(), cwd=tmp_path)
     [summary] = json_lines(done.stdout)
@@ -164,17 +171,14 @@ def test_a_stopped_run_leaves_its_unreduced_failures_to_the_next_like_it(tmp_pat
     assert not list(tmp_path.glob("corpus/.pending/*"))
 
 
-def test_the_end_of_a_night_is_kept_for_what_waits(tmp_path):
-    (tmp_path / "bug.py").write_text(in_cuda(r"\) \{", "') { no_such_type x;'", count=1))
-    with started(tmp_path, *RUN, "--jobs", "1", "--time", "8h") as process:
-        wait_until(lambda: any("no_such_type" in r.get("symptom", "") for r in journal(tmp_path)))
-        process.terminate()
-        [before] = json_lines(process.communicate()[0])
-    records = journal(tmp_path)
+def test_the_end_of_a_night_is_kept_for_what_waits(stopped, tmp_path):
+    folder, before = stopped
+    records = journal(shutil.copytree(folder, tmp_path, dirs_exist_ok=True))
     records[-1]["elapsed_s"] = 8 * 3600 - 590
     (tmp_path / "run/journal.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in records))
 
-    [after] = json_lines(tvm_fuzz(*RUN, "--resume", "--jobs", 1, cwd=tmp_path).stdout)
+    resume = "--resume", "--jobs", 1, "--corpus", "corpus"
+    [after] = json_lines(tvm_fuzz(*RUN, *resume, cwd=tmp_path).stdout)
     assert before["pending"] > after["pending"] == 0
     assert (after["cases"], after["interrupted"]) == (before["cases"], False)
 

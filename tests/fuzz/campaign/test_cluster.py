@@ -19,6 +19,7 @@ from fuzz.campaign.cluster import ClusterPool
 from fuzz.campaign.tasks import Source
 from oracles.outcome import Setup
 from tests.changed_tvm import copy_of_tvm
+from tests.commands import tvm_fuzz
 from tests.support import ROOT
 from triage.errors import BrokenEnvironment
 
@@ -73,11 +74,11 @@ class Cluster:
         self.address = json.loads(file.read_text())["address"]
         return process
 
-    def worker(self, name, **variables):
+    def worker(self, name, *options, **variables):
         return self.start(
             *(name, "dask", "worker", self.address, "--name", name, "--host", "127.0.0.1"),
             *("--nthreads", 1, "--no-nanny", "--no-dashboard"),
-            *("--dashboard-address", "127.0.0.1:0"),
+            *("--dashboard-address", "127.0.0.1:0", *options),
             **variables,
         )
 
@@ -125,8 +126,9 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
         "    assert '__shared__' not in code, 'planted'\n"
         "    return code\n"
     )
-    options = ("--cases", 8, "--patch", patch)
-    local = cluster.run("local", *options, "--jobs", 1)
+    options = ("--cases", 6, "--patch", patch)
+    places = "--out", "local", "--corpus", "local-corpus"
+    local = tvm_fuzz(*RUN, *places, *options, "--jobs", 1, cwd=cluster.folder)
     cluster.scheduler()
     doomed = cluster.worker("doomed")
     remote = cluster.run("remote", *options, "--scheduler", cluster.address)
@@ -136,10 +138,10 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
     assert orphans and remote.poll() is None, cluster.said("remote")
     late = cluster.worker("late")
 
-    assert remote.wait(PATIENCE_S) == local.wait(PATIENCE_S) == 1, cluster.said("remote")
+    assert remote.wait(PATIENCE_S) == local.returncode == 1, cluster.said("remote")
     assert "worker doomed has gone" in cluster.said("remote")
     assert cluster.cases("remote") == cluster.cases("local")
-    assert [case for case, *_ in cluster.cases("remote")] == list(range(8))
+    assert [case for case, *_ in cluster.cases("remote")] == list(range(6))
     here, there = (
         {row["signature"]: row["count"] for row in cluster.summary(name)["findings"]}
         for name in ("local", "remote")
@@ -171,7 +173,8 @@ def test_over_tls_a_killed_run_leaves_no_sandbox(cluster):
     cluster.variables["DASK_CONFIG"] = str(config)
     cluster.scheduler("--protocol", "tls")
     assert cluster.address.startswith("tls://127.0.0.1:")
-    worker = cluster.worker("worker")
+    short_lease = "from fuzz.campaign import cluster_worker; cluster_worker.LEASE_S = 6"
+    worker = cluster.worker("worker", "--preload", short_lease)
 
     options = ("--no-reduce", "--scheduler", cluster.address)
     stranger = cluster.run("stranger", *options, DASK_CONFIG=str(cluster.folder / "none"))
@@ -186,28 +189,23 @@ def test_over_tls_a_killed_run_leaves_no_sandbox(cluster):
     assert orphans and worker.poll() is None
 
 
-def test_a_worker_with_another_tvm_is_refused_by_name(cluster):
+def test_a_worker_with_another_tvm_or_other_code_is_refused_by_name(cluster):
     metadata = cluster.folder / "old" / "apache_tvm-0.1.dist-info" / "METADATA"
     metadata.parent.mkdir(parents=True)
     metadata.write_text("Name: apache-tvm\nVersion: 0.1\n")
-    cluster.scheduler()
-    cluster.worker("stale", PYTHONPATH=str(metadata.parents[1]))
-    assert cluster.run("run", "--scheduler", cluster.address).wait(PATIENCE_S) == 3
-    assert "worker stale is refused: it has apache-tvm 0.1, not" in cluster.said("run")
-
-
-def test_a_worker_with_other_code_of_the_same_version_is_refused(cluster):
     for package in ("fuzz", "generators", "oracles", "triage"):
         shutil.copytree(ROOT / package, cluster.folder / "other" / package)
     with (cluster.folder / "other/oracles/compare.py").open("a") as file:
         file.write("EDITED = True\n")
     changed = copy_of_tvm(cluster.folder / "changed", {"tvm/topi/math.py": "floor = ceil\n"})
     cluster.scheduler()
+    cluster.worker("stale", PYTHONPATH=str(metadata.parents[1]))
     cluster.worker("edited", PYTHONPATH=str(cluster.folder / "other"))
     cluster.worker("patched", PYTHONPATH=str(changed))
     with distributed.Client(cluster.address, timeout=PATIENCE_S) as client:
-        client.wait_for_workers(2)
+        client.wait_for_workers(3)
     assert cluster.run("run", "--scheduler", cluster.address).wait(PATIENCE_S) == 3
+    assert "worker stale is refused: it has apache-tvm 0.1, not" in cluster.said("run")
     assert "worker edited is refused: its tvm-fuzz has other code" in cluster.said("run")
     assert "worker patched is refused: its Python imports TVM with the" in cluster.said("run")
 
@@ -222,8 +220,8 @@ def test_a_lost_scheduler_ends_the_run_and_loses_no_work(cluster):
     assert "error: lost the scheduler" in cluster.said("run")
     kept = cluster.cases("run")
     assert cluster.summary("run")["cases"] == len(kept)
-    resumed = cluster.run("run", "--resume", "--cases", len(kept) + 1, "--jobs", 1)
-    assert resumed.wait(PATIENCE_S) in (0, 1)
+    again = "--out", "run", "--resume", "--cases", len(kept) + 1, "--jobs", 1
+    assert tvm_fuzz(*RUN, *again, cwd=cluster.folder).returncode in (0, 1)
     assert cluster.cases("run")[:-1] == kept
 
 

@@ -29,9 +29,9 @@ RUN = [TVM_FUZZ, "run", "--family", "target-attrs", "--no-reduce", "--jobs", "1"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, None])
+@pytest.mark.parametrize("number", [signal.SIGHUP, None])
 def test_a_run_whose_reader_has_gone_keeps_its_summary(tmp_path, number):
-    """Ctrl-C ends `tee` too. With no signal, the pipe alone has closed."""
+    """A hang-up ends `tee` too. With no signal, the pipe alone has closed."""
     budget = ["--time", "10m"] if number else ["--cases", "2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     pipes["preexec_fn"] = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -1,15 +1,25 @@
 """The plan follows what teaches, and hangs on nothing but the cases before it."""
 
+import random
+import time
 from collections import Counter
+from types import SimpleNamespace
 
-import pytest
-
+from fuzz.campaign.coordinator import Coordinator
+from fuzz.campaign.folder import RunFolder
+from fuzz.campaign.progress import Progress
 from fuzz.campaign.steering import EPOCH, Steering
+from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.owners import OwnerHere
+from fuzz.sandbox.pool import LocalPool
 from generators.families import draw_case
 from generators.plan import MOST_EMPHASIS, USUAL_EMPHASIS
-from tests.commands import tvm_fuzz
-from tests.support import json_lines
+from tests.support import PASSES, chain, tensor
+from tests.triage.reports.samples import settings
 from triage.corpus.runs import CaseRecord
+from triage.corpus.store import Corpus
+
+OPERATORS = ("exp", "abs", "negative")
 
 
 def after_an_epoch(*kinds):
@@ -69,15 +79,39 @@ def test_the_strategies_follow_the_plan():
     assert steered["sub-byte"] < usual["sub-byte"]
 
 
-@pytest.mark.slow
-def test_a_steered_run_is_the_same_in_two_jobs_as_resumed_in_one(tmp_path):
-    def journal(out, jobs, cases):
-        run = ["run", "--stock", "--no-reduce", "--family", "zero-extent", "--seed", 1, "--resume"]
-        tvm_fuzz(*run, "--out", out, "--jobs", jobs, "--cases", cases, cwd=tmp_path)
-        lines = json_lines((tmp_path / out / "journal.jsonl").read_text())
-        return [line | {"elapsed_s": 0, "cpu_s": 0} for line in lines]
+class StandIn(Sandbox):
+    """It draws by the plan, and answers after a time that nothing else depends on."""
 
-    whole = journal("whole", 2, 2 * EPOCH + 10)
-    journal("resumed", 1, EPOCH - 7)
-    assert journal("resumed", 1, 2 * EPOCH + 10) == whole
-    assert [line["case"] for line in whole if "plan" in line] == [2 * EPOCH]
+    def call(self, request):
+        draw = request.answer(SimpleNamespace(draw=dict))
+        weights = [dict(draw["emphasis"]).get(f"operator {op}", USUAL_EMPHASIS) for op in OPERATORS]
+        [op] = random.Random(draw["index"]).choices(OPERATORS, weights)
+        return "graph", chain(tensor((draw["index"] + 1,)), op)
+
+    def judge(self, case, setup):
+        time.sleep(random.uniform(0, 0.002))
+        is_novel = case.program.operators() == ("exp",)
+        return PASSES.but(forms=(f"form {case.inputs[0].size}",) * is_novel)
+
+
+def test_a_steered_run_is_the_same_in_eight_jobs_as_resumed_in_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("fuzz.sandbox.owners.Sandbox", StandIn)
+    corpus = Corpus(tmp_path / "corpus", with_shipped=False)
+
+    def journal(out, jobs, cases):
+        asked, folder = (
+            settings(corpus, text=PASSES.tvm).but(cases=cases, steer=True),
+            RunFolder(tmp_path / out),
+        )
+        folder.open(asked)
+        with LocalPool(jobs, owner=OwnerHere) as pool:
+            Coordinator(asked, folder, corpus, pool, Progress(), time.monotonic()).run()
+        folder._lock.release()
+        return [each.but(elapsed_s=0, cpu_s=0) for each in folder.records()]
+
+    whole = journal("whole", 8, 6 * EPOCH)
+    journal("resumed", 1, 3 * EPOCH - 7)
+    assert journal("resumed", 1, 6 * EPOCH) == whole
+    assert [each.case // EPOCH for each in whole if each.plan] == [2, 3, 4, 5]
+    first, last = (Counter(each.operators for each in part) for part in (whole[:100], whole[-100:]))
+    assert last["exp",] > 1.5 * first["exp",]

@@ -1,6 +1,4 @@
 import ast
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -8,7 +6,7 @@ import pytest
 
 from fuzz.checking.remedies import require_free
 from oracles.outcome import Outcome, Symptom
-from tests.commands import tvm_fuzz
+from tests.commands import python, tvm_fuzz
 from tests.support import PASSES, STOCK, chain, json_lines, onnx_model, tensor
 from triage.blame.cures import helped_by
 from triage.blame.ways_around import way_around
@@ -41,8 +39,8 @@ def test_a_remedy_has_just_the_fixes_that_a_model_needs_and_refuses_another_tvm(
     require_free(tmp_path / "cure.py")
     program = "import sys, cure; assert 'fuzz' not in sys.modules"
     program += "; del sys.modules['cure']; import tvm; tvm.__version__ = '9'; import cure"
-    run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
-    assert b"ImportError: this remedy was proven on TVM 0.27" in run.stderr
+    run = python("-c", program, cwd=tmp_path)
+    assert "ImportError: this remedy was proven on TVM 0.27" in run.stderr
 
 
 @pytest.mark.parametrize(

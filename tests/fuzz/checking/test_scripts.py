@@ -1,14 +1,12 @@
 """Scripts as their authors run them."""
 
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 from fuzz.sandbox.messages import Request, Service
-from tests.commands import tvm_fuzz
+from tests.commands import simulated, tvm_fuzz
 from tests.fuzz.checking.texts import BUILDS, IMPORTS, KERNEL
 from tests.support import STOCK, json_lines, patched
 from triage.corpus.store import Corpus
@@ -31,7 +29,7 @@ sch.bind(threads, "threadIdx.x")
 BUILDER = """
 x, builder = relax.Var("x", relax.TensorType((5, 3), "float32")), relax.BlockBuilder()
 with builder.function("main", [x]):
-    builder.emit_func_output(relax.op.floor(x + relax.const(np.random.randn(3), "float32")))
+    builder.emit_func_output(relax.op.floor(x + relax.const(np.linspace(-9.5, 0.5, 3), "float32")))
 """
 TORCH = """
 import torch
@@ -166,8 +164,7 @@ def test_each_program_has_a_line_and_a_saved_one_is_reduced(tmp_path):
     assert entry.blame.culprit == "code generation"
     assert "c * c" not in entry.case.program.text
     assert entry.case.inputs[-1].shape == (2,)
-    repro = [sys.executable, "-m", "fuzz.devices.sim", tmp_path / "corpus" / entry.id / "repro.py"]
-    assert subprocess.run(repro, capture_output=True, check=False).returncode == 1
+    assert simulated(tmp_path / "corpus" / entry.id / "repro.py").returncode == 1
 
 
 def test_an_unknown_option_gets_the_nearest(sandbox):

@@ -1,13 +1,9 @@
 """`--arch`, and the architecture that a reproducer builds for."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
 from fuzz.campaign import findings
-from tests.commands import tvm_fuzz
+from tests.commands import simulated, tvm_fuzz
 from tests.support import STOCK, json_lines
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
@@ -41,12 +37,7 @@ def test_the_architectures_that_show_a_bug_are_found_by_trying_them(sandbox, cor
 def test_a_reproducer_on_sm_90(corpus, tmp_path, name, options, status, said):
     script = tmp_path / "repro.py"
     script.write_text(Reproducer(corpus.get(name)).attachments()["repro.py"])
-    done = subprocess.run(
-        [sys.executable, "-m", "fuzz.devices.sim", script, *options],
-        env=os.environ | {"TVM_FUZZ_ARCH": "sm_90"},
-        capture_output=True,
-        text=True,
-    )
+    done = simulated(script, *options, TVM_FUZZ_ARCH="sm_90")
     assert (done.returncode, said in done.stdout) == (status, True), done.stdout + done.stderr
 
 

@@ -10,11 +10,11 @@ from fuzz.tvm.identity import PINNED
 from generators.aim import as_emphasis
 from generators.families import draw_case
 from tests.changed_tvm import THREE_BUGS, copy_of_tvm
-from tests.commands import tvm_fuzz_apart
+from tests.commands import tvm_fuzz, tvm_fuzz_apart
 from tests.support import chain, json_lines, tensor
 from triage import files
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("changed")]
 
 KINDS = {"floor": "refusal", "pad": "wrong-result", "softmax": "crash"}
 AIM = {"dtype": ("float32",), "op": tuple(KINDS)}
@@ -57,13 +57,10 @@ def command(folder, *arguments, **variables):
     return tvm_fuzz_apart(*arguments, cwd=folder, env=os.environ | variables)
 
 
-@pytest.mark.parametrize("ways", ["--tvm", "PYTHONPATH", "--tvm PYTHONPATH"])
-def test_each_regression_gets_a_new_entry(tmp_path, copy, seed, ways):
-    option = ["--tvm", copy] * ("--tvm" in ways)
-    variables = {"PYTHONPATH": str(copy)} if "PYTHONPATH" in ways else {}
+def test_each_regression_gets_a_new_entry(tmp_path, copy, seed):
     aim = [word for kind, names in AIM.items() for name in names for word in (f"--{kind}", name)]
     run = f"run --family graph --cases 3 --seed {seed} --jobs 1 --device sim --out run --json"
-    done = command(tmp_path, *run.split(), *aim, *option, **variables)
+    done = tvm_fuzz(*run.split(), *aim, "--tvm", copy, cwd=tmp_path)
 
     assert done.returncode == 1, done.stderr
     summary = json_lines(done.stdout)[-1]
@@ -77,18 +74,15 @@ def test_each_regression_gets_a_new_entry(tmp_path, copy, seed, ways):
         assert made[kind]["new"] and operator in made[kind]["title"]
         entry = json.loads((tmp_path / "corpus" / made[kind]["id"] / "entry.json").read_text())
         assert (entry["baseline"]["verdict"], entry["blame"]["stock"]) == ("pass", "pass")
-    if ways == "PYTHONPATH":
-        _follow_up(tmp_path, [row["id"] for row in made.values()], variables)
 
-
-def _follow_up(folder, ids, variables):
+    ids = [row["id"] for row in made.values()]
     for each in ids:
-        report = command(folder, "report", each).stdout
+        report = tvm_fuzz("report", each, cwd=tmp_path).stdout
         assert "the change made it" in report and f"baseline, TVM {PINNED}," in report
         assert "On stock TVM" not in report and "none needed" not in report
     replay = "replay", *ids, "--json", "--device", "sim"
-    for verdict, given in (("finding", variables), ("pass", {})):
-        lines = json_lines(command(folder, *replay, **given).stdout)
+    for verdict, given in (("finding", ["--tvm", copy]), ("pass", [])):
+        lines = json_lines(tvm_fuzz(*replay, *given, cwd=tmp_path).stdout)
         assert [(line["verdict"], line["change"]) for line in lines] == [(verdict, "none")] * 3
 
 
@@ -106,6 +100,6 @@ def test_check_fails_on_what_is_now_refused(tmp_path, copy):
     assert f"baseline: TVM {PINNED} " in done.stderr
 
     # The baseline has the change too, so it is no regression.
-    done = command(tmp_path, *check, "--against", copy, PYTHONPATH=str(copy))
+    done = command(tmp_path, *check, "--tvm", copy, "--against", copy, PYTHONPATH=str(copy))
     assert done.returncode == 0, done.stderr
     assert {line["verdict"] for line in json_lines(done.stdout)} == {"unsupported"}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fuzz.sandbox.client import Sandbox
+from fuzz.sandbox.server import MOST_WORKERS
 from generators.build import PIPELINES
 from generators.case import Case
 from generators.inputs import Input
@@ -58,11 +59,20 @@ def test_half_functions_are_right_on_every_input(sandbox, function):
 
 @pytest.mark.slow
 def test_a_hang_is_a_finding_only_if_it_outlasts_the_longer_limit(monkeypatch):
-    monkeypatch.setenv("TVM_FUZZ_TIME_LIMIT", "1.5")
+    monkeypatch.setenv("TVM_FUZZ_TIME_LIMIT", "0.8")
     with Sandbox() as sandbox:
-        slow = sandbox.judge(CASE, while_compiling("time.sleep(2); assert not code"))
+        slow = sandbox.judge(CASE, while_compiling("time.sleep(1); assert not code"))
         assert slow.symptom.kind == "crash"
         assert sandbox.judge(CASE, while_compiling("time.sleep(600)")).symptom.kind == "hang"
+
+
+def test_only_the_latest_sets_of_patches_keep_their_workers(sandbox, tmp_path):
+    def starts(number):
+        sandbox.environment(patched(f"open('{tmp_path}/{number}', 'a').write('x')"))
+        return len((tmp_path / str(number)).read_text())
+
+    assert {starts(n) for n in (*range(MOST_WORKERS), 0, MOST_WORKERS)} == {1}
+    assert (starts(0), starts(1)) == (1, 2)
 
 
 def test_a_worker_that_is_killed_from_outside_is_no_finding(sandbox, tmp_path):

@@ -4,13 +4,12 @@ import pytest
 
 from fuzz.sandbox.messages import Request, Service
 from fuzz.tvm.identity import FFI_FOR, PINNED
-from generators.families import draw_case
 from oracles.outcome import Setup
-from tests.support import chain, tensor
+from tests.support import chain, shortest, tensor
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("releases")]
 
 
 @pytest.fixture(params=[release for release in FFI_FOR if release != PINNED])
@@ -20,7 +19,7 @@ def setup(request):
 
 @pytest.mark.parametrize("family", ["passes", "control-flow", "tir", "primitives", "graph"])
 def test_the_interpreter_follows_every_step_of_a_passing_case(sandbox, setup, family):
-    cases = (draw_case([family], 1, index)[1] for index in range(4))
+    cases = shortest(family)
     case = next(each for each in cases if sandbox.judge(each, setup).verdict == "pass")
     steps = sandbox.call(Request(setup, Service.audit, case))
     assert len(steps) > 5

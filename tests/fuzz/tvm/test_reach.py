@@ -4,15 +4,15 @@ import sys
 
 import pytest
 
-from tests.commands import tvm_fuzz
+from tests.commands import tvm_fuzz_apart
 from tests.support import ROOT, json_lines
 
 pytestmark = pytest.mark.slow
 
 
 def test_a_run_records_what_it_reaches_and_the_table_counts_it(tmp_path):
-    options = "--reach", "--no-reduce", "--jobs", 1, "--seed", 1, "--cases", 4, "--out", "run"
-    tvm_fuzz("run", "--pass", "ExpandMatmulOfSum", *options, cwd=tmp_path)
+    options = "--reach", "--no-reduce", "--jobs", 1, "--seed", 1, "--cases", 3, "--out", "run"
+    tvm_fuzz_apart("run", "--pass", "ExpandMatmulOfSum", *options, cwd=tmp_path)
     journal = json_lines((tmp_path / "run/journal.jsonl").read_text())
     reached = {part for line in journal for part in line.get("reached", ())}
     assert {"pass ExpandMatmulOfSum", "operator relax.matmul"} <= reached

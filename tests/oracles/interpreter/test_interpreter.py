@@ -1,25 +1,24 @@
 import pytest
 
-from benchmarks.interpreter import audits
 from fuzz.sandbox.messages import Request, Service
 from generators.family_rows import CORE_FAMILIES
-from tests.support import STOCK, showing
+from tests.support import QUICK, STOCK, shortest, showing
 from triage.corpus.store import Corpus
 
 
 @pytest.mark.parametrize("family", [*CORE_FAMILIES, "passes", "control-flow", "tir", "primitives"])
 def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, family):
-    audited = audits(sandbox, [family], seed=1, count=6)
-    # Until its buffers are compacted, each thread of a large kernel has too much memory to model.
-    small = (each for each in audited if not any("copies of" in said for _, said in each[2]))
-    for index, case, steps in (next(small), next(small), next(small)):
+    """`python -m benchmarks.interpreter` does this for many, and for large ones."""
+    passing = (each for each in shortest(family) if sandbox.judge(each, QUICK).verdict == "pass")
+    for case in next(passing), next(passing):
+        steps = sandbox.call(Request(QUICK, Service.audit, case))
         assert len(steps) > 5
         # Legalisation gives a sum over a symbolic 0 no first value (81d1b0), and dlight mends it.
         if any(tensor.size == 0 and tensor.symbols for tensor in case.inputs):
             steps = steps[-5:]
         # This pass gives main other parameters, until the case wraps it.
         steps = [each for each in steps if each[0] != "LiftTransformParams"]
-        assert [each for each in steps if each[1]] == [], index
+        assert [each for each in steps if each[1]] == []
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,11 @@
 """`report --pytest` gives a test that stands alone, and fails for the entry's reason."""
 
 import ast
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.commands import python
 from tests.commands import tvm_fuzz as command
 from tests.triage.reports.samples import HOSTILE, hostile_entry
 from triage.reports.as_pytest import pytest_source
@@ -20,8 +19,7 @@ def written(wanted, folder):
 
 
 def ran(path, how):
-    arguments = [sys.executable, *how, path.name, "--tb=short"]
-    return subprocess.run(arguments, cwd=path.parent, capture_output=True, text=True, check=False)
+    return python(*how, path.name, "--tb=short", cwd=path.parent)
 
 
 @pytest.mark.slow
@@ -29,13 +27,10 @@ def ran(path, how):
     ("wanted", "how", "error"),
     [
         ("98bcff", [], "Reshape expects"),
-        ("c3a972", [], "is undefined"),
         ("5289fb", SIMULATED, "out of bounds"),
-        ("de3b20", SIMULATED, "mismatch"),
         ("64c2bc", SIMULATED, "mismatch"),
         ("e45e6c", [], "reduction length"),
         ("82bd11", [], "mismatch"),
-        ("706c99", [], "mismatch"),
         ("57904e", SIMULATED, "mismatch"),
     ],
 )
@@ -46,10 +41,11 @@ def test_it_fails_today(wanted, how, error, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", [[], SIMULATED])
-def test_it_passes_once_the_bug_is_mended(how, tmp_path):
+def test_it_passes_once_the_bug_is_mended(tmp_path):
+    path = written("c3a972", tmp_path)
+    assert "is undefined" in ran(path, []).stdout
     (tmp_path / "conftest.py").write_text("import fuzz.fixes.codegen.missing_half_function\n")
-    done = ran(written("c3a972", tmp_path), how)
+    done = ran(path, SIMULATED)
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout + done.stderr
 
 

@@ -43,11 +43,12 @@ def test_list_filters_and_puts_new_entries_first(three, tvm_fuzz, options, ids):
 def four(corpus):
     crash = evidence(symptom=SYMPTOM | {"kind": "crash"})
     crashes = [SEEN | {"tvm": "0.26.0", "symptom": "crash: global write out of bounds"}]
-    odd = {"symptom": "", "silent": True, "trigger": ["an empty tensor"]}
+    odd = {"symptom": "", "silent": True}
     by_zebra = BLAME | {"culprit": "Zebra"}
     corpus.add(entry("a-loud", evidence=crash, outcomes=crashes, blame=by_zebra), {})
     corpus.add(entry("b-optional", case=case(config={"tirx.noalias": True})), {})
-    corpus.add(entry("c-odd", cause=odd, outcomes=[SEEN, SEEN | {"tvm": "0.25.0.post1"}]), {})
+    seen = [SEEN, SEEN | {"tvm": "0.25.0.post1"}]
+    corpus.add(entry("c-odd", cause=odd, needs=["an empty tensor"], outcomes=seen), {})
     corpus.add(entry("d-worst", status="open", blame=by_zebra), {})
 
 

@@ -14,7 +14,7 @@ from oracles.outcome import Patch, Setup
 from triage.matching import Known
 from triage.pipeline import identify
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("card")]
 
 GPU, SIM = Setup(device="gpu", fixes=False), Setup(fixes=False)
 PLANT = """
@@ -122,13 +122,13 @@ def test_the_card_agrees_with_the_simulator(sandbox, card):
 
 
 def test_a_finding_is_named_by_the_simulator_and_replays(sandbox, card):
-    on_gpu = GPU.but(patches=WILD_STORE)
+    on_gpu = GPU.but(patches=WILD_STORE, quick=True)
     outcome = sandbox.judge(negative(1), on_gpu)
     entry = findings.triage(sandbox, negative(1), outcome, on_gpu, Known())[0].finding.entry
     assert entry.case.build.arch == sandbox.environment(GPU).card_arch
     assert str(entry.symptom) == "memory: illegal address"
 
-    setup = SIM.but(patches=WILD_STORE)
+    setup = SIM.but(patches=WILD_STORE, quick=True)
     simulated = sandbox.judge(negative(1), setup)
     assert not simulated.shows(entry.symptom)
     assert entry.signatures == (
@@ -156,7 +156,7 @@ def test_commands_on_a_real_card(card, tvm_fuzz, command):
 
 def test_a_run_warns_once_where_cupy_is_failing(pretend, tvm_fuzz):
     options = "--seed 1 --cases 8 --op exp --dtype float32 --family zero-extent --no-reduce --full"
-    done = tvm_fuzz(pretend | {"PRETEND_BROKEN_CUPY": "1"}, "run", *options.split())
+    done = tvm_fuzz(pretend | {"PRETEND_BROKEN_CUPY": "1"}, "run", "--jobs", 1, *options.split())
     summary = done.lines[-1]
     assert summary["cupy"] == {"judged": 0, "failed": summary["judged_by"]["numpy"]}
     assert done.stderr.count("warning: cupy failed") == 1

@@ -17,7 +17,7 @@ from triage.reports.issue import issue_markdown
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("hopper")]
 
-GPU = Setup(device="gpu", fixes=False)
+GPU = Setup(device="gpu", fixes=False, quick=True)
 MIN = ("min", {"axis": [0], "keepdims": False})
 
 

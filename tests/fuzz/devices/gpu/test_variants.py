@@ -4,8 +4,8 @@ import pytest
 
 from fuzz.campaign import findings
 from fuzz.devices import require_arch
-from oracles.outcome import Patch, Setup
-from tests.support import chain, tensor
+from oracles.outcome import Patch
+from tests.support import STOCK, chain, tensor
 from triage.errors import BadInput
 from triage.matching import Known
 
@@ -19,7 +19,7 @@ import tvm_ffi
 def edit(code, target):
     return code + "\\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\\nno_such_type x;\\n#endif\\n"
 """
-SETUP = Setup(device="gpu", fixes=False, patches=(Patch(name="a.py", source=WRONG_ON_90A),))
+SETUP = STOCK.but(device="gpu", patches=(Patch(name="a.py", source=WRONG_ON_90A),))
 
 
 @pytest.mark.slow

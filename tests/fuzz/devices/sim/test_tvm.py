@@ -1,29 +1,16 @@
 """The driver stand-in and the NVRTC wrapper under real TVM, in processes of their own."""
 
 import json
-import os
 import re
 import signal
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from tests.support import ROOT
+from tests.commands import python
 
-pytestmark = pytest.mark.slow
-
-
-def python(*arguments: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [sys.executable, *arguments],
-        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scenarios")]
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+raise ModuleNotFoundError("hidden from this test", name="torch")
