@@ -46,6 +46,7 @@ from triage.blame.refusal import as_failure
 from triage.blame.steps import BEFORE_WITNESSES, Depth, Diagnosis
 from triage.classify import symptoms
 from triage.classify.mistakes import with_its_line
+from triage.classify.refusals import lacks_a_type
 from triage.classify.tracebacks import Raised
 from triage.errors import BadInput, BrokenEnvironment, last_line
 
@@ -262,7 +263,9 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         def passes(other: Setup) -> bool:
             return self._judge(case, other).verdict == "pass"
 
-        has_failed = outcome.verdict in ("finding", "unsupported")
+        # A fix may also give a later step the right dtype, which that step lacks.
+        is_declined = outcome.verdict == "unsupported" and not lacks_a_type(outcome.message)
+        has_failed = outcome.verdict == "finding" or is_declined
         # A fix that does not act still looks at the IR, which may take long.
         is_hang = outcome.symptom is not None and outcome.symptom.kind == "hang"
         may_be_ours = outcome.fixes or (is_hang and setup.fixes and not setup.impatient)

@@ -13,21 +13,34 @@ from generators.plan import Plan
 from generators.programs.recipes import (
     FromRecipe,
     attention,
+    device_functions,
+    fragments,
     hopper,
     kv_cache,
     laid_out,
     layers,
     operators,
     paged_cache,
+    staging,
     teamwork,
     tensor_cores,
+    tensor_maps,
     tiles,
+    views,
 )
 from generators.programs.recipes.recipe import Recipe
 
 RECIPE_FAMILIES = {
     "tensor-cores": tensor_cores.RECIPES,
-    "tirx": tiles.RECIPES | laid_out.RECIPES | teamwork.RECIPES | hopper.RECIPES,
+    "tirx": tiles.RECIPES
+    | laid_out.RECIPES
+    | fragments.RECIPES
+    | views.RECIPES
+    | teamwork.RECIPES
+    | staging.RECIPES
+    | device_functions.RECIPES
+    | tensor_maps.RECIPES
+    | hopper.RECIPES,
     "llm": attention.RECIPES
     | kv_cache.RECIPES
     | layers.RECIPES

@@ -80,6 +80,8 @@ _RULES = (
     Refusal("ScheduleError", stage="build"),
     # No implementation of a TIRx primitive takes this call, and each has said why.
     Refusal("RuntimeError", "TIRx schedule dispatch failed"),
+    # The case asks for a view of a TIRx tile that no layout describes.
+    Refusal(message=r"^sub: |[Ll]ayout .* can not be (packed|grouped)", stage="build"),
     # A release that lacks an operator. Any other missing name is an API that has moved.
     Refusal("AttributeError", r"module 'tvm\.relax\.(script|op)", "build", in_case=True),
     # A missing feature, where it is the author who asks for it. An element type always is theirs.
@@ -116,6 +118,10 @@ def is_refusal(raised: Raised, stage: Stage, authorship: Authorship) -> bool:
         and not any(re.search(rule.outside, frame.file) for frame in raised.frames)
         for rule in _RULES
     )
+
+
+def lacks_a_type(message: str) -> bool:
+    return bool(re.search(_LACKS_A_TYPE, message))
 
 
 def is_deliberate(raised: Raised) -> bool:

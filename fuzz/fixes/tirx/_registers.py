@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from tvm import sym, tirx
 
+from fuzz.fixes.tirx._layouts import start_of
+
 # For each axis of threads: how many threads lie between its steps, and how many steps it has.
 _THREAD_AXES = {
     "tx": (1, 1024),
@@ -54,13 +56,14 @@ def placed_in(region: Any, offsets: Sequence[Any]) -> list[Any]:
 
 
 class Registers:
-    """A thread's own storage of one tile."""
+    """What a thread sees of one tile's storage."""
 
     def __init__(self, region: Any) -> None:
         self.region, self.tile = region, region.source
-        span = self.tile.layout.storage().span()
+        layout, scope = self.tile.layout, self.tile.scope()
+        span = (layout.storage() if scope == "local" else layout).span()
         self.flat = tirx.decl_buffer(
-            (span,), self.tile.dtype, "own", elem_offset=self.tile.elem_offset, scope="local"
+            (span,), self.tile.dtype, "own", elem_offset=self.tile.elem_offset, scope=scope
         )
         self.declaration = tirx.DeclBuffer(self.flat, data=self.tile.data)
 
@@ -72,7 +75,10 @@ class Registers:
         """`statement(its offsets in the region, its address)` for each that is in the region."""
         layout, thread = self.tile.layout, context.launch_params["threadIdx.x"].var
         turn, turns, flat, weight = tirx.Var("turn", "int32"), 1, 0, 1
-        here = {name: thread // step % count for name, (step, count) in _THREAD_AXES.items()}
+        here = {
+            name: thread // step % count - start_of(layout, name)
+            for name, (step, count) in _THREAD_AXES.items()
+        }
         left: dict[str, Any] = {}
         for n, each in reversed([*enumerate([*layout.replica, *layout.shard])]):
             name, extent, stride = each.axis.name, int(each.extent), int(each.stride)
@@ -121,3 +127,9 @@ def starts_at_a_multiple(region: Any, of: int) -> bool:
     offsets = getattr(layout, "tile_layout", layout).offset
     start = sum((each for axis, each in offsets.items() if not axis.is_thread()), tirx.const(0))
     return bool(sym.Analyzer().can_prove_equal(start % of, 0))
+
+
+def straddles_words(region: Any) -> bool:
+    """Whether any of its pairs of 16-bit registers starts at an odd place."""
+    strides = [int(each.stride) for each in region.source.layout.storage().shard if each.extent > 1]
+    return not starts_at_a_multiple(region, 2) or any(each % 2 for each in strides if each > 1)

@@ -19,8 +19,9 @@ def leaves_threads_out(call: Any, context: Any) -> bool:
     side = register_side(call)
     if not is_spread(side) or not all(hasattr(axis.min, "value") for axis in side.region):
         return False
-    threads = [each for each in side.source.layout.shard if each.axis.is_thread()]
-    return np.unique(holders_of(side)).size < math.prod(int(each.extent) for each in threads)
+    copies = math.prod(int(each.extent) for each in side.source.layout.replica)
+    callers = math.prod(int(each[0]) for each in context.intra.values())
+    return np.unique(holders_of(side)).size * copies < callers
 
 
 @around("tvm.backend.cuda.tile_primitive.copy.vec_auto_reg:_emit_reg", when=leaves_threads_out)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzz.fixes.tirx._registers import register_side, starts_at_a_multiple
+from fuzz.fixes.tirx._registers import register_side, straddles_words
 from fuzz.fixes.tirx._variants import MATRIX_COPY, passed_on
 
 ENTRY = "ac28d1"
@@ -10,7 +10,5 @@ FAULT = ("python/tvm/backend/cuda/tile_primitive/copy/ld_stmatrix.py", "_emit")
 
 
 @passed_on(MATRIX_COPY)
-def straddles_words(call: Any, context: Any) -> bool:
-    own = register_side(call)
-    strides = [int(each.stride) for each in own.source.layout.storage().shard if each.extent > 1]
-    return not starts_at_a_multiple(own, 2) or any(each % 2 for each in strides if each > 1)
+def has_an_odd_pair(call: Any, context: Any) -> bool:
+    return straddles_words(register_side(call))

@@ -1,10 +1,10 @@
 """A program made from a row of the recipe table."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import JsonValue, model_validator
+from pydantic import JsonValue, ValidationInfo, field_validator
 
 from generators.arithmetic import Undefined
 from generators.build import Build
@@ -14,30 +14,40 @@ from generators.inputs import Input
 from generators.programs.computed import Computed
 from generators.programs.recipes import (
     attention,
+    device_functions,
+    fragments,
     hopper,
     kv_cache,
     laid_out,
     layers,
     operators,
     paged_cache,
+    staging,
     teamwork,
     tensor_cores,
+    tensor_maps,
     tiles,
+    views,
 )
 from generators.programs.recipes.recipe import Inputs, Made, Recipe
 from generators.shrinkers import builds
 
 _TOPICS = (
     attention,
+    device_functions,
+    fragments,
     hopper,
     kv_cache,
     laid_out,
     layers,
     operators,
     paged_cache,
+    staging,
     teamwork,
     tensor_cores,
+    tensor_maps,
     tiles,
+    views,
 )
 RECIPES: dict[str, Recipe] = {name: row for each in _TOPICS for name, row in each.RECIPES.items()}
 
@@ -48,15 +58,16 @@ class FromRecipe(Computed):
     options: dict[str, JsonValue]
     seed: int = 0
 
-    @model_validator(mode="after")
-    def _has_known_options(self) -> Self:
-        """They are written into Python, so a stored case may hold no others."""
-        known = RECIPES[self.recipe].options if self.recipe in RECIPES else {}
-        if not known or known.keys() != self.options.keys():
-            raise ValueError(f"unknown recipe {self.recipe!r}, or not its options")
-        if odd := [name for name, value in self.options.items() if value not in known[name]]:
-            raise ValueError(f"{self.recipe} takes no such {odd[0]}")
-        return self
+    @field_validator("options")
+    @classmethod
+    def _known(cls, given: dict[str, JsonValue], info: ValidationInfo) -> dict[str, JsonValue]:
+        """They are written into Python, so a case may hold no others. One left out is plainest."""
+        if (recipe := info.data.get("recipe")) not in RECIPES:
+            raise ValueError(f"unknown recipe {recipe!r}")
+        known = RECIPES[recipe].options
+        if odd := [name for name, value in given.items() if value not in known.get(name, ())]:
+            raise ValueError(f"{recipe} takes no such {odd[0]}")
+        return {name: values[0] for name, values in known.items()} | given
 
     def _make(self) -> tuple[Made, Inputs]:
         inputs = Inputs(self.seed)

@@ -2,60 +2,36 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from generators import dtypes
 from generators.arithmetic import require
-from generators.programs.recipes.layouts import THREAD, Digit, Group, Tile, packed
+from generators.programs.recipes.layouts import THREAD, Digit, Group, Tile, Window, packed
 from generators.programs.recipes.recipe import Inputs, Made, Recipe
-from generators.programs.recipes.tiles import ELEMENTWISE, ORIGIN, SYNC, UFUNCS, kernel
+from generators.programs.recipes.sheets import FLAG, FORMS, Sheet
+from generators.programs.recipes.tiles import ELEMENTWISE, ORIGIN, UFUNCS
 
-_PRELUDE = "from tvm.tirx.layout import ComposeLayout, R, warpid, wid_in_wg\n\n"
 _MOST_REGISTERS, _MOST_SHARED_BYTES = 64, 14_000
-Window = tuple[slice, ...]
-
-
-class _Form(NamedTuple):
-    """How a layout orders the digits (outer rows, inner rows, outer columns, inner columns)."""
-
-    order: tuple[int, ...] = (0, 1, 2, 3)
-    step: int = 1
-    pad: int = 0
-    offset: int = 0
-    # In shared memory alone.
-    swizzled_bits: int = 0
-    # The tile is a view of a larger buffer, from this element on.
-    pooled_at: int | None = None
-
-
-_FORMS = {
-    "rows": _Form(),
-    "columns": _Form((2, 3, 0, 1)),
-    "blocks": _Form((0, 2, 1, 3)),
-    "blocks by column": _Form((2, 0, 1, 3)),
-    "interleaved": _Form((0, 1, 3, 2)),
-    "padded by 1": _Form(pad=1),
-    "padded by 4": _Form(pad=4),
-    "strided": _Form(step=2),
-    "offset by 1": _Form(offset=1),
-    "offset by 8": _Form(offset=8),
-    "swizzled by 1": _Form(swizzled_bits=1),
-    "swizzled by 3": _Form(swizzled_bits=3),
-    "pooled": _Form(pooled_at=16),
-    "offset in a pool": _Form(offset=8, pooled_at=0),
+# Which threads make the call, and so which groups. TVM tracks each of these conditions.
+_CALLERS = {
+    "all": ("", slice(None)),
+    "first group": ("tid < {threads}", slice(1)),
+    "last group": ("tid >= {last}", slice(-1, None)),
+    "upper lanes": ("lane >= 16", slice(None)),
+    "one lane": ("lane == 3", slice(None)),
 }
 
 
-class _Sheet:
+class _Grid(Sheet):
     """The tiles of one kernel. Each axis is outer blocks, then threads, then inner elements."""
 
     def __init__(self, d: Inputs, o: dict[str, Any]) -> None:
         threads = {"thread": 1, "warp": 32, "wg": 128, "cta": o["threads"]}[o["scope"]]
         count = 1 if o["scope"] == "cta" else o["groups"]
-        self.d, self.o, self.tiles = d, o, list[Tile]()
-        self.group = Group(o["scope"], threads, count, o["split"])
+        super().__init__(d, Group(o["scope"], threads, count, o["split"]))
+        self.o = o
         across = math.gcd(o["across"], threads)
         down = threads // across
         strides = (across, 1) if o["columns_first"] else (1, down)
@@ -72,7 +48,7 @@ class _Sheet:
         within: tuple[int, int] = (1, 4),
     ) -> Tile:
         """An axis is `whole`, `unit`, `gone`, or `threads`: one element for each of its threads."""
-        order, step, pad, offset, bits, pooled_at = _FORMS[form]
+        order, step, pad, offset, bits, pooled_at = FORMS[form]
         blocks = [
             each if how == "whole" else (1, 1) for each, how in zip(self.blocks, axes, strict=True)
         ]
@@ -80,7 +56,7 @@ class _Sheet:
         threads = [each if k else Digit(1, 1) for each, k in zip(self.threads, kept, strict=True)]
         extents = [o * t.extent * i for (o, i), t in zip(blocks, threads, strict=True)]
         shape = tuple(n for n, how in zip(extents, axes, strict=True) if how != "gone") or (1,)
-        tile = Tile(len(self.tiles), storage, shape, dtype, offset=offset, pooled_at=pooled_at)
+        tile = Tile(storage, shape, dtype, offset=offset, pooled_at=pooled_at)
         if storage == "local":
             a, b, c, e = packed([*blocks[0], *blocks[1]], order, step, pad)
             copies = [t for t, k in zip(self.threads, kept, strict=True) if not k and t.extent > 1]
@@ -98,12 +74,10 @@ class _Sheet:
                 not swizzle or math.prod(shape) * size % (128 << bits) == 0, "a part of an atom"
             )
             tile = tile._replace(digits=digits, swizzle=swizzle)
-        self.d.tensor((self.group.teams, *shape), dtype, within)
-        self.tiles.append(tile)
-        return tile
+        return self.add(tile, within)
 
     def window(self, tile: Tile, axes: Sequence[str] = ("whole", "whole")) -> Window:
-        """A part is as large in every tile, and lies at the end in every other one."""
+        """A part is as large in every tile, and lies at the end in every other one, or in all."""
         part, slices = self.o["part"], []
         present = [(axis, how) for axis, how in enumerate(axes) if how != "gone"] or [(0, "unit")]
         for (axis, how), extent in zip(present, tile.shape, strict=True):
@@ -115,52 +89,48 @@ class _Sheet:
             amount, _, name = part.rpartition(" of ")
             is_cut = how == "whole" and name == ("rows", "columns")[axis]
             length = max(lengths[amount], 1) if is_cut else extent
-            start = (extent - length) * ((tile.number + self.o["shifted"]) % 2)
+            shifted = self.o["shifted"]
+            start = (extent - length) * (shifted == 2 or (tile.number + shifted) % 2)
             slices.append(slice(start, start + length))
         return tuple(slices)
 
-    def made(
+    def region(self, tile: Tile, window: Window) -> str:
+        """Only a tile in memory can be entered at a place that comes at run time."""
+        is_unknown = self.o["at_run_time"] and tile.storage != "local"
+        return tile.region(self.group, window, "zero + " * is_unknown)
+
+    def calling(
         self,
         calls: Sequence[str],
         window: Window,
         compute: Callable[..., np.ndarray],
         least_arch: int = 0,
     ) -> Made:
-        """`compute` gives that window of the first tile, from one group's arguments."""
-        group, tiles = self.group, self.tiles
-        has_pool = any(each.storage == "pool" for each in tiles)
-        body = [*group.indices(), *["pool = T.SMEMPool()"] * has_pool]
-        body += [
-            *(line for each in tiles for line in each.declaration(group)),
-            *["pool.commit()"] * has_pool,
-        ]
-        body += [*(line for each in tiles for line in each.moved(group)), SYNC, *calls, SYNC]
-        body += tiles[0].moved(group, is_store=True)
-
-        def of_all(result: np.ndarray, *others: np.ndarray) -> dict[int, np.ndarray]:
-            for own in zip(result, *others, strict=True):
-                own[0][window] = compute(*own)
-            return {0: result}
-
-        has_bfloat = any(each.dtype == "bfloat16" for each in tiles)
-        return kernel(self.d, body, of_all, max(least_arch, 80 * has_bfloat), _PRELUDE)
+        (condition, callers), threads = _CALLERS[self.o["callers"]], self.group.threads
+        is_shared = threads > 1 and all(each.storage != "local" for each in self.tiles)
+        require("lane" not in condition or is_shared, "a tile's holders must all take part")
+        if condition := condition.format(threads=threads, last=threads * (self.group.teams - 1)):
+            calls = [f"if {condition}:", *(f"    {line}" for line in calls)]
+        if self.o["at_run_time"]:
+            calls = [f"zero = {self.unknown_zero()}", *calls]
+        return self.made(calls, window, compute, least_arch, callers)
 
 
 def _copy(d: Inputs, **o: Any) -> Made:
-    sheet, (source, _, target) = _Sheet(d, o), o["route"].partition(" to ")
+    sheet, (source, _, target) = _Grid(d, o), o["route"].partition(" to ")
     tiles = [
         sheet.tile(storage, form, o["dtype"], within=(0, 100))
         for storage, form in ((target, o["result"]), (source, o["operand"]))
     ]
     to, of = map(sheet.window, tiles)
-    regions = f"{tiles[0].region(sheet.group, to)}, {tiles[1].region(sheet.group, of)}"
+    regions = f"{sheet.region(tiles[0], to)}, {sheet.region(tiles[1], of)}"
     is_async = o["primitive"] == "copy_async"
     require(not is_async or (source == "global" != target != "local"), "cp.async has one direction")
     require(o["primitive"] != "permute_layout" or o["scope"] == "warp", "a warp permutes")
     dispatch = ', dispatch="ldgsts"' * is_async
     wait = ["T.ptx.cp.async_.commit_group()", "T.ptx.cp.async_.wait_group(0)"] * is_async
     calls = [sheet.group.call(f"{o['primitive']}({regions}{dispatch})"), *wait]
-    return sheet.made(calls, to, lambda _, x: x[of], 80 * is_async)._replace(is_exact=True)
+    return sheet.calling(calls, to, lambda _, x: x[of], 80 * is_async)._replace(is_exact=True)
 
 
 _BROADCASTS = {"row": ("unit", "whole"), "column": ("whole", "unit"), "vector": ("gone", "whole")}
@@ -169,7 +139,7 @@ _ON_INTEGERS = ("add", "sub", "mul", "maximum", "fma", "cast", "zero", "fill")
 
 
 def _elementwise(d: Inputs, **o: Any) -> Made:
-    sheet, name, last, dtype = _Sheet(d, o), o["primitive"], o["last"], o["dtype"]
+    sheet, name, last, dtype = _Grid(d, o), o["primitive"], o["last"], o["dtype"]
     require(dtypes.is_float(dtype) or name in _ON_INTEGERS, "it takes floats")
     count, function = ELEMENTWISE[name]
     if has_bias := name in _WITH_A_BIAS and o["bias"]:
@@ -190,21 +160,21 @@ def _elementwise(d: Inputs, **o: Any) -> Made:
             )
             operands.append((tile, sheet.window(tile, axes)))
     three = f"T.{dtype}(3)"
-    texts = [each[0].region(sheet.group, each[1]) if each else three for each in operands]
+    texts = [sheet.region(each[0], each[1]) if each else three for each in operands]
     texts += [three] * (name == "fill") + [f"T.{dtype}(0.5)"] * has_bias
     window = sheet.window(result)
-    call = f"{name}({', '.join([result.region(sheet.group, window), *texts])})"
+    call = f"{name}({', '.join([sheet.region(result, window), *texts])})"
 
     def compute(*arrays: np.ndarray) -> Any:
         return function(*(arrays[each[0].number][each[1]] if each else 3 for each in operands))
 
-    made = sheet.made([sheet.group.call(call)], window, compute)
+    made = sheet.calling([sheet.group.call(call)], window, compute)
     return made._replace(is_exact=name in _ON_INTEGERS)
 
 
 def _reduction(d: Inputs, **o: Any) -> Made:
     """Threads that share a reduced axis get the total once, get it each, or keep their parts."""
-    sheet, storage, dtype, axes = _Sheet(d, o), o["storage"], o["dtype"], tuple(o["axes"])
+    sheet, storage, dtype, axes = _Grid(d, o), o["storage"], o["dtype"], tuple(o["axes"])
     totals = o["totals"] if storage == "local" else "once"
     reduced = "gone" if totals == "once" else "threads"
     kinds = [reduced if axis in axes else "whole" for axis in (-2, -1)]
@@ -228,30 +198,31 @@ def _reduction(d: Inputs, **o: Any) -> Made:
             total = ufunc.reduce(digits, own).reshape(result.shape)
         return np.asarray(ufunc(before[to], total) if o["accumulate"] else total)
 
-    regions = f"{result.region(sheet.group, to)}, {source.region(sheet.group, of)}"
+    regions = f"{sheet.region(result, to)}, {sheet.region(source, of)}"
     shuffle = ", thread_reduce=True" * (totals == "each")
     call = f"{o['primitive']}({regions}, axes={axes}, accum={o['accumulate']}{shuffle})"
-    return sheet.made([sheet.group.call(call)], to, compute)._replace(is_exact=True)
+    return sheet.calling([sheet.group.call(call)], to, compute)._replace(is_exact=True)
 
 
-_FLAG = (False, True)
 _PARTS = [f"{a} of {b}" for b in ("columns", "rows") for a in ("a block", "half", "all but 1")]
 # A value that stands several times is drawn more often.
 _SHEET = {
     "scope": ("warp", "thread", "cta", "wg", "warp"),
     "groups": (1, 2),
     "threads": (32, 64, 96, 128),
-    "split": _FLAG,
+    "split": FLAG,
     "across": (1, 4, 2, 8, 32, 4),
     "columns_first": (True, False, True),
     "outer_rows": (1, 2, 1, 3),
     "inner_rows": (1, 2, 1),
     "outer_columns": (1, 2, 3, 4),
     "inner_columns": (1, 2, 4, 8, 3, 2),
-    "result": ("rows",) * 5 + tuple(_FORMS),
-    "operand": ("rows",) * 5 + tuple(_FORMS),
+    "result": ("rows",) * 5 + tuple(FORMS),
+    "operand": ("rows",) * 5 + tuple(FORMS),
     "part": ("all",) * 6 + tuple(_PARTS),
-    "shifted": (0, 1),
+    "shifted": (0, 1, 2),
+    "at_run_time": (False, False, False, True),
+    "callers": ("all",) * 8 + tuple(_CALLERS),
 }
 _NUMBERS = (
     "float32",
@@ -262,6 +233,8 @@ _NUMBERS = (
     "float16",
     "float64",
     "int8",
+    "int16",
+    "int64",
     "uint8",
 )
 _STORAGES = ("global", "shared", "local")
@@ -285,7 +258,7 @@ RECIPES = {
             "primitive": (*ELEMENTWISE, "cast", "cast"),
             "storage": ("shared", "local", "local", "pool"),
             "last": ("tile", "constant", "result", *_BROADCASTS),
-            "bias": _FLAG,
+            "bias": FLAG,
             "dtype": _NUMBERS,
             "cast_to": _NUMBERS,
             **_SHEET,
@@ -299,7 +272,7 @@ RECIPES = {
             "storage": ("shared", "local", "local", "pool"),
             "axes": ([-1], [-2], [-2, -1]),
             "totals": ("once", "each", "parts"),
-            "accumulate": _FLAG,
+            "accumulate": FLAG,
             "masked": (False, False, True),
             "dtype": _NUMBERS[:-1],
             **_SHEET,

@@ -12,6 +12,7 @@ import numpy as np
 MEMORY = "m"
 THREAD = "thread"
 _WARP = 32
+Window = tuple[slice, ...]
 
 
 class Digit(NamedTuple):
@@ -35,14 +36,14 @@ class Group(NamedTuple):
         total = self.threads * self.teams
         others = {
             "thread": [],
-            "warp": [f"T.warp_id([{self.teams}])", "T.lane_id([32])"],
+            "warp": [f"T.warp_id([{self.teams}])", "lane = T.lane_id([32])"],
             "wg": [
                 f"T.warpgroup_id([{self.teams}])",
                 "T.warp_id_in_wg([4])",
-                "T.lane_id([32])",
+                "lane = T.lane_id([32])",
                 "T.thread_id_in_wg([128])",
             ],
-            "cta": [f"T.warp_id([{total // _WARP}])", "T.lane_id([32])"],
+            "cta": [f"T.warp_id([{total // _WARP}])", "lane = T.lane_id([32])"],
         }
         return [
             *others[self.scope],
@@ -85,7 +86,6 @@ def packed(
 class Tile(NamedTuple):
     """It is staged from the kernel's argument `xN`, which has a first axis for the groups."""
 
-    number: int
     # `global`, `shared`, `local`, or `pool` for dynamic shared memory that TVM hands out.
     storage: str
     shape: tuple[int, ...]
@@ -96,11 +96,17 @@ class Tile(NamedTuple):
     # The bits of an index that a swizzle leaves alone, and how many it changes.
     swizzle: tuple[int, int] | None = None
     pooled_at: int | None = None
+    # In bytes.
+    alignment: int = 64
+    number: int = 0
 
-    def region(self, group: Group, window: Sequence[slice]) -> str:
-        name = f"x{self.number}" if self.storage == "global" else f"t{self.number}"
-        first = ["g"] * self._has_groups(group)
-        return f"{name}[{', '.join([*first, *(f'{s.start}:{s.stop}' for s in window)])}]"
+    @property
+    def name(self) -> str:
+        return f"{'x' if self.storage == 'global' else 't'}{self.number}"
+
+    def region(self, group: Group, window: Window, shift: str = "") -> str:
+        axes = [f"{shift}{each.start}:{shift}{each.stop}" for each in window]
+        return f"{self.name}[{', '.join(['g'] * self._has_groups(group) + axes)}]"
 
     def _has_groups(self, group: Group) -> bool:
         return self.storage == "global" or (self.storage != "local" and group.teams > 1)
@@ -124,7 +130,8 @@ class Tile(NamedTuple):
             return [f"t{n} = pool.alloc({shape}, {self.dtype!r}, align=128, layout={layout})"]
         if self.pooled_at is None:
             registers = [f"r{n} = t{n}.local()"] * (self.storage == "local")
-            return [f"t{n} = T.alloc_buffer({shape}, {kind}, layout={layout})", *registers]
+            kind += f", align={self.alignment}, layout={layout}"
+            return [f"t{n} = T.alloc_buffer({shape}, {kind})", *registers]
         size = self.pooled_at + self.offset + span * (group.teams if self._has_groups(group) else 1)
         view = f"data=r{n}.data, elem_offset={self.pooled_at}, layout={layout}"
         return [
@@ -139,7 +146,7 @@ class Tile(NamedTuple):
         count, condition, own, index = (
             self._in_registers() if self.storage == "local" else self._in_shared(group)
         )
-        sides = [own, f"x{self.number}[g, {_unravelled(index, self.shape)}]"]
+        sides = [own, f"x{self.number}[g, {unravelled(index, self.shape)}]"]
         is_guarded = is_store or self.storage != "local"
         return [
             f"for k in range({count}):",
@@ -150,7 +157,7 @@ class Tile(NamedTuple):
     def _in_shared(self, group: Group) -> tuple[int, str, str, str]:
         size, index = math.prod(self.shape), f"(k * {group.threads} + me)"
         first = "g, " * self._has_groups(group)
-        own = f"t{self.number}[{first}{_unravelled(index, self.shape)}]"
+        own = f"t{self.number}[{first}{unravelled(index, self.shape)}]"
         return -(-size // group.threads), f"{index} < {size}", own, index
 
     def _in_registers(self) -> tuple[int, str, str, str]:
@@ -175,6 +182,6 @@ def _pairs(group: Group, digits: Sequence[Digit]) -> str:
     return f"{extents} : ({', '.join(strides)},)"
 
 
-def _unravelled(index: str, shape: Sequence[int]) -> str:
+def unravelled(index: str, shape: Sequence[int]) -> str:
     weights = np.cumprod([1, *shape[:0:-1]])[::-1]
     return ", ".join(f"{index} // {w} % {n}" for w, n in zip(weights, shape, strict=True))

@@ -1,4 +1,6 @@
-"""TIRx's library for threads and blocks that share work: tile schedulers, and reductions."""
+"""How TIRx's threads and blocks share work: their indices, tile schedulers, and reductions."""
+
+import math
 
 import numpy as np
 
@@ -21,6 +23,14 @@ _SCHEDULERS = {
         "{rows}, {columns}, {depth}, {group}, {blocks}",
         "s.batch_idx, s.head_idx, s.m_block_idx",
     ),
+}
+# The threads of its group, those between its steps, and its extent where that is fixed.
+_INDICES = {
+    "lane_id": (32, 1, 32),
+    "warp_id": (32, 32, 0),
+    "warpgroup_id": (128, 128, 0),
+    "warp_id_in_wg": (128, 32, 4),
+    "thread_id_in_wg": (128, 1, 128),
 }
 
 
@@ -68,7 +78,45 @@ def _reduction(
     return kernel(d, body, compute)._replace(is_exact=True)
 
 
+def _indices(
+    d: Inputs, threads: list[int], blocks: list[int], inferred: bool, dtype: str, **asked: bool
+) -> Made:
+    """Each thread stores its coarser indices, at the place that its finest ones give."""
+    count, flat = math.prod(threads), np.arange(math.prod(threads))
+    wanted = {name: _INDICES[name] for name in _INDICES if asked[name]}
+    require(bool(wanted), "it stores nothing")
+    require(all(count % unit == 0 for unit, *_ in wanted.values()), "a group is incomplete")
+    finer = {"warp_id": "lane_id", "warpgroup_id": "thread_id_in_wg"}
+    is_known = all(finer[name] in wanted for name in finer.keys() & wanted.keys())
+    require(not inferred or is_known, "TVM infers an extent from that of the finer index")
+    d.output((math.prod(blocks), count, len(wanted)), "int32")
+    body, places = [], []
+    for name, extents in ("cta", blocks), ("thread", threads):
+        axes = [f"{name}{n}" for n in range(len(extents))]
+        body.append(f"{', '.join(axes)} = T.{name}_id({extents}, dtype={dtype!r})")
+        places.append(" + ".join(f"{a} * {math.prod(extents[:n])}" for n, a in enumerate(axes)))
+    values = []
+    for n, (name, (_, step, extent)) in enumerate(wanted.items()):
+        given = None if inferred and not extent else [extent or count // step]
+        body.append(f"{name} = T.{name}({given}, dtype={dtype!r})")
+        body.append(f"x0[{', '.join(places)}, {n}] = T.int32({name})")
+        values.append(flat // step % (extent or count))
+    made = kernel(d, body, lambda x: {0: x + np.stack(values, -1)}, blocks=None)
+    return made._replace(is_exact=True)
+
+
 RECIPES = {
+    "thread indices": Recipe(
+        ORIGIN,
+        {
+            "threads": ([128], [32], [256], [96], [32, 4], [8, 16], [16, 2, 8], [1, 128], [48, 2]),
+            "blocks": ([1], [3], [2, 3], [2, 1, 2]),
+            "inferred": (False, True),
+            "dtype": ("int32", "uint32"),
+            **dict.fromkeys(_INDICES, (False, True)),
+        },
+        _indices,
+    ),
     "tile schedule": Recipe(
         ORIGIN,
         {

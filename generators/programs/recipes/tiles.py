@@ -18,7 +18,6 @@ from tvm.tirx.layout import S, TileLayout, laneid, tid_in_wg, tx
 @T.prim_func
 def main({parameters}):
     T.device_entry()
-    block = T.cta_id([{blocks}])
 {body}
 
 
@@ -59,11 +58,12 @@ def kernel(
     compute: Callable[..., dict[int, np.ndarray]],
     least_arch: int = 0,
     prelude: str = "",
-    blocks: int = 1,
+    blocks: int | None = 1,
 ) -> Made:
     parameters = ", ".join(f"{t.name}: T.Buffer({t.shape}, {t.dtype!r})" for t in d.made)
-    text = "\n".join(f"    {line}" for line in body)
-    source = _KERNEL.format(parameters=parameters, body=text, prelude=prelude, blocks=blocks)
+    grid = [f"block = T.cta_id([{blocks}])"] * bool(blocks)
+    text = "\n".join(f"    {line}" for line in (*grid, *body))
+    source = _KERNEL.format(parameters=parameters, body=text, prelude=prelude)
     handling = Handling(options={"tir_pipeline": '"tirx"'})
     return Made(source, updating(compute, d), handling=handling, least_arch=least_arch)
 

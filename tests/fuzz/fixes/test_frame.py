@@ -110,6 +110,16 @@ def test_a_case_that_only_our_fixes_fail_is_our_error(monkeypatch, on_stock, ver
     assert Sandbox().judge(case_of(SHRINK), Setup()).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [("pad is not supported", "harness-error"), ("Data type bf16 not supported", "unsupported")],
+)
+def test_a_fix_may_lead_only_to_the_refusal_of_a_dtype(monkeypatch, said, verdict):
+    refusal = Outcome(verdict="unsupported", message=said, fixes=(SHRINK,))
+    monkeypatch.setattr(Sandbox, "_judge", lambda _, c, s: refusal if s.fixes else PASSES)
+    assert Sandbox().judge(case_of(SHRINK), Setup()).verdict == verdict
+
+
 @pytest.mark.slow
 def test_each_fix_stands_down_alone_and_is_probed_once(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

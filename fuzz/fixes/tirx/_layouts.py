@@ -1,0 +1,28 @@
+"""Reads a tile's layout, and makes copies of it with one thing changed."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm.tirx.layout import Axis, Iter, TileLayout
+
+
+def start_of(layout: Any, axis: str = "m") -> Any:
+    return sum(each for key, each in getattr(layout, "offset", {}).items() if key.name == axis)
+
+
+def starting_at(layout: Any, start: Any, axis: str = "m") -> Any:
+    offsets = {key: each for key, each in layout.offset.items() if key.name != axis}
+    offsets[Axis.get(axis)] = start
+    return TileLayout.from_iters(list(layout.shard), list(layout.replica), offsets)
+
+
+def with_strides(layout: Any, stride_of: Callable[[int, Any], Any]) -> Any:
+    """`stride_of` is given each digit's place, and the digit."""
+    digits = [
+        Iter(each.extent, stride_of(n, each), each.axis) for n, each in enumerate(layout.shard)
+    ]
+    return TileLayout.from_iters(digits, list(layout.replica), dict(layout.offset))
+
+
+def long_axes(call: Any) -> list[int]:
+    return [int(each.extent) for each in call.args[0].region if each.extent > 1]
