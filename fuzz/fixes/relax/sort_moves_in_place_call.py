@@ -1,4 +1,4 @@
-"""TopologicalSort takes an in-place call for pure, so it may precede a reader of what it destroys."""
+"""TopologicalSort may move an in-place call before a reader of the tensor that it overwrites."""
 
 from typing import Any
 

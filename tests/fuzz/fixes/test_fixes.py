@@ -144,9 +144,31 @@ SPARED = {
 SOUND = BROKEN | FILLED | SPARED
 
 
+# What stock TVM does with each, where that is not to give wrong values.
+SYMPTOMS = {
+    "divide by zero": "division mean-of-nothing sort",
+    "null pointer access": "launch symbolic-launch orphaned-producer",
+    "dom.IsNothing": "no-rows",
+    "write out of bounds": "rows-past-the-end overrun",
+    "duplicated block name": "fused-under-default-gpu-schedule fused-and-empty",
+    "SIGSEGV": "declined-product untaken-branch",
+    "inject_software_pipeline": "int8-tensor-cores",
+    "flatten_buffer": "mean-with-two-readers",
+    "write-write race": "scan",
+    "tvm_access_ptr element": "result-where-the-operands-were result-in-static-shared-memory",
+    "Program is not well-formed": "tile-permutation",
+    "the size of an array": "no-words",
+    "unresolved call": "no-half-rule",
+    "hcosh is undefined": "no-half-function",
+    "collect_block_iter": "gram",
+    "merge_shared_memory_allocations": "two-tiny-buffers",
+}
+
+
 @pytest.mark.parametrize("name", BROKEN)
 def test_stock_tvm_fails(sandbox, name):
-    assert sandbox.judge(BROKEN[name], STOCK).verdict == "finding"
+    expected = (symptom for symptom, names in SYMPTOMS.items() if name in names.split())
+    assert next(expected, "wrong values") in str(sandbox.judge(BROKEN[name], STOCK).symptom)
 
 
 @pytest.mark.parametrize("name", SOUND)

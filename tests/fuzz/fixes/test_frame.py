@@ -83,7 +83,7 @@ def test_all_the_fixes_make_one_file_that_needs_nothing_of_ours():
     ids=["bundle", "module", "apply_fixes"],
 )
 def test_a_fix_works_as_a_patch_on_stock_tvm(sandbox, source):
-    assert sandbox.judge(case_of(SHRINK), STOCK).verdict == "finding"
+    assert str(sandbox.judge(case_of(SHRINK), STOCK)) == "wrong-result: wrong values"
     assert sandbox.judge(case_of(SHRINK), patched(source)).verdict == "pass"
 
 

@@ -33,7 +33,8 @@ IMAGE = tensor((1, 2, 4, 4), name="x0")
 def test_a_fix_mends_a_traced_module(sandbox, call, inputs, fix):
     pytest.importorskip("torch")
     case = Case(program=TorchModule(calls=(call,), is_traced=True), inputs=inputs)
-    assert sandbox.judge(case, QUICK.but(without_fixes=(fix,))).verdict == "finding"
+    symptom = sandbox.judge(case, QUICK.but(without_fixes=(fix,))).symptom
+    assert symptom.kind == ("crash" if fix == "layer_without_weights" else "wrong-result")
     assert sandbox.judge(case, QUICK).verdict == "pass"
 
 
