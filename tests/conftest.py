@@ -1,12 +1,36 @@
+import functools
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.commands import OWNER
+from triage.corpus import store
+from triage.corpus.folders import SHIPPED
+
+REMEMBERING = Path(__file__).with_name("remembering")
 
 
 @pytest.fixture(scope="session")
 def sandbox():
     """One for all tests: loading TVM and precompiling its headers takes seconds."""
     return OWNER.sandbox
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _less_repetition(tmp_path_factory):
+    """The shipped entries are read once, and each CUDA source is compiled once by all processes."""
+    read, read_once = store.read_entry, functools.cache(store.read_entry)
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+    path = os.pathsep.join(filter(None, [str(REMEMBERING), os.environ.get("PYTHONPATH")]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            store, "read_entry", lambda at: (read_once if at.parent == SHIPPED else read)(at)
+        )
+        patch.setenv("PYTHONPATH", path)
+        patch.setenv("TESTS_COMPILED", str(shared))
+        yield
 
 
 def pytest_unconfigure():

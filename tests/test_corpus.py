@@ -7,15 +7,23 @@ import pytest
 from fuzz.cli.replay import replay_entry
 from oracles.outcome import Setup
 from tests.commands import python
-from tests.support import QUICK, STOCK
+from tests.support import QUICK, showing
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 
 CORPUS = Corpus(SHIPPED)
+BY_SYMPTOM = {
+    (
+        entry.case.program.type,
+        entry.symptom.fault_class if entry.symptom.silent else entry.kind,
+    ): entry
+    for entry in CORPUS.entries.values()
+    if entry.status == "open" and entry.cause.fix and not entry.flaky_rate
+}
 
 
 @pytest.mark.parametrize("entry", CORPUS.entries.values(), ids=lambda entry: entry.id[-6:])
-def test_an_entry_does_what_is_recorded_and_only_its_own_fix_changes_that(sandbox, entry):
+def test_an_entry_does_what_is_recorded_and_its_own_fix_or_witness_takes_it(sandbox, entry):
     if lack := entry.case.program.lack:
         pytest.skip(lack)
     replayed = replay_entry(sandbox, entry, QUICK)
@@ -27,14 +35,18 @@ def test_an_entry_does_what_is_recorded_and_only_its_own_fix_changes_that(sandbo
         return
     if fix := entry.cause.fix:
         assert replayed.outcome.is_sound
-        unmended = sandbox.judge(entry.case, QUICK.but(without_fixes=(fix,)))
-        # Another fix may change how it fails.
-        assert unmended.symptom
-        if not unmended.shows(entry.symptom):
-            assert sandbox.judge(entry.case, STOCK).shows(entry.symptom)
+        assert fix in replayed.outcome.fixes
     if witness := entry.cause.witness:
         seen_by = sandbox.diagnose(entry.case, replayed.outcome, QUICK, "part").witnesses
         assert seen_by == (witness,)
+
+
+@pytest.mark.parametrize("entry", BY_SYMPTOM.values(), ids=lambda entry: entry.id[-6:])
+def test_each_class_of_symptom_in_each_kind_of_program_shows_without_its_fix(sandbox, entry):
+    """`tvm-fuzz replay --stock` tries every entry without our fixes."""
+    if lack := entry.case.program.lack:
+        pytest.skip(lack)
+    assert sandbox.judge(entry.case, showing(entry).but(quick=True)).shows(entry.symptom)
 
 
 @pytest.mark.slow

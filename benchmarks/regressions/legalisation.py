@@ -48,7 +48,9 @@ REGRESSIONS = [
         "LegalizeOps",
         in_python("topi.reduction", "argmax", "keepdims, select_last_index)", "keepdims, True)"),
         (
-            case(op("sign", tensor(3, 8)), op("argmax", axis=1, keepdims=False)),
+            case(
+                op("sign", tensor(3, 8)), op("argmax", axis=1, keepdims=False), pipeline="fallback"
+            ),
             case(
                 op("argmax", tensor(9, 4, dtype="int32", low=0, high=2), axis=0, keepdims=True),
                 op("negative"),

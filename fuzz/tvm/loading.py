@@ -6,6 +6,7 @@ import inspect
 import os
 import subprocess
 import sys
+import traceback
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -108,7 +109,20 @@ def speed_up_inspect() -> None:
         has_no_file = (filename or "").startswith("<") and not hasattr(thing, "__module__")
         return None if has_no_file else search(thing, filename)
 
-    inspect.getmodule = getmodule  # type: ignore[assignment]
+    def stack(context: int = 1) -> list[inspect.FrameInfo]:
+        caller = sys._getframe(1)
+        is_tvm = caller.f_globals.get("__name__", "").startswith("tvm.")
+        return [
+            # TVM reads the source of the innermost three alone.
+            inspect.FrameInfo(
+                frame, frame.f_code.co_filename, line, frame.f_code.co_name, None, None
+            )
+            if is_tvm and depth > 2
+            else inspect.FrameInfo(frame, *inspect.getframeinfo(frame, context))
+            for depth, (frame, line) in enumerate(traceback.walk_stack(caller))
+        ]
+
+    inspect.getmodule, inspect.stack = getmodule, stack  # type: ignore[assignment]
 
 
 def _speed_up_type_checks() -> None:

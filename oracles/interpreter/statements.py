@@ -197,7 +197,7 @@ class Executor(Intrinsics):
         self._allocate(node.buffer, lanes, "global" if is_the_hosts else "")
 
     def DeclBuffer(self, node: Node, lanes: Lanes) -> None:
-        self._declare(node.buffer, self.value(node.data, lanes), lanes)
+        self._declare(node.buffer, self.value(node.data, lanes), lanes, is_view=True)
 
     def _allocate(self, variable: Node, lanes: Lanes, scope: str = "") -> None:
         ty = variable.ty
@@ -217,13 +217,15 @@ class Executor(Intrinsics):
         storage = Storage(size * element.bits * element.width, scope, virtual)
         self._declare(variable, start_of(storage), lanes)
 
-    def _declare(self, variable: Node, data: Pointer, lanes: Lanes) -> None:
+    def _declare(self, variable: Node, data: Pointer, lanes: Lanes, is_view: bool = False) -> None:
         ty = variable.ty
         element, skipped = parse_type(ty.dtype.dtype), self.value(ty.elem_offset, lanes).array
         skipped = skipped.astype(np.int64) * (FLATTENED not in self.machine.passed)
         pointer = data.moved(skipped * element.bits * element.width)
         # A kernel is not passed a symbol that only the length of a flat buffer has.
         is_known = all(_is_defined(extent, lanes) for extent in ty.shape)
+        # FlattenBuffer adds a view's offset to its indices, and leaves its length as it was.
+        is_known &= not (is_view and FLATTENED in self.machine.passed)
         shape = self.numbers(ty.shape, lanes) if is_known or ty.shape[1:] else (data.storage.bits,)
         strides = self.numbers(ty.strides, lanes)
         lanes.variables[variable] = Buffer(pointer, element, shape, strides)

@@ -24,5 +24,5 @@ def with_strides(layout: Any, stride_of: Callable[[int, Any], Any]) -> Any:
     return TileLayout.from_iters(digits, list(layout.replica), dict(layout.offset))
 
 
-def long_axes(call: Any) -> list[int]:
+def copied_extents(call: Any) -> list[int]:
     return [int(each.extent) for each in call.args[0].region if each.extent > 1]

@@ -8,7 +8,7 @@ import tvm_ffi
 from tvm import tirx
 
 from fuzz.fixes.kit import around
-from fuzz.fixes.tirx._layouts import long_axes
+from fuzz.fixes.tirx._layouts import copied_extents
 from fuzz.fixes.tirx._registers import Registers, placed_in
 
 ENTRY = "9739e6"
@@ -26,7 +26,7 @@ def is_reordered(call: Any, context: Any) -> bool:
 
 @around("tvm.backend.cuda.tile_primitive.copy_async.dsmem:copy_dsmem_impl", when=is_reordered)
 def sixteen_bytes_at_a_time(usual: Any, call: Any, context: Any) -> Any:
-    whole, extents, sides = usual(call, context), long_axes(call), call.args[:2]
+    whole, extents, sides = usual(call, context), copied_extents(call), call.args[:2]
     unit = 16 // tvm.DataType(sides[0].source.dtype).itemsize
     flats = [Registers(each) for each in sides]
     steps = [each.declaration for each in flats]

@@ -9,7 +9,7 @@ from typing import Any
 import tvm
 
 from fuzz.fixes.kit import around
-from fuzz.fixes.tirx._layouts import long_axes
+from fuzz.fixes.tirx._layouts import copied_extents
 
 ENTRY = "2c603b"
 FAULT = (
@@ -52,7 +52,7 @@ def in_whole_boxes(usual: Any, call: Any, context: Any) -> Any:
 
     if not has_a_misaligned_box(call, context):
         return usual(call, context)
-    first, *rest = extents = long_axes(call)
+    first, *rest = extents = copied_extents(call)
     if max(extents) <= _LONGEST_BOX:
         fail("no box of it starts at a multiple of 128 bytes")
     step = _LONGEST_BOX if first > _LONGEST_BOX else 1

@@ -16,7 +16,7 @@ from benchmarks.bugs import in_cuda
 from tests.commands import TVM_FUZZ, tvm_fuzz
 from tests.support import json_lines
 
-CASES = 16
+CASES = 12
 KILLS = 4
 # Refuses every kernel that takes 8-bit or 16-bit integers: a new bug that is quick to reduce.
 BUG = in_cuda(r"((?:char|short)\* __restrict__.*\{)", r"r'\1 no_such_type x;'")

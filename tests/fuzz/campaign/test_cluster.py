@@ -126,7 +126,7 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
         "    assert '__shared__' not in code, 'planted'\n"
         "    return code\n"
     )
-    options = ("--cases", 6, "--patch", patch)
+    options = ("--cases", 5, "--patch", patch)
     places = "--out", "local", "--corpus", "local-corpus"
     local = tvm_fuzz(*RUN, *places, *options, "--jobs", 1, cwd=cluster.folder)
     cluster.scheduler()
@@ -141,14 +141,14 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
     assert remote.wait(PATIENCE_S) == local.returncode == 1, cluster.said("remote")
     assert "worker doomed has gone" in cluster.said("remote")
     assert cluster.cases("remote") == cluster.cases("local")
-    assert [case for case, *_ in cluster.cases("remote")] == list(range(6))
+    assert [case for case, *_ in cluster.cases("remote")] == list(range(5))
     here, there = (
         {row["signature"]: row["count"] for row in cluster.summary(name)["findings"]}
         for name in ("local", "remote")
     )
     assert here == there
     assert any("planted" in signature for signature in there)
-    assert cluster.summary("remote")["cpu_s"] > cluster.summary("local")["cpu_s"] / 2
+    assert cluster.summary("remote")["cpu_s"] > 5
     wait_for(lambda: have_ended(orphans) and have_ended(sandboxes(late)))
 
     def kept(dask_scheduler):

@@ -119,7 +119,7 @@ def test_a_feed_for_no_parameter_is_refused(run, tmp_path):
         ("assert False", "line 4: AssertionError"),
         (KERNEL.replace("* scale", "* factor"), "line 8: .*factor"),
         (KERNEL.replace("T.floor", "T.flor"), "line 8: .*flor"),
-        (BUILDER.replace("randn(3)", "randn(4)"), "line 7: "),
+        (BUILDER.replace("0.5, 3)", "0.5, 4)"), "line 7: "),
         (BUILDS.replace("3.0, ", ""), "line 14: "),
         (BUILDS.replace('T.thread_binding(8, thread="threadIdx.x")', "range(8)"), "no thread"),
         (f"{KERNEL}\ndef reference(s, a, b): return c", "in `reference`, line 10: NameError"),

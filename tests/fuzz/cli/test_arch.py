@@ -42,7 +42,7 @@ def test_a_reproducer_on_sm_90(corpus, tmp_path, name, options, status, said):
 
 
 def test_check_builds_for_the_architecture_that_is_asked_for(tmp_path):
-    options = "f82c4d --stock --device sim --arch sm_90 --json"
+    options = "f82c4d --stock --device sim --arch sm_90a --json"
     done = tvm_fuzz("check", *options.split(), cwd=tmp_path)
     assert [line["verdict"] for line in json_lines(done.stdout)] == ["pass"]
 

@@ -53,8 +53,9 @@ def seed():
     )
 
 
-def command(folder, *arguments, **variables):
-    return tvm_fuzz_apart(*arguments, cwd=folder, env=os.environ | variables)
+def command(folder, *arguments, tvm):
+    path = os.pathsep.join([str(tvm), os.environ["PYTHONPATH"]])
+    return tvm_fuzz_apart(*arguments, cwd=folder, env=os.environ | {"PYTHONPATH": path})
 
 
 def test_each_regression_gets_a_new_entry(tmp_path, copy, seed):
@@ -92,7 +93,7 @@ def test_check_fails_on_what_is_now_refused(tmp_path, copy):
     # It is refused before it has given TVM any program to build.
     (tmp_path / "early.py").write_text(f"{MODULE}Module = relax.transform.LegalizeOps()(Module)")
     check = "check", "floor.json", "module.py", "early.py", "--json", "--device", "sim"
-    done = command(tmp_path, *check, PYTHONPATH=str(copy))
+    done = command(tmp_path, *check, tvm=copy)
     assert done.returncode == 1, done.stderr
     lines = json_lines(done.stdout)
     assert {(line["input"], line["kind"]) for line in lines} == {(n, "refusal") for n in check[1:4]}
@@ -100,6 +101,6 @@ def test_check_fails_on_what_is_now_refused(tmp_path, copy):
     assert f"baseline: TVM {PINNED} " in done.stderr
 
     # The baseline has the change too, so it is no regression.
-    done = command(tmp_path, *check, "--tvm", copy, "--against", copy, PYTHONPATH=str(copy))
+    done = command(tmp_path, *check, "--tvm", copy, "--against", copy, tvm=copy)
     assert done.returncode == 0, done.stderr
     assert {line["verdict"] for line in json_lines(done.stdout)} == {"unsupported"}

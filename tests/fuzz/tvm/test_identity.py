@@ -112,14 +112,21 @@ def editable(site):
     )
 
 
-@pytest.mark.parametrize(("change", "named"), [(edited_in_place, 0), (editable, 0), (editable, 1)])
-def test_a_changed_environment_is_held_to_a_clean_release(tmp_path, change, named):
+def test_a_folder_with_an_editable_install_gives_its_python_and_its_libraries(tmp_path):
+    editable(environment(tmp_path / "theirs"))
+    with Sandbox() as sandbox:
+        loaded = sandbox.environment(Setup(tvm=str(tmp_path / "theirs"), fixes=False))
+    assert (loaded.label.startswith(f"{PINNED}@"), loaded.path) == (True, str(SITE / "tvm"))
+
+
+@pytest.mark.parametrize("change", [edited_in_place, editable])
+def test_a_changed_environment_is_held_to_a_clean_release(tmp_path, change):
     change(environment(tmp_path / "theirs"))
     clean = tmp_path / f"cache/tvm-fuzz/tvm/{PINNED}-{sys.implementation.cache_tag}"
     copy_of_tvm(clean, {})
     (tmp_path / "floor.json").write_text(files.to_json(chain(tensor([0.5]), "floor")))
-    python = sys.executable if named else tmp_path / "theirs/bin/python"
-    check = ["check", "floor.json", "--json", "--device", "sim", *["--tvm", "theirs"] * named]
+    python = tmp_path / "theirs/bin/python"
+    check = ["check", "floor.json", "--json", "--device", "sim"]
     done = subprocess.run(
         [python, "-c", "from fuzz.cli import main; main()", *check],
         cwd=tmp_path,

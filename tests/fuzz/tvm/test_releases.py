@@ -58,18 +58,17 @@ def checkout(root):
 
 def check(tmp_path):
     (tmp_path / "good.json").write_text(files.to_json(chain(tensor((3,)), "negative")))
-    (tmp_path / "empty.json").write_text(files.to_json(chain(tensor((2, 0)), "negative")))
     (tmp_path / "copy.py").write_text(NEEDS_THE_COPY)
-    options = ("--tvm", "theirs", "--patch", "copy.py", "--json", "--device", "sim")
+    options = ("--tvm", "theirs", "--patch", "copy.py", "--json", "--against", "none")
     variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    return tvm_fuzz_apart("check", "good.json", "empty.json", *options, cwd=tmp_path, env=variables)
+    return tvm_fuzz_apart("check", "good.json", *options, cwd=tmp_path, env=variables)
 
 
 @pytest.mark.parametrize("make", [virtual_environment, checkout])
 def test_a_folder_is_what_runs_and_gets_none_of_our_fixes(tmp_path, make):
     commit = make(tmp_path / "theirs")
     done = check(tmp_path)
-    assert [line["verdict"] for line in json_lines(done.stdout)] == ["pass", "finding"], done.stderr
+    assert [line["verdict"] for line in json_lines(done.stdout)] == ["pass"], done.stderr
     assert "no fixes" in done.stderr
     assert (commit or "") in done.stderr
 

@@ -29,18 +29,13 @@ def test_a_toy_kind_is_run_reduced_stored_and_replayed(tmp_path):
     (tmp_path / "bug.py").write_text(in_cuda(r"\+ 77\b", "'+ 78'"))
 
     def line(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        environment = os.environ | {"PYTHONPATH": f"{tmp_path}/site:{os.environ['PYTHONPATH']}"}
         return json_lines(
             tvm_fuzz_apart(*arguments, "--json", cwd=tmp_path, env=environment).stdout
         )[0]
 
-    passing = line("check", "toy.json")
-    assert (passing["verdict"], passing["judged_by"], passing["compared"]) == (
-        "pass",
-        ["numpy"],
-        30,
-    )
     finding = line("check", "toy.json", "--patch", "bug.py", "--save")
+    assert (finding["baseline"], finding["judged_by"]) == ("pass", ["numpy"])
     assert finding["signature"] == "wrong-result: wrong values [code generation; made by bug.py]"
     stored = line("show", finding["id"])["case"]
     assert (stored["program"]["addends"], stored["inputs"][0]["shape"]) == ([77], [])

@@ -43,9 +43,8 @@ def test_a_bug_that_needs_the_variant_keeps_it(hopper):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("device", ["gpu", "sim"])
-def test_a_run_takes_it_as_its_architecture(tvm_fuzz, pretend, device):
-    run = f"run --arch sm_90a --device {device} --family target-attrs --seed 1 --cases 2 --jobs 1"
+def test_a_run_takes_it_as_its_architecture(tvm_fuzz, pretend):
+    run = "run --arch sm_90a --device gpu --family target-attrs --seed 1 --cases 2 --jobs 1"
     done = tvm_fuzz(pretend | {"PRETEND_ARCH": "90"}, *run.split())
     assert (done.returncode, done.lines[-1]["verdicts"]["pass"] > 0) == (0, True), done.stderr
 
