@@ -12,17 +12,25 @@ from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 
 CORPUS = Corpus(SHIPPED)
-BY_SYMPTOM = {
-    (
-        entry.case.program.type,
-        entry.symptom.fault_class if entry.symptom.silent else entry.kind,
-    ): entry
-    for entry in CORPUS.entries.values()
+# `python -m benchmarks.mended` tries the duplicates too.
+OWN = [entry for entry in CORPUS.entries.values() if not entry.merged_into]
+BY_KIND = {
+    (entry.case.program.type, entry.kind): entry
+    for entry in OWN
     if entry.status == "open" and entry.cause.fix and not entry.flaky_rate
 }
 
 
-@pytest.mark.parametrize("entry", CORPUS.entries.values(), ids=lambda entry: entry.id[-6:])
+def each_of(entries):
+    """PyTorch takes seconds to load, so one process gets all that need it."""
+    marks = {"torch": pytest.mark.xdist_group("torch")}
+    cases = [
+        pytest.param(e, id=e.id[-6:], marks=marks.get(e.case.program.type, ())) for e in entries
+    ]
+    return pytest.mark.parametrize("entry", cases)
+
+
+@each_of(OWN)
 def test_an_entry_does_what_is_recorded_and_its_own_fix_or_witness_takes_it(sandbox, entry):
     if lack := entry.case.program.lack:
         pytest.skip(lack)
@@ -31,7 +39,7 @@ def test_an_entry_does_what_is_recorded_and_its_own_fix_or_witness_takes_it(sand
         # It passes outputs that equal the reference, even where a wide bound would leave a doubt.
         replayed = replay_entry(sandbox, entry, Setup())
     assert replayed.change == "none", replayed.describe()
-    if entry.merged_into or not entry.cause:
+    if not entry.cause:
         return
     if fix := entry.cause.fix:
         assert replayed.outcome.is_sound
@@ -41,8 +49,8 @@ def test_an_entry_does_what_is_recorded_and_its_own_fix_or_witness_takes_it(sand
         assert seen_by == (witness,)
 
 
-@pytest.mark.parametrize("entry", BY_SYMPTOM.values(), ids=lambda entry: entry.id[-6:])
-def test_each_class_of_symptom_in_each_kind_of_program_shows_without_its_fix(sandbox, entry):
+@each_of(BY_KIND.values())
+def test_each_kind_of_bug_in_each_kind_of_program_shows_without_its_fix(sandbox, entry):
     """`tvm-fuzz replay --stock` tries every entry without our fixes."""
     if lack := entry.case.program.lack:
         pytest.skip(lack)

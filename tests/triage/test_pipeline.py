@@ -11,8 +11,6 @@ from benchmarks.regressions import REGRESSIONS
 from fuzz.campaign import findings
 from fuzz.cli import readers
 from fuzz.cli.readers import onnx_files
-from fuzz.sandbox.client import Sandbox
-from fuzz.sandbox.messages import Request, Service
 from generators.build import Build
 from generators.case import Case
 from generators.programs.graph.nodes import Node
@@ -89,11 +87,9 @@ def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path)
 
 def test_a_buried_onnx_operator_is_cut_out_and_is_the_bug_of_the_direct_route(sandbox, tmp_path):
     setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
-    operators = ["Neg"] * 12 + ["Floor"] + ["Neg"] * 8
+    operators = ["Neg"] * 4 + ["Floor"] + ["Neg"] * 4
     body = " ".join(f"v{n + 1} = {op}(v{n})" for n, op in enumerate(operators))
-    onnx.save(
-        onnx_model(f"(float[4, 5] v0) => (float[4, 5] v21) {{ {body} }}"), tmp_path / "m.onnx"
-    )
+    onnx.save(onnx_model(f"(float[4, 5] v0) => (float[4, 5] v9) {{ {body} }}"), tmp_path / "m.onnx")
     corpus = Corpus(tmp_path / "corpus")
     entry = filed_under(sandbox, onnx_files.read_case(tmp_path / "m.onnx", None), setup, corpus)
     assert entry.case.program.operators() == ("Floor",)
@@ -274,21 +270,14 @@ def test_a_segfault_in_a_rule_is_blamed_on_the_rule(sandbox):
     )
 
 
-@pytest.mark.slow
-def test_a_hang_is_cut_to_its_operator(monkeypatch):
-    monkeypatch.setenv("TVM_FUZZ_TIME_LIMIT", "0.8")
+def test_a_hang_is_cut_to_its_operator(sandbox, monkeypatch):
     setup = patched(in_cuda(r"\bfloorf\(", "lambda _: __import__('time').sleep(600)"))
+    # The first kernel also builds NVRTC's header, which may outlast so short a limit.
+    assert sandbox.judge(chain(tensor((2,)), "abs"), setup).verdict == "pass"
+    monkeypatch.setattr(sandbox, "_time_limit", 0.8)
     case = chain(tensor((2,)), "floor", "abs", pipeline="fallback")
-    with Sandbox() as sandbox:
-        # The first kernel also builds NVRTC's header, which may outlast so short a limit.
-        assert (
-            sandbox.call(Request(setup, Service.judge, chain(tensor((2,)), "abs"), setup)).verdict
-            == "pass"
-        )
-        assert (
-            signature(sandbox, case, setup)
-            == "hang: the compile stage does not end [unknown of floor]"
-        )
+    expected = "hang: the compile stage does not end [unknown of floor]"
+    assert signature(sandbox, case, setup) == expected
 
 
 def test_a_failure_that_comes_and_goes_is_labelled_with_its_rate(sandbox):

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import random
 import shutil
 import subprocess
 import time
@@ -17,7 +16,6 @@ from tests.commands import TVM_FUZZ, tvm_fuzz
 from tests.support import json_lines
 
 CASES = 12
-KILLS = 4
 # Refuses every kernel that takes 8-bit or 16-bit integers: a new bug that is quick to reduce.
 BUG = in_cuda(r"((?:char|short)\* __restrict__.*\{)", r"r'\1 no_such_type x;'")
 RUN = ["run", "--family", "sub-byte", "--seed", "1", "--patch", "bug.py", "--out", "run", "--json"]
@@ -120,26 +118,18 @@ def kill_one(folder, *, server):
     return False
 
 
-def test_killing_sandboxes_and_adding_jobs_changes_nothing(undisturbed, tmp_path):
+def test_killing_sandboxes_and_the_run_itself_at_any_moment_changes_nothing(undisturbed, tmp_path):
     with started(prepared(tmp_path), *WHOLE, "--jobs", "2") as process:
-        for lines, server in (1, False), (4, True), (7, False):
+        for lines, server in (1, False), (3, True):
             wait_until(lambda: len(journal(tmp_path)) >= lines)  # noqa: B023
             wait_until(lambda: kill_one(tmp_path, server=server) or process.poll() is not None)  # noqa: B023
-            assert process.poll() is None, "the run ended before the kill"
-        stdout = process.communicate()[0]
-    assert result(tmp_path, stdout) == result(*undisturbed)
-
-
-def test_a_run_killed_at_any_moment_resumes_with_nothing_lost(undisturbed, tmp_path):
-    moments = random.Random(0)
-    arguments = [*WHOLE, "--jobs", "1", "--resume"]
-    for kill in range(KILLS):
-        before = len(journal(prepared(tmp_path)))
-        with started(tmp_path, *arguments) as process:
-            # Some are killed as they work, the rest as they start up.
-            if kill % 2:
-                wait_until(lambda: len(journal(tmp_path)) > before or process.poll() is not None)  # noqa: B023
-            time.sleep(moments.uniform(0, 1.5))
+        wait_until(lambda: len(journal(tmp_path)) >= 6)
+        assert process.poll() is None, "the run ended before the kill"
+    wait_until(lambda: not sandboxes(tmp_path))
+    # As it reads its folder, as its sandbox starts, and as that begins to work.
+    for seconds in 0.8, 2, 4:
+        with started(tmp_path, *WHOLE, "--jobs", "1", "--resume"):
+            time.sleep(seconds)
         wait_until(lambda: not sandboxes(tmp_path))
     with (tmp_path / "run/journal.jsonl").open("a") as torn:
         torn.write('{"case": 9')

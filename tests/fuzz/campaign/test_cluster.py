@@ -118,15 +118,9 @@ def have_ended(processes):
 
 
 def test_workers_join_and_die_and_the_run_is_the_same(cluster):
-    patch = cluster.folder / "bug.py"
-    patch.write_text(
-        "import tvm_ffi\n"
-        "@tvm_ffi.register_global_func('tvm_callback_cuda_postproc', override=True)\n"
-        "def edit(code, target):\n"
-        "    assert '__shared__' not in code, 'planted'\n"
-        "    return code\n"
-    )
-    options = ("--cases", 5, "--patch", patch)
+    patch = cluster.folder / "patch.py"
+    patch.write_text("import os\nopen(os.environ.get('PATCHED', os.devnull), 'w')")
+    options = ("--cases", 8, "--patch", patch, "--against", "none")
     places = "--out", "local", "--corpus", "local-corpus"
     local = tvm_fuzz(*RUN, *places, *options, "--jobs", 1, cwd=cluster.folder)
     cluster.scheduler()
@@ -136,18 +130,19 @@ def test_workers_join_and_die_and_the_run_is_the_same(cluster):
     orphans = sandboxes(doomed)
     doomed.kill()
     assert orphans and remote.poll() is None, cluster.said("remote")
-    late = cluster.worker("late")
+    late = cluster.worker("late", PATCHED=str(cluster.folder / "patched"))
 
-    assert remote.wait(PATIENCE_S) == local.returncode == 1, cluster.said("remote")
+    assert remote.wait(PATIENCE_S) == local.returncode == 0, cluster.said("remote")
     assert "worker doomed has gone" in cluster.said("remote")
     assert cluster.cases("remote") == cluster.cases("local")
-    assert [case for case, *_ in cluster.cases("remote")] == list(range(5))
+    assert [case for case, *_ in cluster.cases("remote")] == list(range(8))
     here, there = (
         {row["signature"]: row["count"] for row in cluster.summary(name)["findings"]}
         for name in ("local", "remote")
     )
     assert here == there
-    assert any("planted" in signature for signature in there)
+    assert any("sub_byte_shared" in signature for signature in there)
+    assert (cluster.folder / "patched").exists()
     assert cluster.summary("remote")["cpu_s"] > 5
     wait_for(lambda: have_ended(orphans) and have_ended(sandboxes(late)))
 

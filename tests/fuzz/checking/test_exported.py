@@ -21,6 +21,8 @@ from triage.corpus.store import Corpus
 from triage.errors import BadInput
 from triage.matching import Known
 
+pytestmark = pytest.mark.xdist_group("torch")
+
 MODEL = """
 import torch
 

@@ -101,6 +101,6 @@ def test_check_fails_on_what_is_now_refused(tmp_path, copy):
     assert f"baseline: TVM {PINNED} " in done.stderr
 
     # The baseline has the change too, so it is no regression.
-    done = command(tmp_path, *check, "--tvm", copy, "--against", copy, tvm=copy)
+    done = tvm_fuzz(*check, "--tvm", copy, "--against", copy, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert {line["verdict"] for line in json_lines(done.stdout)} == {"unsupported"}

@@ -7,6 +7,8 @@ from generators.programs.pytorch import TorchModule
 from oracles.outcome import Setup
 from tests.support import tensor
 
+pytestmark = pytest.mark.xdist_group("torch")
+
 QUICK = Setup(quick=True)
 IMAGE = tensor((1, 2, 4, 4), name="x0")
 

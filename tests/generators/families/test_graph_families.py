@@ -15,6 +15,8 @@ from generators.programs.onnx.runners import run_onnxruntime
 from oracles.reference.tolerance import NOMINAL, expect
 from tests.support import chain, tensor
 
+# One process draws the samples.
+pytestmark = pytest.mark.xdist_group("samples")
 COUNTS = {"graph": 900, "zero-extent": 200, "matvec": 200}
 
 

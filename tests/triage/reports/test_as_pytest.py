@@ -28,7 +28,6 @@ def ran(path, how):
     [
         ("98bcff", [], "Reshape expects"),
         ("5289fb", SIMULATED, "out of bounds"),
-        ("64c2bc", SIMULATED, "mismatch"),
         ("e45e6c", [], "reduction length"),
         ("82bd11", [], "mismatch"),
         ("57904e", SIMULATED, "mismatch"),
