@@ -39,8 +39,7 @@ def on_release(entry, release):
 
 def row(entry):
     program = entry.title.rpartition(", on ")[2]
-    # A note is text, so its backticks would show.
-    cause = entry.own_note.replace("`", "") or Code(entry.symptom)
+    cause = entry.own_note or Code(entry.symptom)
     upstream = link(entry.upstream) if entry.upstream else ""
     culprit = entry.blame.culprit if entry.blame else ""
     releases = [on_release(entry, release) for release in RELEASES]

@@ -25,7 +25,7 @@ INTRODUCTION = """\
 
 This page says how much of TVM the fuzzer reaches. It is printed by
 `python -m benchmarks.reach RUN_FOLDER...`, from runs made with `tvm-fuzz run --reach`. These runs
-had {:,} cases, and [Measurements](measurements.md#the-wider-families) names them.
+had {:,} cases, and [Measurements](measurements.md#a-run-with-our-fixes) names them.
 
 A part counts once a case that uses it has passed or been a finding. A pass counts only if it
 changed the module. Each total is read from TVM's own tables.

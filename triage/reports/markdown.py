@@ -19,6 +19,8 @@ from triage.reports.document import (
 # GitHub finds mentions, issue numbers, emoji and addresses after it has undone backslashes, so
 # only a code span keeps a word inert. These words need none.
 _PLAIN_WORD = re.compile(r"(?!.*(?i:www\.|gh-\d))[(']?[^\W_](?:[^\W_]|[.,;'%/-])*[:).,;]*")
+# A quotation in backticks, or a call with its arguments, counts as one.
+_WORD = re.compile(r"(?:`[^`]{1,200}`|(?<=\w)\((?:[^()]|\([^()]{0,200}\)){0,200}\)|[^ ])+")
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:
@@ -50,10 +52,18 @@ def _inline(span: str) -> str:
         return f"<{text}>"
     if isinstance(span, Code):
         return _code(text)
-    return " ".join(
-        word if _is_inert(word, is_first=n == 0) else _code(word)
-        for n, word in enumerate(text.split(" "))
-    )
+    return _WORD.sub(lambda found: _word(found[0], is_first=found.start() == 0), text)
+
+
+def _word(word: str, *, is_first: bool) -> str:
+    """The punctuation of the sentence around it stays outside its code span."""
+    if _is_inert(word, is_first=is_first):
+        return word
+    code = word.rstrip(".,:;")
+    before, after = "", word[len(code) :]
+    if code.startswith("(") and code.endswith(")") and len(code) > 2:
+        before, code, after = "(", code[1:-1], f"){after}"
+    return before + _code(re.sub(r"^`([^`]*[^`\s][^`]*)`$", r"\1", code)) + after
 
 
 def _is_inert(word: str, *, is_first: bool) -> bool:
