@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzz.fixes.dlight._rules import declines, long_axes, rms_norm_stages
+from fuzz.fixes.dlight._rules import declines, is_literally, rms_norm_stages
 
 ENTRY = "54dde6"
 FAULT = "python/tvm/s_tir/dlight/gpu/rmsnorm.py", "RMSNorm.apply"
@@ -11,7 +11,5 @@ FAULT = "python/tvm/s_tir/dlight/gpu/rmsnorm.py", "RMSNorm.apply"
 @declines("gpu.rmsnorm:RMSNorm.apply")
 def has_short_rows(rule: Any, func: Any, *_: Any) -> bool:
     stages = rms_norm_stages(func)
-    if len(stages) != 4 or len(stages[2].iter_vars) < 2:
-        return False
-    axes = long_axes(stages[0])
-    return len(axes) < 2 and not any(each.same_as(stages[0].iter_vars[-1]) for each in axes)
+    is_fused = len(stages) == 4 and len(stages[2].iter_vars) > 1
+    return is_fused and is_literally(stages[0].iter_vars[-1].dom.extent, 1)

@@ -51,7 +51,10 @@ def _asked_without(indices: Any, input_iters: Any, *_: Any, **__: Any) -> list[A
 
 @around("tvm.sym.iter_affine_map:iter_map_simplify", when=_asked_without)
 def in_a_question(simplify: Any, indices: Any, input_iters: Any, *rest: Any, **options: Any) -> Any:
-    return simplify(_asked_without(indices, input_iters), input_iters, *rest, **options)
+    # From the start, since what is left may need another fix.
+    return sym.iter_map_simplify(
+        _asked_without(indices, input_iters), input_iters, *rest, **options
+    )
 
 
 def _is_taken_for_its_remainder(indices: Any, input_iters: Any, *_: Any, **__: Any) -> bool:
