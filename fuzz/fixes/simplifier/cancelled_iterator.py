@@ -94,7 +94,9 @@ def _cancelled(indices: Any, analyzer: Callable[[], Any]) -> list[Any]:
             if scale < 0 and isinstance(term, _SPLITS)
             if sum(n for each, n in terms if each is term or is_same(each, term)) == 0
         ]
-        if not gone:
+        # What is left of a part that has cancelled.
+        is_constant = all(isinstance(term, tirx.IntImm) for term, _ in terms)
+        if not (gone or is_constant):
             return total
         rest = tirx.const(0, total.ty.dtype)
         for term, scale in terms:
