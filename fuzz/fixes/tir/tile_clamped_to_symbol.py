@@ -17,6 +17,7 @@ FAULT = (
     "src/s_tir/transform/compact_buffer_region.cc",
     "SimplifyAndNarrowBufferRegionFromNDIntSet",
 )
+_LONGEST = 2**48
 
 
 @after_pass("tvm.s_tir.transform:CompactBufferAllocation")
@@ -46,4 +47,13 @@ def _unclamped(extents: Any) -> list[Any]:
     def constant_side(least: Any) -> Any:
         return next((each for each in (least.a, least.b) if isinstance(each, tirx.IntImm)), least)
 
-    return [sym.Analyzer().simplify(rewrite(each, tirx.Min, constant_side)) for each in extents]
+    return [_at_most(rewrite(each, tirx.Min, constant_side)) for each in extents]
+
+
+def _at_most(extent: Any) -> Any:
+    """An extent such as `(36 - n) // 32 * 32` is never over its tile's, and is all that is left."""
+    analyzer = sym.Analyzer()
+    for size in variables_in(extent):
+        analyzer.update(size, sym.ConstIntBound(0, _LONGEST))
+    most = analyzer.const_int_bound(extent).max_value
+    return tirx.const(most, extent.ty.dtype) if 0 < most < 2**16 else analyzer.simplify(extent)
