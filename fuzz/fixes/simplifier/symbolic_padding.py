@@ -54,7 +54,8 @@ def _is_unmapped_by(rule: Any, func: Any, *rest: Any) -> bool:
 
 
 @around("tvm.s_tir.dlight.gpu.matmul:Matmul.apply", when=_is_unmapped_by)
-def as_no_product(*_: Any) -> None:
+@around("tvm.s_tir.dlight.gpu.general_reduction:GeneralReduction.apply", when=_is_unmapped_by)
+def for_the_next_rule(*_: Any) -> None:
     return None
 
 
