@@ -75,7 +75,8 @@ def by_stage(harness, indices):
             enter("draw")
             case = draw_case(CORE_FAMILIES, SEED, index)[1]
             enter("reference")
-            assert harness.judge(case, Setup()).verdict == "pass"
+            outcome = harness.judge(case, Setup())
+            assert outcome.verdict == "pass", outcome
     enter("")
     del spent[""]
     return spent
@@ -95,6 +96,7 @@ def main():
     with LocalPool(1) as pool, tempfile.TemporaryDirectory() as workdir:
         indices = passing_indices(pool, options.cases)
         harness = start_harness(Start("sim", workdir, None))
+        harness.fixes.begin(Setup())
         harness.prepare(Setup())
         by_stage(harness, indices)
         # Case by case, so that a machine whose speed drifts treats all three alike.
