@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fuzz.fixes.dlight._rules import declines, is_literally, rms_norm_stages
+from fuzz.fixes.dlight._rules import declines, rms_norm_stages
+from fuzz.fixes.tir._sblocks import is_literally
 
 ENTRY = "54dde6"
 FAULT = "python/tvm/s_tir/dlight/gpu/rmsnorm.py", "RMSNorm.apply"

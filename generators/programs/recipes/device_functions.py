@@ -64,7 +64,7 @@ _ROWS = {
 # What the atomics leave in their place.
 _LEFT: dict[str, Callable[..., Any]] = {"atomic_add": np.add, "atomic_cas": lambda a, b: b}
 # Its value is used once, twice, or in a branch that half of the lanes take.
-_USES = {
+_USES: dict[str, tuple[str, Callable[..., Any]]] = {
     "once": ("x0[me] = T.Cast({dtype!r}, {call})", lambda value: value),
     "named": ("value = {call}\nx0[me] = T.Cast({dtype!r}, value + value)", lambda value: 2 * value),
     "chosen": (
