@@ -90,7 +90,7 @@ def _function(d: Inputs, function: str, dtype: str, use: str) -> Made:
 
     def compute(_: np.ndarray, a: np.ndarray, b: np.ndarray) -> dict[int, np.ndarray]:
         value = np.broadcast_to(row.compute(a, b), a.shape).astype(int)
-        return {0: used(value), 2: _LEFT.get(function, lambda a, b: a)(a, b)}
+        return {0: used(value), 2: _LEFT[function](a, b) if function in _LEFT else a}
 
     return kernel(d, body, compute, 80)._replace(is_exact=True)
 
