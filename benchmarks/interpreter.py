@@ -5,7 +5,6 @@ python -m benchmarks.interpreter [--cases N] [--seed S]
 
 import argparse
 import itertools
-import math
 from collections import Counter
 
 from fuzz.sandbox.client import Sandbox
@@ -19,7 +18,7 @@ from triage.errors import BrokenEnvironment
 BUDGET_S = 10
 
 
-def audits(sandbox, families, seed, count, budget_s=math.inf):
+def audits(sandbox, families, seed, count, budget_s):
     """For each of so many passing cases, what the interpreter says after each step."""
     drawn = ((index, draw_case(families, seed, index)[1]) for index in itertools.count())
     passing = (each for each in drawn if sandbox.judge(each[1], Setup()).verdict == "pass")

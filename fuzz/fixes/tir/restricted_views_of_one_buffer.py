@@ -9,6 +9,7 @@ import tvm
 from tvm import tirx
 
 from fuzz.fixes.kit import after_pass, nodes
+from fuzz.fixes.tir._statements import prim_functions
 
 ENTRY = "684590"
 FAULT = ("src/tirx/transform/split_host_device.cc", "HostDeviceSplitter::SplitDeviceFunc")
@@ -16,7 +17,7 @@ FAULT = ("src/tirx/transform/split_host_device.cc", "HostDeviceSplitter::SplitDe
 
 @after_pass("tvm.tirx.transform:SplitHostDevice", of=tvm.IRModule)
 def without_the_promise(mod: Any) -> Any:
-    functions = [each for each in mod.functions.values() if isinstance(each, tirx.PrimFunc)]
+    functions = prim_functions(mod).values()
     for name in {name for each in functions for name in _launched_with_aliases(each)}:
         mod = mod.clone()
         mod[name] = mod[name].without_attr("tirx.noalias")

@@ -20,6 +20,12 @@ _THREAD_AXES = {
 }
 
 
+def thread_places(context: Any) -> dict[str, Any]:
+    """The running thread's index along each axis of threads."""
+    thread = context.launch_params["threadIdx.x"].var
+    return {name: thread // step % count for name, (step, count) in _THREAD_AXES.items()}
+
+
 def is_spread(region: Any) -> bool:
     """Whether it lies in the registers of several threads."""
     digits = getattr(region.source.layout, "shard", ())
@@ -73,12 +79,9 @@ class Registers:
 
     def each(self, context: Any, statement: Callable[[list[Any], list[Any]], Any]) -> Any:
         """`statement(its offsets in the region, its address)` for each that is in the region."""
-        layout, thread = self.tile.layout, context.launch_params["threadIdx.x"].var
+        layout = self.tile.layout
         turn, turns, flat, weight = tirx.Var("turn", "int32"), 1, 0, 1
-        here = {
-            name: thread // step % count - start_of(layout, name)
-            for name, (step, count) in _THREAD_AXES.items()
-        }
+        here = {name: at - start_of(layout, name) for name, at in thread_places(context).items()}
         left: dict[str, Any] = {}
         for n, each in reversed([*enumerate([*layout.replica, *layout.shard])]):
             name, extent, stride = each.axis.name, int(each.extent), int(each.stride)

@@ -8,6 +8,7 @@ from typing import Any
 from tvm import tirx
 
 from fuzz.fixes.kit import around
+from fuzz.fixes.tirx._registers import thread_places
 
 ENTRY = "05d514"
 FAULT = ("python/tvm/backend/cuda/tile_primitive/reduction/shared.py", "validate_reduction_shared")
@@ -27,7 +28,6 @@ def by_the_first_of_them(usual: Any, *given: Any) -> Any:
     from tvm.backend.cuda.tile_primitive.reduction.shared import _emit_reduction_shared_thread
 
     alone, context = _emit_reduction_shared_thread(*given), given[4]
-    thread = context.launch_params["threadIdx.x"].var
-    places = {"laneid": thread % 32, "wid_in_wg": thread // 32 % 4, "warpid": thread // 32}
+    places = thread_places(context)
     is_first = [places[axis] == start for axis, (_, start) in context.intra.items()]
     return alone.with_body(tirx.IfThenElse(tirx.all(*is_first), alone.body, None))

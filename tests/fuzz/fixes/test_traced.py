@@ -4,12 +4,10 @@ import pytest
 
 from generators.case import Case
 from generators.programs.pytorch import TorchModule
-from oracles.outcome import Setup
-from tests.support import tensor
+from tests.support import QUICK, tensor
 
 pytestmark = pytest.mark.xdist_group("torch")
 
-QUICK = Setup(quick=True)
 IMAGE = tensor((1, 2, 4, 4), name="x0")
 
 

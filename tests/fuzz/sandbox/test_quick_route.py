@@ -7,10 +7,9 @@ from fuzz.campaign import tasks
 from fuzz.sandbox.forms import forms_in
 from generators.programs.graph.nodes import Node
 from oracles.outcome import Setup
-from tests.support import chain, graph, patched, showing, tensor
+from tests.support import QUICK, chain, graph, patched, showing, tensor
 from triage.corpus.store import Corpus
 
-QUICK = Setup(quick=True)
 SUBTRACT = graph(
     (tensor((5,)), tensor((3, 5), name="y")),
     Node(op="subtract", operands=("x", "y"), results=("z",)),
