@@ -7,6 +7,7 @@ yet is wrapped once it is.
 import functools
 import importlib.util
 import inspect
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Container
@@ -149,6 +150,29 @@ def redo_pass(target: str) -> Callable[[F], F]:
         return _pass_maker(make, running)
 
     return _fix(functools.partial(_replace, target), wrap)
+
+
+def rescue_pass(*targets: str, error: str) -> Callable[[F], F]:
+    """Calls `repair(run, mod)` where `run(mod)` has raised an error that matches the pattern."""
+
+    def wrap(name: str, repair: Function, make: Function) -> Function:
+        def rescued(usual: Function, mod: Any) -> Any:
+            try:
+                return usual(mod)
+            except Exception as raised:
+                if name in board.off or not re.search(error, str(raised).partition("\n")[0]):
+                    raise
+            board.on_act(name)
+            return repair(usual, mod)
+
+        return _pass_maker(make, lambda usual, *_, **__: functools.partial(rescued, usual))
+
+    def decorate(repair: F) -> F:
+        for target in targets:
+            _fix(functools.partial(_replace, target), wrap)(repair)
+        return repair
+
+    return decorate
 
 
 def rewrite(node: Any, kind: Kind, replace: Function) -> Any:

@@ -62,7 +62,7 @@ class Builder(Draw):
         super().__init__(choices.below)
         self.style = style
         self.dtype = style.dtype
-        self.longest_loop = 520 * style.scale
+        self.longest_loop = max(LONG_EXTENTS) if style.long and self.flag() else 520 * style.scale
         self.largest_result = max(4 * style.size, 10_000 * style.scale, 300_000 * style.long)
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []

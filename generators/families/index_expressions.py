@@ -115,11 +115,25 @@ class Expressions:
         text = f"T.{name}({self.condition(variables, depth // 2)}, {a.text}, {b.text})"
         return Term(text, min(a.low, b.low), max(a.high, b.high))
 
-    def _bits(self, a: Term, variables: Sequence[Term], depth: int) -> Term:
+    def _shift(self, a: Term, variables: Sequence[Term], depth: int) -> Term:
         count = self.choices.between(1, 4)
-        if self.choices.flag():
-            return Term(f"({a.text} & {2**count - 1})", 0, 2**count - 1)
+        if a.low >= 0 and self.choices.flag():
+            return Term(f"({a.text} << {count})", a.low << count, a.high << count)
         return Term(f"({a.text} >> {count})", a.low >> count, a.high >> count)
+
+    def _bits(self, a: Term, variables: Sequence[Term], depth: int) -> Term:
+        if self.choices.chance(0.4):
+            mask = 2 ** self.choices.between(1, 4) - 1
+            return Term(f"({a.text} & {mask})", 0, mask)
+        b = self._operand(variables, depth)
+        most = 2 ** max(each.bit_length() for each in (*a[1:], *b[1:]))
+        least = -most * (min(a.low, b.low) < 0)
+        return Term(f"({a.text} {self.choices.pick('&|^')} {b.text})", least, most - 1)
+
+    def _unary(self, a: Term, variables: Sequence[Term], depth: int) -> Term:
+        if self.choices.flag():
+            return Term(f"(~{a.text})", ~a.high, ~a.low)
+        return Term(f"T.abs({a.text})", max(a.low, -a.high, 0), max(-a.low, a.high))
 
     def _through_a_cast(self, a: Term, variables: Sequence[Term], depth: int) -> Term:
         ranges = {"int64": 2**62, "int16": 2**15, "int8": 2**7, "float32": 2**24}
@@ -135,6 +149,8 @@ _FORMS = {
     Expressions._remainder: 5,
     Expressions._extreme: 3,
     Expressions._selection: 1,
-    Expressions._bits: 1,
+    Expressions._shift: 1,
+    Expressions._bits: 2,
+    Expressions._unary: 1,
     Expressions._through_a_cast: 1,
 }

@@ -45,9 +45,26 @@ _STAGES: dict[str, Callable[[int, int], tuple[Shape, int, str]]] = {
     ),
     "window": lambda h, w: ((h - min(h, 3) + 1, w), min(h, 3), "{x}[vi + vk, vj]"),
     "product": lambda h, w: ((h, w), w, "{x}[vi, vk] * W[vk, vj]"),
+    "pool": lambda h, w: ((h, max(w // 2, 1)), min(w, 2), "{x}[vi, vj * 2 + vk]"),
+    "shift": lambda h, w: (
+        (h, max(w - 1, 1)),
+        0,
+        f"{{x}}[vi, vj + {min(w - 1, 1)}] - {{x}}[vi, vj]",
+    ),
+    "diagonal": lambda h, w: ((min(h, w), w), 0, "{x}[vi, vi] + W[vi, vj]"),
+    "reshape": lambda h, w: ((w, h), 0, f"{{x}}[(vi * {h} + vj) // {w}, (vi * {h} + vj) % {w}]"),
+    "gather": lambda h, w: ((h, w), 0, f'{{x}}[T.Cast("int32", W[vi, vj]) % {h}, vj]'),
+    "triangle": lambda h, w: ((h, w), w, "T.Select(vk <= vj, {x}[vi, vk], T.float32(0))"),
     "product again": lambda h, w: ((h, h), w, "{x}[vi, vk] * W[vj, vk]"),
 }
+# The first value of a reduction, and its step.
+_REDUCTIONS = (
+    *[("T.float32(0)", "{} + {}")] * 4,
+    ("W[vi, vj]", "{} + {}"),
+    ('T.min_value("float32")', "T.max({}, {})"),
+)
 _WEIGHTS = 16
+_EXTENT_LIST = r"\(\d+(, \d+)+\)"
 # Known bugs stop many uses of these, most of all after other steps.
 _FRAGILE = {"sch.merge": "7e7e69"}
 
@@ -156,11 +173,15 @@ def step_like(choices: Choices, step: str, kernel: str) -> str:
     return next(same, "") or next(wider, "")
 
 
-def _stage(name: str, result: str, shape: Shape, summed: int, value: str) -> list[str]:
+def _stage(
+    name: str, result: str, shape: Shape, summed: int, value: str, how: tuple[str, str]
+) -> list[str]:
     loops, kinds = ("i, j, k", "SSR") if summed else ("i, j", "SS")
-    target = f"{result}[vi, vj]"
-    start = ["with T.init():", f"    {target} = T.float32(0)"]
-    body = [*start, f"{target} = {target} + {value}"] if summed else [f"{target} = {value}"]
+    target, (first, step) = f"{result}[vi, vj]", how
+    start = ["with T.init():", f"    {target} = {first}"]
+    body = (
+        [*start, f"{target} = {step.format(target, value)}"] if summed else [f"{target} = {value}"]
+    )
     axes = f'v{loops.replace(" ", " v")} = T.axis.remap("{kinds}", [{loops}])'
     return [
         f"for {loops} in T.grid{(*shape, summed)[: len(kinds)]}:",
@@ -175,19 +196,28 @@ def primitive_cases(choices: Choices, plan: Plan) -> Case:
     count, source = choices.between(2, 3), "X"
     buffers: list[str] = []
     lines: list[str] = []
+    earlier = {source: first}
     for n in range(count):
         shape, summed, value = choices.pick(list(_STAGES.values()))(*shape)
+        # A second reader of an earlier buffer.
+        if n and choices.chance(0.25):
+            other, (h, w) = choices.pick(list(earlier.items())[:-1])
+            place = f"vi{f' % {h}' * (shape[0] > h)}, vj{f' % {w}' * (shape[1] > w)}"
+            value = f"({value} + {other}[{place}])"
         result = "Y" if n == count - 1 else f"t{n}"
         buffers += [f'{result} = T.sblock_alloc_buffer({shape}, scope="local")'] * (result != "Y")
-        lines += _stage(f"s{n}", result, shape, summed, value.format(x=source))
-        source = result
+        how = choices.pick(_REDUCTIONS)
+        lines += _stage(f"s{n}", result, shape, summed, value.format(x=source), how)
+        source, earlier[result] = result, shape
     if choices.chance(0.15):
-        lines += _stage("update", "Y", shape, 0, "Y[vi, vj] + W[vi, vj]")
+        lines += _stage("update", "Y", shape, 0, "Y[vi, vj] + W[vi, vj]", _REDUCTIONS[0])
     shapes = {"X": first, "W": (_WEIGHTS, _WEIGHTS), "Y": shape}
     text = _KERNEL.format(
         parameters=", ".join(f"{name}: T.Buffer({each})" for name, each in shapes.items()),
         body="\n".join(" " * 16 + line for line in buffers + lines),
     )
+    if choices.chance(0.3):  # As the kernels of Relax have them.
+        text = re.sub(_EXTENT_LIST, lambda found: re.sub(r"\d+", r"T.int64(\g<0>)", found[0]), text)
     steps = [choices.pick(_STEPS)(_Site(choices, count)) for _ in range(choices.between(4, 12))]
     steps = [
         step

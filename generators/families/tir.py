@@ -1,15 +1,15 @@
-"""The `tir` family: random kernels, in which each thread writes only what is its own."""
+"""The `tir` family: random kernels of statements, or of arithmetic in any dtype."""
 
 import contextlib
-import math
-from collections.abc import Callable, Iterator, Sequence
 
-from generators import dtypes
-from generators.build import Build
+import numpy as np
+
 from generators.case import Case
 from generators.families.graph_case import family
-from generators.families.index_expressions import Expressions, Term
+from generators.families.index_expressions import Term
 from generators.families.options import draw_config
+from generators.families.tir_arithmetic import arithmetic_case
+from generators.families.tir_writer import INPUT, SLOTS, KernelWriter
 from generators.handling import ROUND_TRIPS, Handling
 from generators.inputs import Fill, Input
 from generators.ops.draw import Choices
@@ -38,6 +38,7 @@ PASSES = (
             "UnrollLoop",
             "CommonSubexprElim",
             "SkipAssert",
+            "InlinePrivateFunctions",
         )
     ),
     "s_tir.transform.HoistIfThenElse(variant='basic')",
@@ -45,15 +46,12 @@ PASSES = (
     "tirx.transform.VectorizeLoop(enable_vectorize=False)",
     *ROUND_TRIPS.values(),
 )
-# Elements of the input, and of each thread's row of the output.
-_INPUT, _SLOTS = 64, 8
-# No stored value is larger, so that one which is loaded again has bounds.
-_STORED = 1000
 _KERNEL = """\
 @I.ir_module
 class Module:
+{functions}\
     @T.prim_func(s_tir=True)
-    def main({input}, B: T.Buffer(({rows}, {slots}), "{dtype}")):
+    def main({input}, B: T.Buffer(({rows}, {slots}), "{dtype}"){scalar}):
 {body}
 """
 # With the input's length as a symbol, which this pass may then give its value.
@@ -61,286 +59,71 @@ _SPECIALISE = (
     "tirx.transform.prim_func_pass(lambda f, *_: f.specialize({{f.params[0]: "
     "tirx.decl_buffer(({},), {!r})}}), opt_level=0, name='Specialize')"
 )
-_EDGY = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
-
-
-class _Writer:
-    def __init__(self, choices: Choices) -> None:
-        self.choices, self.terms = choices, Expressions(choices)
-        self.blocks, self.threads = choices.between(1, 3), choices.pick((1, 3, 4, 8, 32, 33, 64))
-        self.dtype = choices.weighted(
-            {"int32": 5, "float32": 2, "int64": 1, "int16": 1, "float16": 1}
-        )
-        self.row = f"bx * {self.threads} + tx"
-        self.variables = [Term("bx", 0, self.blocks - 1), Term("tx", 0, self.threads - 1)]
-        # What a load may read, by its extent.
-        self.readable = {"A": _INPUT}
-        self.scopes: dict[str, str] = {}
-        self.lines: list[str] = []
-        self.depth = self.count = 0
-        # Passes that come first, and remove what was written for them.
-        self.needed: list[str] = []
-        self.terms.leaf = self._load
-
-    def say(self, line: str) -> None:
-        self.lines.append("    " * (2 + self.depth) + line)
-
-    def name(self, prefix: str) -> str:
-        self.count += 1
-        return f"{prefix}{self.count}"
-
-    @contextlib.contextmanager
-    def inside(self, header: str, *variables: Term) -> Iterator[None]:
-        self.say(header)
-        outer = self.variables, self.readable
-        self.variables, self.readable = [*outer[0], *variables * 2], dict(outer[1])
-        self.depth += 1
-        yield
-        self.depth -= 1
-        self.variables, self.readable = outer
-
-    def term(self, most_depth: int = 3) -> Term:
-        return self.terms.term(self.variables, self.choices.between(1, most_depth))
-
-    def _load(self, variables: Sequence[Term]) -> Term | None:
-        if self.choices.chance(0.02):
-            return self._near_an_edge(variables)
-        if not self.choices.chance(0.25):
-            return None
-        name, extent = self.choices.pick(list(self.readable.items()))
-        index = self.terms.term(variables, self.choices.between(0, 2))
-        load = f'T.Cast("int32", {name}[{{}}])'
-        if self.choices.chance(0.25):
-            guard = f"T.And(0 <= {index.text}, {index.text} < {extent})"
-            return Term(f"T.if_then_else({guard}, {load.format(index.text)}, 0)", -_STORED, _STORED)
-        return Term(load.format(self.terms.below(index, extent)), -_STORED, _STORED)
-
-    def _near_an_edge(self, variables: Sequence[Term]) -> Term:
-        """It is worked out a few steps inside the range of another integer type."""
-        dtype, is_low = self.choices.pick(_EDGY), self.choices.flag()
-        edge = f'T.{"min" if is_low else "max"}_value("{dtype}")'
-        steps = f'T.Cast("{dtype}", {self.terms.below(self.choices.pick(variables), 8)})'
-        near = f"({edge} {'+' if is_low else '-'} {steps})"
-        forms = (
-            f'T.Cast("int32", {near} % T.{dtype}(7))',
-            f'T.Cast("int32", {near} & T.{dtype}(7))',
-            f"T.Select({near} {self.choices.pick(('==', '<', '>='))} {edge}, 1, 2)",
-        )
-        return Term(self.choices.pick(forms), 0, 7)
-
-    def _edge(self) -> str:
-        edges: list[float] = [*dtypes.limits(self.dtype)]
-        if dtypes.is_float(self.dtype):
-            edges += [dtypes.smallest_normal(self.dtype), -0.0, math.inf, -math.inf]
-        edge = self.choices.pick(edges)
-        return f"T.{self.dtype}({edge if math.isfinite(edge) else repr(str(edge))})"
-
-    def literal(self) -> None:
-        """Nothing loads the output but to take its maximum, so it may hold any value."""
-        condition = self.terms.condition(self.variables, 0)
-        chosen = f"T.Select({condition}, {self._edge()}, {self.value()})"
-        slot = f"B[{self.row}, {self.terms.below(self.term(1), _SLOTS)}]"
-        self.say(f"{slot} = {self.choices.pick((chosen, self._edge()))}")
-
-    def view(self) -> None:
-        """Another buffer over a part of one, by an offset or through a pointer."""
-        source, extent = self.choices.pick(list(self.readable.items()))
-        name, size = self.name("view"), self.choices.between(1, extent)
-        scope = self.scopes.get(source, "global")
-        start = self.choices.pick(
-            (str(extent - size), self.terms.below(self.term(1), extent - size + 1))
-        )
-        bytes_ = f"({start}) * {dtypes.numpy_dtype(self.dtype).itemsize}"
-        pointers = (
-            f"T.address_of({source}[{start}])",
-            f'T.ptr_byte_offset(T.address_of({source}[0]), {bytes_}, "{self.dtype}")',
-        )
-        # A buffer's `data` leaves out its own offset.
-        if source.startswith("view") or (scope == "global" and self.choices.chance(0.3)):
-            place = f"data={self.choices.pick(pointers)}"
-        else:
-            place = f"data={source}.data, elem_offset={start}"
-        self.say(f'{name} = T.decl_buffer(({size},), "{self.dtype}", {place}, scope="{scope}")')
-        self.readable, self.scopes[name] = self.readable | {name: size}, scope
-        if scope == "local":
-            self.say(f"{name}[{self.terms.below(self.term(1), size)}] = {self.value()}")
-        self.say(f"B[{self.row}, 0] = {name}[{self.terms.below(self.term(1), size)}]")
-
-    def alias(self) -> None:
-        """The thread's own row of the output, under a second name."""
-        name, place = self.name("row"), f"data=B.data, elem_offset=({self.row}) * {_SLOTS}"
-        self.say(f'{name} = T.decl_buffer(({_SLOTS},), "{self.dtype}", {place})')
-        first, second = (self.terms.below(self.term(1), _SLOTS) for _ in range(2))
-        self.say(f"{name}[{first}] = T.max(B[{self.row}, {second}], {self.value()})")
-
-    def value(self) -> str:
-        term = self.term()
-        fits = term.low >= -_STORED and term.high <= _STORED
-        return f'T.Cast("{self.dtype}", {term.text}{"" if fits else f" % {_STORED - 3}"})'
-
-    def body(self, most: int = 2) -> None:
-        """It ends with a store, so that what comes before is not dead."""
-        for _ in range(self.choices.between(0, most) if self.depth < 3 else 0):
-            self.choices.weighted(_STATEMENTS)(self)
-        self.store()
-
-    def store(self) -> None:
-        slot = f"B[{self.row}, {self.terms.below(self.term(2), _SLOTS)}]"
-        self.say(f"{slot} = {self.choices.pick((self.value(), f'T.max({slot}, {self.value()})'))}")
-
-    def let(self) -> None:
-        term, name = self.term(), self.name("t")
-        self.say(f"{name}: T.let[T.int32] = {term.text}")
-        self.variables = [*self.variables, *[term._replace(text=name)] * 2]
-
-    def branch(self) -> None:
-        condition = self.terms.condition(self.variables, self.choices.between(0, 2))
-        with self.inside(f"if {self.choices.pick((condition, f'T.likely({condition})'))}:"):
-            self.body(1)
-        if self.choices.flag():
-            with self.inside("else:"):
-                self.body(1)
-
-    def loop(self) -> None:
-        name, start = self.name("i"), self.choices.pick((0, 0, 0, 1, -2))
-        stop = start + self.choices.between(1, 5)
-        varying = f"{start} + {self.terms.below(self.term(1), stop - start + 1)}"
-        hint = self.choices.pick(
-            ('"pragma_loop_partition_hint": 1', '"pragma_auto_unroll_max_step": 16')
-        )
-        ranges = (
-            *(f"T.{kind}({start}, {stop})" for kind in ("serial", "serial", "unroll")),
-            f"T.serial({start}, {varying})",
-            f"T.serial({start}, {stop}, step=2)",
-            f"T.serial({start}, {stop}, annotations={{{hint}}})",
-        )
-        with self.inside(
-            f"for {name} in {self.choices.pick(ranges)}:", Term(name, start, stop - 1)
-        ):
-            self.body()
-
-    def countdown(self) -> None:
-        name = self.name("left")
-        self.say(f'{name} = T.alloc_buffer((1,), "int32", scope="local")')
-        self.say(f"{name}[0] = {self.terms.below(self.term(2), 4)}")
-        with self.inside(f"while {name}[0] > 0:", Term(f"{name}[0]", 1, 3)):
-            self.body(1)
-            self.say(f"{name}[0] = {name}[0] - 1")
-
-    def vector(self) -> None:
-        name, width = self.name("v"), self.choices.pick((2, 4, 4))
-        start = width * self.choices.below(_SLOTS // width)
-        with self.inside(f"for {name} in T.vectorized({width}):", Term(name, 0, width - 1)):
-            self.say(f"B[{self.row}, {start} + {name}] = {self.value()}")
-
-    def local(self) -> None:
-        name, index, extent = self.name("local"), self.name("i"), self.choices.pick((1, 2, 4, 5))
-        self.say(f'{name} = T.alloc_buffer(({extent},), "{self.dtype}", scope="local")')
-        with self.inside(f"for {index} in range({extent}):", Term(index, 0, extent - 1)):
-            self.say(f"{name}[{index}] = {self.value()}")
-        self.readable, self.scopes[name] = self.readable | {name: extent}, "local"
-        if self.choices.flag():
-            self.say(f"{name}[{self.terms.below(self.term(2), extent)}] = {self.value()}")
-
-    def assumption(self) -> None:
-        term = self.term(2)
-        self.say(f"T.assume({term.text} <= {term.high})")
-        self.needed.append("tirx.transform.RemoveAssume()")
-
-    def shared(self) -> None:
-        """At the top, where every thread comes. ThreadSync must add each barrier that it lacks."""
-        name, scope = self.name("shared"), self.choices.pick(("shared", "shared.dyn"))
-        self.say(f'{name} = T.alloc_buffer(({self.threads},), "{self.dtype}", scope="{scope}")')
-        turn, turns = self.name("i"), self.choices.pick((1, 2, 3))
-        with self.inside(f"for {turn} in range({turns}):", Term(turn, 0, turns - 1)):
-            own = self.choices.pick(
-                ("tx", f"{self.threads - 1} - tx", f"(tx + {turn}) % {self.threads}")
-            )
-            self.say(f"{name}[{own}] = {self.value()}")
-            if self.choices.chance(0.3):
-                self.say(f'T.tvm_storage_sync("{scope}")')
-            self.readable[name], self.scopes[name] = self.threads, scope
-            self._read(name, turn)
-            if self.choices.chance(0.4):
-                self._overwrite_a_part(name, own)
-                self._read(name, f"{turn} + 3")
-            self.body(1)
-
-    def _read(self, name: str, slot: str) -> None:
-        index = self.terms.below(self.term(2), self.threads)
-        self.say(f"B[{self.row}, {slot}] = {name}[{index}]")
-
-    def _overwrite_a_part(self, name: str, own: str) -> None:
-        """With what no other thread is writing at the time."""
-        readable, self.readable = self.readable, {"A": _INPUT}
-        with self.inside(f"if {self.terms.condition(self.variables, 1)}:"):
-            self.say(f"{name}[{own}] = {self.value()}")
-        self.readable = readable
-
-    def double_buffer(self) -> None:
-        """Each turn fills a buffer of its own, so TVM may fill it a turn early."""
-        name, turn, turns = self.name("staged"), self.name("i"), self.choices.between(2, 5)
-        with self.inside(f"for {turn} in range({turns}):", Term(turn, 0, turns - 1)):
-            self.say(f'{name} = T.alloc_buffer(({self.threads},), "{self.dtype}", scope="shared")')
-            with self.inside(f'with T.attr({name}.data, "double_buffer_scope", 1):'):
-                self.say(f"{name}[tx] = {self.value()}")
-            index = self.terms.below(self.term(2), self.threads)
-            self.say(f"B[{self.row}, {turn}] = {name}[{index}]")
-        # As TVM's own test does. The pipeline has the pass too, after the buffers are flattened.
-        self.needed += ["s_tir.transform.InjectDoubleBuffer()"] * self.choices.chance(0.8)
-
-
-_STATEMENTS: dict[Callable[[_Writer], None], int] = {
-    _Writer.store: 4,
-    _Writer.let: 4,
-    _Writer.branch: 6,
-    _Writer.loop: 6,
-    _Writer.countdown: 1,
-    _Writer.vector: 2,
-    _Writer.local: 3,
-    _Writer.assumption: 1,
-    _Writer.literal: 2,
-    _Writer.view: 3,
-    _Writer.alias: 1,
-}
+# The share of cases that are of arithmetic.
+_ARITHMETIC = 0.4
 
 
 @family
 def tir_cases(choices: Choices, plan: Plan) -> Case:
     choices = choices.forked()
-    writer = _Writer(choices)
-    given = f'A: T.Buffer(({_INPUT},), "{writer.dtype}")'
-    if choices.chance(0.2):
-        given = "a: T.handle"
-        writer.say("n = T.int32()")
-        writer.say(f'A = T.match_buffer(a, (n,), "{writer.dtype}")')
-        writer.variables.append(Term("n", _INPUT, _INPUT))
-        writer.needed += [_SPECIALISE.format(_INPUT, writer.dtype)] * choices.chance(0.7)
-    writer.say(f'bx = T.launch_thread("blockIdx.x", {writer.blocks})')
-    writer.say(f'tx = T.launch_thread("threadIdx.x", {writer.threads})')
-    for _ in range(choices.pick((0, 0, 1, 1, 2))):
-        writer.shared()
-    if choices.chance(0.1):
-        writer.double_buffer()
-    writer.body(3)
-    rows, dtype = writer.blocks * writer.threads, writer.dtype
-    body = "\n".join(writer.lines)
+    case = (arithmetic_case if choices.chance(_ARITHMETIC) else structured_case)(choices)
     # It refuses a buffer of int64 on purpose, and is not for numbers that need that type.
-    is_wide = dtype == "int64" or '_value("int64")' in body
+    is_wide = "int64" in case.program.text.replace('T.Cast("int32", T.Cast("int64"', "")
     fitting = [each for each in PASSES if not ("ForceNarrow" in each and is_wide)]
-    passes = choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
-    program = DrawnKernel(
-        text=_KERNEL.format(input=given, rows=rows, slots=_SLOTS, dtype=dtype, body=body),
-        how=Handling(passes=(*dict.fromkeys(writer.needed), *passes), layout=["tensor", "tensor"]),
-    )
-    inputs = tuple(
+    how, more = case.program.how, choices.shuffled(fitting)[: choices.pick((0, 0, 1, 2))]
+    config = draw_config(choices, "tir") if choices.chance(0.4) else {}
+    return case.edited(how=how.but(passes=(*how.passes, *more))).built_with(config=config)
+
+
+def _launches(choices: Choices, writer: KernelWriter) -> None:
+    """One kernel, or two with a workspace between them, under a loop or a branch of the host's."""
+    with contextlib.ExitStack() as host:
+        if choices.chance(0.1):
+            host.enter_context(writer.inside("for turn in range(2):", Term("turn", 0, 1)))
+        if writer.variables and choices.chance(0.15):
+            leaf, writer.terms.leaf = writer.terms.leaf, lambda _: None
+            host.enter_context(writer.inside(f"if {writer.terms.condition(writer.variables, 1)}:"))
+            writer.terms.leaf = leaf
+        if choices.chance(0.15):
+            rows = writer.blocks * writer.threads
+            writer.say(f'workspace = T.alloc_buffer(({rows},), "{writer.dtype}")')
+            writer.kernel(writes="workspace")
+            writer.readable["workspace"] = rows
+        writer.kernel()
+
+
+def structured_case(choices: Choices) -> Case[DrawnKernel]:
+    writer = KernelWriter(choices)
+    rows, dtype = writer.blocks * writer.threads, writer.dtype
+    inputs = [
         Input(
             name=name,
             shape=shape,
             dtype=dtype,
             data=Fill(mode="whole", seed=choices.seed(), low=-40, high=40),
         )
-        for name, shape in (("A", (_INPUT,)), ("B", (rows, _SLOTS)))
+        for name, shape in (("A", (INPUT,)), ("B", (rows, SLOTS)))
+    ]
+    given = f'A: T.Buffer(({INPUT},), "{dtype}")'
+    if choices.chance(0.2):
+        given = "a: T.handle"
+        writer.say("n = T.int32()")
+        writer.say(f'A = T.match_buffer(a, (n,), "{dtype}")')
+        writer.variables.append(Term("n", INPUT, INPUT))
+        writer.needed += [_SPECIALISE.format(INPUT, dtype)] * choices.chance(0.7)
+    if has_scalar := choices.chance(0.2):
+        inputs.append(Input.of("s", np.array(value := choices.between(-5, 9), "int32")))
+        writer.variables.append(Term("s", value, value))
+    _launches(choices, writer)
+    text = _KERNEL.format(
+        functions="".join(writer.functions),
+        input=given,
+        rows=rows,
+        slots=SLOTS,
+        dtype=dtype,
+        scalar=", s: T.int32" * has_scalar,
+        body="\n".join(writer.lines),
     )
-    config = draw_config(choices, "tir") if choices.chance(0.4) else {}
-    return Case(program=program, inputs=inputs, build=Build(config=config))
+    layout = ["tensor", "tensor", "scalar"][: len(inputs)]
+    how = Handling(passes=tuple(dict.fromkeys(writer.needed)), layout=[*layout])
+    return Case(program=DrawnKernel(text=text, how=how), inputs=tuple(inputs))

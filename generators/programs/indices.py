@@ -49,12 +49,14 @@ OPERATIONS = dict(
     Div=lambda a, b: (a - np.fmod(a, b)) // b, Mod=np.fmod, Min=np.minimum, Max=np.maximum,
     EQ=np.equal, NE=np.not_equal, LT=np.less, LE=np.less_equal, GT=np.greater,
     GE=np.greater_equal, And=np.logical_and, Or=np.logical_or, BitwiseAnd=np.bitwise_and,
-    RShift=np.right_shift, LShift=np.left_shift,
+    BitwiseOr=np.bitwise_or, BitwiseXor=np.bitwise_xor, RShift=np.right_shift,
+    LShift=np.left_shift,
 )
 # Before TVM 0.27, the operations on bits are calls too.
 CALLS = dict(
     if_then_else=np.where, bitwise_and=np.bitwise_and, shift_right=np.right_shift,
-    shift_left=np.left_shift,
+    shift_left=np.left_shift, bitwise_or=np.bitwise_or, bitwise_xor=np.bitwise_xor,
+    bitwise_not=np.invert,
 )
 
 
@@ -69,6 +71,8 @@ def value(node):
         return CALLS[node.op.name.rpartition(".")[2]](*map(value, node.args))
     if kind == "Not":
         return np.logical_not(value(node.a))
+    if kind == "BitwiseNot":
+        return np.invert(value(node.a))
     if kind == "Cast":
         return value(node.value)
     return 0 * grids[0] + (points[node.name] if kind == "Var" else int(node.value))
@@ -164,6 +168,7 @@ def _cast(dtype: str, values: np.ndarray) -> np.ndarray:
 _IN_NUMPY = SimpleNamespace(
     **dict.fromkeys(("Select", "if_then_else"), np.where),
     **dict.fromkeys(("int32", "int64"), int),
+    abs=np.abs,
     min=np.minimum,
     max=np.maximum,
     truncdiv=lambda a, b: (a - np.fmod(a, b)) // b,

@@ -13,6 +13,7 @@ _PER_VARIABLE = 8
 # The calls that give the type of their last operands, and how many others come first.
 _OTHER_OPERANDS = {
     **dict.fromkeys(("min", "max", "truncdiv", "truncmod", "And", "Or", "Not", "likely"), 0),
+    **dict.fromkeys(("abs", "fmod", "floor", "ceil", "trunc", "nearbyint", "popcount"), 0),
     **dict.fromkeys(("Select", "if_then_else"), 1),
 }
 _EVERYWHERE = {"", "Add", "Sub", "Mult", "Buffer", "prim_func", "launch_thread", "int32", "int64"}
@@ -49,18 +50,29 @@ def _names_defined(statement: ast.AST) -> set[str]:
     return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
+def _never_written(tree: ast.AST) -> set[str]:
+    """The buffers that it allocates and reads. A reproducer should not read what nothing wrote."""
+    nodes = list(ast.walk(tree))
+    made = (n for n in nodes if isinstance(n, ast.Assign) and _called(n.value) == "alloc_buffer")
+    uses = [(ast.unparse(n.value), type(n.ctx)) for n in nodes if isinstance(n, ast.Subscript)]
+    names = {name for each in made for name in _names_defined(each)}
+    return {name for name in names if (name, ast.Load) in uses and (name, ast.Store) not in uses}
+
+
 def drop_statements(case: Case[Any]) -> Iterator[Case]:
     """The outer ones first, and in each body the last first. What is still read stays."""
     tree = tree_of(case)
     # The lines that follow a module's text read these.
     needed = names_read(tree) | {"Module", "main"}
+    unwritten = _never_written(tree)
     for node in list(ast.walk(tree)):
         body = getattr(node, "body", None)
         for n in reversed(range(len(body))) if isinstance(body, list) and body[1:] else ():
             assert isinstance(body, list)
             if not (needed & _names_defined(body[n]) or isinstance(body[n], ast.Return)):
                 statement = body.pop(n)
-                yield with_tree(case, tree)
+                if _never_written(tree) <= unwritten:
+                    yield with_tree(case, tree)
                 body.insert(n, statement)
 
 
@@ -105,6 +117,8 @@ def _alike_parts(node: ast.AST) -> list[ast.expr]:
     """Those of its operands that have its own type."""
     if isinstance(node, ast.BinOp):
         return [node.left, node.right]
+    if isinstance(node, ast.UnaryOp):
+        return [node.operand]
     if not isinstance(node, ast.Call):
         return []
     if _called(node) == "Cast":

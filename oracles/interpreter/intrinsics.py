@@ -56,7 +56,12 @@ class Intrinsics(Evaluator):
     def invoke(self, name: str, arguments: Sequence[Any]) -> None:
         raise NotImplementedError
 
+    def invoke_in_kernel(self, name: str, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        raise NotImplementedError
+
     def Call(self, node: Node, lanes: Lanes) -> Any:
+        if node.op.tag == "GlobalVar" and lanes.launch:
+            return self.invoke_in_kernel(node.op.name_hint, self._values(node.args, lanes), lanes)
         if node.op.tag == "GlobalVar":
             return self.invoke(node.op.name_hint, self._values(node.args, lanes))
         name = node.op.name.rpartition(".")[2].lstrip("_")
@@ -80,6 +85,8 @@ class Intrinsics(Evaluator):
 
     def on_call_pure_extern(self, node: Node, lanes: Lanes) -> Val:
         name = node.args[0].value.removeprefix("llvm.")
+        if name.startswith("__popc"):
+            return self.on_popcount(node, lanes)
         return self._math(node, name, node.args[1:], lanes, in_c=True)
 
     on_call_llvm_pure_intrin = on_call_pure_extern
@@ -104,6 +111,10 @@ class Intrinsics(Evaluator):
         if source.bits != to.bits:
             raise Unmodelled("a reinterpretation that regroups bits")
         return applied(lambda x: convert(x, source).view(to.numpy), value)
+
+    def on_popcount(self, node: Node, lanes: Lanes) -> Val:
+        value, to = self.value(node.args[-1], lanes), type_of(node)
+        return applied(lambda x: convert(np.bitwise_count(x.view(f"u{x.itemsize}")), to), value)
 
     def on_buffer_data(self, node: Node, lanes: Lanes) -> Pointer:
         buffer: Buffer = lanes[node.args[0]]

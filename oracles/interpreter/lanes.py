@@ -56,11 +56,11 @@ class Lanes:
         """`rows` says which of the parent's lanes each of these is. None is all of them."""
         self.parent, self.rows = parent, rows
         self.variables: dict[Node, Any] = {}
-        self.launch: Launch | None = parent.launch if parent else None
+        self.launch: Launch | None = None if parent is None else parent.launch
         # The variable and the thread axis of each binding that encloses the statement.
-        self.bound: dict[Node, str] = parent.bound if parent else {}
+        self.bound: dict[Node, str] = {} if parent is None else parent.bound
         # Each lane's number in the launch.
-        ids = parent.ids if parent else np.zeros(1, np.int64)
+        ids = np.zeros(1, np.int64) if parent is None else parent.ids
         self.ids: np.ndarray = ids if rows is None else ids[rows]
 
     def __len__(self) -> int:

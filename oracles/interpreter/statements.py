@@ -10,6 +10,7 @@ import numpy as np
 from oracles.interpreter.expressions import Returned, type_of
 from oracles.interpreter.intrinsics import Intrinsics
 from oracles.interpreter.ir import Node
+from oracles.interpreter.jumps import Jumps
 from oracles.interpreter.lanes import MAX_LANES, Lanes, Launch
 from oracles.interpreter.machine import BARRIERS_PLACED, FLATTENED, REDUCTIONS_LOWERED, Machine
 from oracles.interpreter.memory import Buffer, Pointer, Storage, start_of
@@ -38,6 +39,7 @@ def bind_shape(declared: Sequence[Node], shape: Sequence[int], lanes: Lanes) -> 
 class Executor(Intrinsics):
     def start(self, arguments: Sequence[Any]) -> None:
         function, lanes = self.machine.functions[self.function], Lanes()
+        self.jumps = Jumps()
         attributes = function.attrs.fields if function.attrs else {}
         if attributes.get("calling_conv") == _PACKED:
             arguments = None, list(arguments), Val.of(len(arguments), np.int32), None
@@ -69,6 +71,17 @@ class Executor(Intrinsics):
     def invoke(self, name: str, arguments: Sequence[Any]) -> None:
         call(self.machine, name, arguments)
 
+    def invoke_in_kernel(self, name: str, arguments: Sequence[Any], lanes: Lanes) -> Any:
+        """A function of scalars that ends with its only `return`."""
+        function, inner = self.machine.functions[name], Lanes(lanes)
+        inner.variables |= zip(function.params, arguments, strict=True)
+        *first, last = function.body.seq if function.body.tag == "SeqStmt" else [function.body]
+        if last.tag != "Return":
+            raise Unmodelled("a device function that returns no value")
+        for statement in first:
+            self.run(statement, inner)
+        return self.value(last.value, inner)
+
     def run(self, node: Node | None, lanes: Lanes) -> None:
         if node is not None and len(lanes):
             self.machine.spend(len(lanes))
@@ -76,7 +89,23 @@ class Executor(Intrinsics):
 
     def SeqStmt(self, node: Node, lanes: Lanes) -> None:
         for statement in node.seq:
+            lanes = self.jumps.staying(lanes)
             self.run(statement, lanes)
+
+    def on_break_loop(self, node: Node, lanes: Lanes) -> None:
+        self.jumps.leave("loop", lanes)
+
+    def on_continue_loop(self, node: Node, lanes: Lanes) -> None:
+        self.jumps.leave("turn", lanes)
+
+    def on_thread_return(self, node: Node, lanes: Lanes) -> None:
+        self.jumps.leave("kernel", lanes)
+
+    Break, Continue = on_break_loop, on_continue_loop
+
+    def _turn(self, body: Node, lanes: Lanes) -> None:
+        with self.jumps.scope("turn"):
+            self.run(body, self.jumps.staying(lanes))
 
     def Evaluate(self, node: Node, lanes: Lanes) -> None:
         self.value(node.value, lanes)
@@ -99,9 +128,11 @@ class Executor(Intrinsics):
             self.run(node.else_case, lanes.where(~condition))
 
     def While(self, node: Node, lanes: Lanes) -> None:
-        while (condition := self.decided(node.condition, Lanes(lanes)).astype(bool)).any():
-            lanes = lanes if condition.all() else lanes.where(condition)
-            self.run(node.body, Lanes(lanes))
+        with self.jumps.scope("loop"):
+            while len(lanes := self.jumps.staying(lanes)):
+                condition = self.decided(node.condition, Lanes(lanes)).astype(bool)
+                lanes = lanes if condition.all() else lanes.where(condition)
+                self._turn(node.body, Lanes(lanes))
 
     def AttrStmt(self, node: Node, lanes: Lanes) -> None:
         if node.attr_key == "reduce_scope":
@@ -123,11 +154,13 @@ class Executor(Intrinsics):
             inner, turn = lanes.times(most)
             inner.variables[node.loop_var] = Val((first + turn.array).astype(numpy))
             return self.run(node.body, inner)
-        for n in self.machine.turns(range(0, most, step)):
-            inner = Lanes(lanes) if is_uniform else lanes.where(extent > n)
-            value = Val((first + n).astype(numpy))
-            inner.variables[node.loop_var] = value if inner.rows is None else value.take(inner.rows)
-            self.run(node.body, inner)
+        with self.jumps.scope("loop"):
+            for n in self.machine.turns(range(0, most, step)):
+                inner = Lanes(lanes) if is_uniform else lanes.where(extent > n)
+                value = Val((first + n).astype(numpy))
+                rows = inner.rows
+                inner.variables[node.loop_var] = value if rows is None else value.take(rows)
+                self._turn(node.body, inner)
         return None
 
     def _bind_thread(self, node: Node, lanes: Lanes) -> None:
@@ -136,16 +169,16 @@ class Executor(Intrinsics):
             launch = Launch(self._extents(node, Lanes(lanes)))
             self.machine.has_empty_launch |= 0 in launch.extents.values()
             if not launch.count:
-                return
-            lanes = lanes.launched(launch)
-        assert lanes.launch is not None
+                return None
+            with self.jumps.scope("kernel"):
+                return self._bind_thread(node, lanes.launched(launch))
         coordinate = Val.of(lanes.launch.coordinates[tag][lanes.ids], type_of(variable).numpy)
         inner = Lanes(lanes)
         inner.bound, inner.variables[variable] = lanes.bound | {variable: tag}, coordinate
         if node.tag == "For":
             inner.variables[variable] = Val(coordinate.array + self.value(node.min, lanes).array)
             inner = inner.where(coordinate.array < self.value(extent, lanes).array)
-        self.run(node.body, inner)
+        return self.run(node.body, inner)
 
     def _extents(self, kernel: Node, host: Lanes) -> dict[str, int]:
         if self._grid:

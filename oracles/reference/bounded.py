@@ -40,6 +40,8 @@ class Said(NamedTuple):
     is_as_compiled: bool = True
     # It is not the interpreter.
     is_independent: bool = True
+    # Operands that are compiled in, and that `rerun` takes beside the inputs.
+    constants: Feed = {}  # noqa: RUF012
 
 
 def roundoff_of(case: Case, *named: str) -> float:
@@ -56,7 +58,7 @@ def unfollowed(said: Said, feed: Feed) -> list[Expected]:
     if said.widths:
         return [*map(Expected.widened, said.centre, said.widths)]
     error = unfollowed_error(said.roundoff)
-    return conditioned(said.centre, said.rerun, feed, error, said.variants())
+    return conditioned(said.centre, said.rerun, feed | said.constants, error, said.variants())
 
 
 def _around_first(said: Said, feed: Feed, aids: Aids, effort: Effort) -> list[Expected]:
@@ -69,7 +71,7 @@ def _around_first(said: Said, feed: Feed, aids: Aids, effort: Effort) -> list[Ex
         if said.widths and own is not None:
             scale = error / unfollowed_error(said.roundoff)
             return [e.widened(scale * w) for e, w in zip(said.centre, said.widths, strict=True)]
-        return conditioned(said.centre, rerun, feed, error, said.variants())
+        return conditioned(said.centre, rerun, feed | said.constants, error, said.variants())
 
     own = aids.module_bounds(feed, effort, said.roundoff)
     if own is None or [e.nominal.shape for e in own] != [e.nominal.shape for e in said.centre]:

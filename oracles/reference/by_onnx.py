@@ -1,12 +1,13 @@
 """Judges an ONNX model by onnxruntime and onnx.reference."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import chain
 
 import numpy as np
 import onnx
+from onnx.numpy_helper import from_array, to_array
 
 from generators import dtypes
 from generators.case import Case, Feed
@@ -74,6 +75,15 @@ def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
                 expected = [*map(Expected.without, expected, map(Expected.wrong, exact, moved))]
         return expected
 
+    constants = {name: to_array(each) for name, each in _halves(model).items() if name not in feed}
+
+    def rerun(moved: Feed) -> list[np.ndarray] | None:
+        changed = copy.deepcopy(model) if constants else model
+        for name, each in _halves(changed).items():
+            if name in constants:
+                each.CopyFrom(from_array(moved[name], each.name))
+        return runner(changed, {name: moved[name] for name in feed})
+
     # Stand-ins reach only the nodes outside subgraphs.
     flat = with_branches_taken(model, feed)
     undefined = (
@@ -85,11 +95,23 @@ def said_of(model: onnx.ModelProto, feed: Feed) -> bounded.Said | None:
         by=[*opinions],
         centre=steady_under(chain(*(each(flat, feed) for each in undefined)), exact),
         roundoff=_roundoff(model, [*feed.values(), *first]),
-        rerun=partial(runner, model),
+        rerun=rerun,
+        constants=constants,
         others=others,
         variants=lambda: (runner(*each) or [] for each in stand_ins.for_rounded_means(flat, feed)),
         forgiving_nan=lambda each: steady_under(stand_ins.for_ordered_nans(flat, feed), each),
     )
+
+
+def _halves(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    """Its constants of float16. The reference's own rounding shows only if they are moved too.
+
+    A wider constant may be a scale, which decides a shape.
+    """
+    nodes = (each for each in model.graph.node if each.op_type == "Constant")
+    tensors = {node.output[0]: each.t for node in nodes for each in node.attribute}
+    tensors |= {each.name: each for each in model.graph.initializer}
+    return {name: t for name, t in tensors.items() if t.data_type == onnx.TensorProto.FLOAT16}
 
 
 def _roundoff(model: onnx.ModelProto, ends: Sequence[np.ndarray]) -> float:

@@ -35,7 +35,8 @@ def lane_by_lane(is_misprinted: Callable[[Any], bool]) -> Any:
         if not any(map(is_misprinted, _vectors_in_kernel(kernel))):
             return kernel
         lanes = _Lanes(is_misprinted)
-        return replace_in(_with_scalar_buffers(kernel), (_STATEMENTS, lanes.statement))
+        rules = (_STATEMENTS, lanes.statement), (tirx.Shuffle, lanes.picked)
+        return replace_in(_with_scalar_buffers(kernel), *rules)
 
     return before_scalar_fixes(repair)
 
@@ -136,6 +137,11 @@ class _Lanes:
         indices = [self._lane(node.indices[0], n) for n in lanes]
         stores = [tirx.BufferStore(node.buffer, values[n], [indices[n]]) for n in lanes]
         return tirx.SeqStmt([*binds, *stores])
+
+    def picked(self, shuffle: Any) -> Any:
+        """Another fix may have left a lane of a variable that is now gone."""
+        is_gone = lanes_of(shuffle) == 1 and shuffle.vectors[0] in self._scalars
+        return self._scalars[shuffle.vectors[0]][int(shuffle.indices[0])] if is_gone else shuffle
 
     def _must_go(self, node: Any) -> bool:
         return (isinstance(node, tirx.Var) and node in self._scalars) or self._is_misprinted(node)

@@ -1,4 +1,4 @@
-"""The code generator reinterprets a value through its address, which a float literal lacks.
+"""The code generator reinterprets a value through its address, which a literal lacks.
 
 The emulation of bfloat16 on sm_75 does that to a constant, such as a reduction's first value.
 """
@@ -10,10 +10,11 @@ from fuzz.fixes.kit import edit_cuda
 ENTRY = "928ddb"
 FAULT = "src/target/source/codegen_c.cc", "CodeGenC::VisitExpr_(CallNode)"
 
-_LITERAL = r"-?(?:0x[0-9a-f.]+p[-+]\d+f/\*[^*]*\*/|CUDART_(?:INF|NAN)_F)"
-_REINTERPRETED = re.compile(rf"\(\*\((u?int) \*\)\(&\(({_LITERAL})\)\)\)")
+_FLOAT = r"0x[0-9a-f.]+p[-+]\d+f?/\*[^*]*\*/|CUDART_(?:INF|NAN)(?:_F)?"
+_LITERAL = rf"-?(?:{_FLOAT}|\d+U?|\(-2147483647 - 1\))"
+_REINTERPRETED = re.compile(rf"\*\((\w+) \*\)\(&\(({_LITERAL})\)\)")
 
 
 @edit_cuda
-def by_intrinsic(source: str) -> str:
-    return _REINTERPRETED.sub(r"__float_as_\1(\2)", source)
+def through_a_variable(source: str) -> str:
+    return _REINTERPRETED.sub(r"([] { auto held = \2; return *(\1 *)&held; }())", source)

@@ -1,6 +1,6 @@
 """The CUDA rules name half-precision functions that CUDA does not have (apache/tvm#17963).
 
-They put an `h` before each name, but there is no `hcosh`, `hsinh` or `hnearbyint`.
+They put an `h` before each name, but there is no `hcosh`, `hfmod`, `hsinh` or `hnearbyint`.
 """
 
 from typing import Any
@@ -16,5 +16,5 @@ def in_float32(_: Any, call: Any) -> Any:
     return call_through_float32(call)
 
 
-for name in ("cosh", "nearbyint", "sinh"):
+for name in ("cosh", "fmod", "nearbyint", "sinh"):
     around_rule(f"tirx.{name}", "cuda.FLowerIntrinsic", when=is_half_call)(in_float32)

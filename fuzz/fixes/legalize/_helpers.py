@@ -26,6 +26,11 @@ def is_ieee_float(dtype: Any) -> bool:
     return str(dtype) in ("float16", "bfloat16", "float32", "float64")
 
 
+def may_count_past_float16(x: Any, extents: Any) -> bool:
+    counts: list[Any] = [*map(constant_of, extents)]
+    return str(x.dtype) == "float16" and (None in counts or math.prod(counts) > 65504)
+
+
 def recomputed(tensor: Any, *, shape: Any = None, body: Any = None) -> Any:
     """The last stage of a compute definition, with another shape or another body."""
     op = tensor.op

@@ -120,12 +120,15 @@ class OnnxNode:
     def with_tensors(self) -> "OnnxNode":
         return self.with_inputs(*map(self.as_tensor, self.inputs))
 
-    def symbols_of(self, tensor: Any) -> list[Any]:
+    def symbols_of(self, tensor: Any, count: int | None = None) -> list[Any]:
         """A new symbol for each element of a list of extents that is computed at run time."""
         from tvm.relax.frontend.onnx.onnx_frontend import _tensor_to_shape_expr
 
         tensor = self.builder.normalize(tensor)
-        return list(_tensor_to_shape_expr(self.builder, tensor, *onnx_shape(tensor), "extent"))
+        if count is None:
+            (count,) = onnx_shape(tensor)
+        tensor = self.builder.match_cast(tensor, relax.TensorType([count], tensor.ty.dtype))
+        return list(_tensor_to_shape_expr(self.builder, tensor, count, "extent"))
 
     def traced(self, value: Any) -> list[Any] | None:
         """The elements of a list of integers that only picks and joins extents and constants."""

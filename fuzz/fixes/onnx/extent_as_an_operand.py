@@ -1,11 +1,13 @@
 """The ONNX importer makes a scalar that is gathered from a shape into a bare number.
 
-Only its arithmetic, Cast, Range and Unsqueeze expect one. The others take it for a tensor.
+Only its arithmetic, Cast, Range and Unsqueeze expect one. The others take it for a tensor, and
+Relax takes it for a vector, so that its sum with a scalar gains an axis.
 """
 
 from typing import Any
 
 import tvm
+from tvm import relax
 
 from fuzz.fixes.kit import around
 from fuzz.fixes.onnx._helpers import ONNX_FRONTEND, OnnxNode
@@ -18,7 +20,10 @@ _TAKE_NUMBERS = {"Add", "Sub", "Mul", "Div", "Mod", "Cast", "Identity", "Range",
 
 
 def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
-    return name not in _TAKE_NUMBERS and any(map(tvm.ir.is_prim_expr, inputs))
+    variables = (each for each in inputs if isinstance(each, relax.Var | relax.Call))
+    has_scalar = any(getattr(each.ty, "ndim", None) == 0 for each in variables)
+    is_misread = name not in _TAKE_NUMBERS or (has_scalar and name != "Range")
+    return is_misread and any(map(tvm.ir.is_prim_expr, inputs))
 
 
 @around(f"{ONNX_FRONTEND}:ONNXGraphImporter._convert_operator", when=_is_given_one)

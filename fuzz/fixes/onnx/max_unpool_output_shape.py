@@ -10,5 +10,6 @@ FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "MaxUnpool._impl_v9"
 
 @around_onnx("MaxUnpool", when=lambda node: node[2] is not None)
 def into_that_shape(node: OnnxNode) -> Any:
-    shape = node.symbols_of(node[2]) if node.is_computed(2) else node.constant(2).tolist()
-    return node.unpooled(shape)
+    if node.is_computed(2):
+        return node.unpooled(node.symbols_of(node[2], len(node.shape())))
+    return node.unpooled(node.constant(2).tolist())

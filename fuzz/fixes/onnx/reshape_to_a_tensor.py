@@ -16,7 +16,9 @@ FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "Reshape._impl_v13"
 
 @around_onnx(
     "Reshape",
-    when=lambda node: node.is_computed(1) and node.shape(1) and onnx_all_numbers(node.shape(1)),
+    when=lambda node: (
+        node.is_computed(1) and len(node.shape(1)) == 1 and onnx_all_numbers(node.shape(1))
+    ),
 )
 def to_a_shape(node: OnnxNode) -> Any:
     if (known := node.traced(node[1])) is not None and onnx_all_numbers(known):

@@ -50,7 +50,9 @@ def as_a_tensor(construct: Any, importer: Any, graph: Any) -> None:
 
 
 def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
-    return name not in _TAKE_SHAPES and any(isinstance(each, relax.ShapeExpr) for each in inputs)
+    # Expand takes one only as the shape to expand to.
+    operands = list(inputs)[:1] if name == "Expand" else inputs * (name not in _TAKE_SHAPES)
+    return any(isinstance(each, relax.ShapeExpr) for each in operands)
 
 
 # In a branch of an If it is not refused, and fails in the converter.

@@ -9,7 +9,6 @@ from tvm import tirx
 
 from fuzz.fixes.kit import before_pass, rewrite
 from fuzz.fixes.simplifier._hiding import scaled_terms
-from fuzz.fixes.tir._statements import veiled
 
 ENTRY = "e2f0f9"
 FAULT = "src/sym/canonical_simplify.cc", "CanonicalSimplifier::Impl::SplitModConst"
@@ -25,7 +24,8 @@ def with_quotients_veiled(function: Any) -> Any:
         divisor, limit = _divisor_of(remainder.a), 2 ** (remainder.ty.dtype.bits - 1)
         if not 1 < divisor < limit <= divisor * remainder.b.value:
             return remainder
-        return type(remainder)(veiled(remainder.a, "quotient"), remainder.b)
+        # The simplifier does not see through it. A `Let` would not survive in a view's offset.
+        return type(remainder)(remainder.a ^ 0, remainder.b)
 
     return rewrite(function, (tirx.FloorMod, tirx.Mod), edited)
 

@@ -166,4 +166,9 @@ class DrawnKernel(TirModule):
 
     def shrinkers(self, case: Case[Any]) -> Shrinkers:
         edits = text.drop_statements, text.unwrap_bodies, text.simplify_expressions
-        return _shrinkers() if self.schedule else _shrinkers(*edits)
+        last = text.keep_an_operand, _drop_all_but_one_parameter
+        return _shrinkers() if self.schedule else _shrinkers(*edits, *last)
+
+
+def _drop_all_but_one_parameter(case: Case[Any]) -> Iterator[Case]:
+    return (each for each in shrinkers.drop_parameters(case) if each.inputs)

@@ -1,0 +1,38 @@
+"""The bounds of a cast are those of its operand, cut to the new type's range, as if none wrapped.
+
+So an int32 that is made of a uint32 is taken for one that is not negative.
+"""
+
+from typing import Any
+
+import tvm
+from tvm import tirx
+
+from fuzz.fixes.codegen._kernels import constant_like, element_of
+from fuzz.fixes.kit import before_pass, rewrite
+
+ENTRY = "e30243"
+FAULT = "src/sym/const_int_bound.cc", "ConstIntBoundAnalyzer::Impl::VisitExpr_(CastNode)"
+
+
+# The first pass, since many that follow it simplify. RemoveAssume may come before it.
+@before_pass("tvm.tirx.transform:RemoveAssume")
+@before_pass("tvm.s_tir.transform:CanonicalizeLoop")
+def with_no_bounds(function: Any) -> Any:
+    return rewrite(
+        function, tirx.Cast, lambda c: c ^ constant_like(c, 0) if _is_misjudged(c) else c
+    )
+
+
+def _is_misjudged(cast: Any) -> bool:
+    source, target = element_of(cast.value), element_of(cast)
+    # TVM assumes that an index fits either of these.
+    if not ("int" in source and "int" in target) or {source, target} == {"int32", "int64"}:
+        return False
+    bits, new_bits = cast.value.ty.dtype.bits, cast.ty.dtype.bits
+    was_signed, is_signed = source.startswith("int"), target.startswith("int")
+    keeps_its_value = source == target or (new_bits > bits and is_signed >= was_signed)
+    # All that is known of a load is its type's range, which may hold the whole of the new one.
+    covers_it = bits >= new_bits + (was_signed > is_signed) and was_signed >= is_signed
+    is_unknown = isinstance(cast.value, tvm.ir.TensorLoad) and covers_it
+    return min(bits, new_bits) >= 8 and not (keeps_its_value or is_unknown)
