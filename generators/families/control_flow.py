@@ -21,6 +21,20 @@ def {name}(a: T.handle, b: T.handle):
             with T.sblock("update"):
                 vi, vj = T.axis.remap("SS", [i, j])
                 {statement}"""
+_TWO_RESULTS = """\
+@T.prim_func(private=True, s_tir=True)
+def {name}(a: T.handle, b: T.handle, c: T.handle, d: T.handle):
+    rows = T.int64()
+    A, B = T.match_buffer(a, (rows, {columns})), T.match_buffer(b, (rows, {columns}))
+    C, D = T.match_buffer(c, (rows, {columns})), T.match_buffer(d, (rows, {columns}))
+    for i, j in T.grid(rows, {columns}):
+        with T.sblock("first"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            C[vi, vj] = {first}
+    for i, j in T.grid(rows, {columns}):
+        with T.sblock("second"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            D[vi, vj] = {second}"""
 # A kernel that its author has scheduled, which nothing is to fuse, and one that is left to TVM.
 _SCHEDULED = {"tirx.is_scheduled": True, "op_pattern": 8}, 'T.thread_binding(rows, "blockIdx.x")'
 _BARE = {"tirx.noalias": True}, "range(rows)"
@@ -47,13 +61,33 @@ _REWRITES = (
 )
 # The share of cases that run as CUDA graphs.
 _CAPTURED = 0.25
-PASSES = (*(f"relax.transform.{each}" for each in _REWRITES), *ROUND_TRIPS.values())
+# A pattern of `a`, `b` and `op`, and what has the same value as its match `m`.
+_IDENTITIES = {
+    "op('subtract')(a, b)": "R.add(m[a], R.negative(m[b]))",
+    "op('add')(a, a)": "R.subtract(m[a], R.negative(m[a]))",
+    "op('add')(op('negative')(a), b)": "R.subtract(m[b], m[a])",
+    "op('negative')(op('negative')(a)) | op('maximum')(a, a)": "m[a]",
+    "op('abs')(op('abs')(a) | op('nn.relu')(op('abs')(a)))": "R.abs(m[a])",
+}
+_BY_PATTERN = (
+    "tvm.transform.module_pass(lambda mod, _, a=relax.dpl.wildcard(), b=relax.dpl.wildcard(), "
+    "op=lambda name: relax.dpl.is_op(f'relax.{{name}}'): relax.dpl.PatternMatchingRewriter"
+    ".from_pattern({}, lambda _, m: {})(mod), opt_level=0, name='PatternMatchingRewriter')"
+)
+PASSES = (
+    *(f"relax.transform.{each}" for each in _REWRITES),
+    *ROUND_TRIPS.values(),
+    *(_BY_PATTERN.format(*each) for each in _IDENTITIES.items()),
+)
 
 
 def branch(w: RelaxWriter, x: Matrix) -> Matrix:
-    given = w.flag()
-    condition = w.input(dtype="bool") if given else w.let(f"R.greater(R.sum({x}), {w.constant()})")
-    name = w.name()
+    conditions = (
+        lambda: w.input(dtype="bool"),
+        lambda: w.let(f"R.greater(R.sum({x}), {w.constant()})"),
+        *[lambda: f"R.prim_value(n > {w.pick((1, 4))})"] * (w.rows == "n"),
+    )
+    condition, name, is_pair = w.pick(conditions)(), w.name(), w.choices.chance(0.25)
 
     def arm() -> None:
         y = x
@@ -63,10 +97,12 @@ def branch(w: RelaxWriter, x: Matrix) -> Matrix:
                 if w.choices.chance(0.1)
                 else w.result(w.elementwise(y, w.like(y)), y.columns)
             )
-        w.lines.append(f"{name} = {y}")
+        w.lines.append(f"{name} = ({y}, {w.like(y)})" if is_pair else f"{name} = {y}")
 
     w.block(f"if {condition}:", arm)
     w.block("else:", arm)
+    if is_pair:
+        return w.result(w.elementwise(f"{name}[0]", f"{name}[1]"), x.columns)
     w.values.append(Matrix(name, x.columns))
     return w.values[-1]
 
@@ -155,6 +191,43 @@ def kernel(w: RelaxWriter, x: Matrix) -> Matrix:
     )
 
 
+def two_results(w: RelaxWriter, x: Matrix) -> Matrix:
+    """Of one kernel or one operator. One of them may go unread, or be an output."""
+    name, kind = w.name("kernel"), w.type_of(x).replace("'n'", "n")
+    if w.flag():
+        first = w.pick(("A[vi, vj]", "A[vi, vj] + B[vi, vj]"))
+        second = w.pick(("C[vi, vj] - B[vi, vj]", "B[vi, vj]", f"C[vi, {x.columns - 1} - vj]"))
+        parts = {"first": first, "second": second}
+        w.functions.append(_TWO_RESULTS.format(name=name, columns=x.columns, **parts))
+        pair = w.let(f"R.call_tir(Module.{name}, ({x}, {w.like(x)}), [{kind}, {kind}])")
+    else:
+        pair = w.let(f"R.split(R.concat([{x}, {w.like(x)}], axis=1), 2, axis=1)")
+    one, other = (w.let(f"{pair}[{w.pick((0, 1))}]") for _ in range(2))
+    w.kept += [other] * w.choices.chance(0.25)
+    return w.result(w.elementwise(one, other), x.columns)
+
+
+def shape_as_a_value(w: RelaxWriter, x: Matrix) -> Matrix:
+    """A function takes one, and gives one back beside a tensor."""
+    body = [
+        "k = T.int64()",
+        f'r = R.add(a, R.sum(R.ones(R.shape([k + {w.pick((0, 1))}]), "float32")))',
+        f"return r, R.shape([{w.pick(('k', 'k * 2', '3'))}])",
+    ]
+    function = w.function({"a": w.type_of(x), "s": 'R.Shape(["k"])'}, body)
+    results = w.let(f"{function}({x}, R.shape([{w.pick((w.rows, 2, f'{w.rows} + 1'))}]))")
+    counted = f'R.astype(R.sum(R.shape_to_tensor({w.let(f"{results}[1]")})), "float32")'
+    return w.result(w.pick((f"{results}[0]", f"R.add({results}[0], {counted})")), x.columns)
+
+
+def other_dtype(w: RelaxWriter, x: Matrix) -> Matrix:
+    """Storage that one dtype has left may be given to another."""
+    dtype = w.pick(("float16", "float64", "int8", "int32", "int64"))
+    small = w.let(f'R.astype(R.clip({x}, -40.0, 40.0), "{dtype}")')
+    summed = w.let(f"R.cumsum(R.sign({small}), axis=1)" if w.flag() else f"R.flip({small}, axis=1)")
+    return w.result(f'R.astype({w.elementwise(small, summed)}, "float32")', x.columns)
+
+
 def reshaping(w: RelaxWriter, x: Matrix) -> Matrix:
     """A reshape is a view, so its source must outlive it."""
     name = w.pick(("R.reshape", "R.memory.view"))
@@ -203,6 +276,7 @@ def rare_operator(w: RelaxWriter, x: Matrix) -> Matrix:
 
 SEGMENTS: tuple[Segment, ...] = (
     *(branch, branch, tuples, call, call_at_two_sizes, recursion, closure, kernel, kernel),
+    *(two_results, two_results, shape_as_a_value, other_dtype),
     *(reshaping, reshaping, match_cast, assertion, rare_operator, rare_operator, *[plain] * 5),
 )
 
