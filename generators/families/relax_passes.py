@@ -123,7 +123,8 @@ def _convolution(w: RelaxWriter, x: Matrix, *, is_normalised: bool = False) -> M
     y = w.let(f"R.nn.conv2d({image}, {kernel}, padding={w.pick((0, 1))}, strides={w.pick((1, 2))})")
     statistics = ", ".join([*(w.constant(4) for _ in range(3)), w.constant(4, within=(1, 4))])
     norm = f"R.nn.batch_norm({{0}}, {statistics}, 1, {w.pick((1e-5, 0.5))}, training=False)[0]"
-    axis = w.choices.between(-4, 3)
+    axis, groups = w.choices.between(-4, 3), w.pick((1, 2, 4))
+    other = (axis + w.choices.between(1, 3)) % 4
     followers = (
         norm,
         "R.nn.relu({0})",
@@ -142,7 +143,24 @@ def _convolution(w: RelaxWriter, x: Matrix, *, is_normalised: bool = False) -> M
         f"R.nn.{w.pick(('softmax', 'log_softmax'))}({{0}}, axis={axis})",
         f"R.nn.group_norm({{0}}, {w.constant(4)}, {w.constant(4)}, 2, 1, [2, 3], epsilon=0.5)",
         'R.image.resize2d({0}, [4, 4], method="linear")',
+        f"R.{w.pick(('mean', 'min', 'variance'))}({{0}}, axis=[{axis}, {other}], keepdims={w.flag()})",
+        f"R.squeeze(R.sum({{0}}, axis=[{axis}], keepdims=True), {w.pick(([axis], None))})",
+        f"R.subtract({{0}}, R.max({{0}}, axis={w.pick(([0], [0, 1]))}))",
+        f"R.stack([{{0}}, R.negative({{0}})], axis={axis})",
+        f"R.cumsum({{0}}, axis={axis})",
+        f"R.argmax({{0}}, axis={axis})",
+        "R.where(R.greater({0}, R.const(0.0)), {0}, R.negative({0}))",
+        f"R.nn.prelu({{0}}, {w.constant(4)})",
+        f"R.nn.pad({{0}}, {[w.pick((0, 0, 1)) for _ in range(8)]})",
+        f"R.nn.layer_norm({{0}}, {w.constant(4)}, {w.constant(4)}, [1], epsilon=0.5)",
+        f"R.nn.instance_norm({{0}}, {w.constant(4)}, {w.constant(4)}, 1, [2, 3], epsilon=0.5)",
+        f'R.gather_elements({{0}}, R.zeros_like({{0}}, "int64"), axis={axis})',
+        f"R.scatter_elements({{0}}, R.argsort({{0}}, axis={axis}), R.abs({{0}}), axis={axis})",
+        f"R.nn.conv2d({{0}}, {w.input(4, 4 // groups, 1, 1)}, groups={groups})",
+        f"R.nn.conv2d_transpose({{0}}, {w.input(4, 2, 2, 2)}, groups={groups})",
     )
+    # These keep its shape, and take its layout with them.
+    y = w.let(w.pick(("{0}", "{0}", *followers[1:3])).format(y)) if not is_normalised else y
     y = w.let((norm if is_normalised else w.pick(followers)).format(y))
     w.kept.append(y)
     return x
@@ -201,6 +219,7 @@ _LIFTED = (
     "(lambda made: [x, *(made[n] for n in range(len(made.ty.fields)))])"
     "(bb.emit(bb.get().get_global_var('main_transform_params')(relax.Tuple(rest))))"
 )
+# A layout that splits an axis, such as NCHW4c, is legalised only for other targets.
 _LAYOUTS = ("['NHWC', 'OHWI']", "['NHWC', 'HWIO']")
 _ANY = "relax.dpl.wildcard()"
 _PRODUCT = f"relax.dpl.is_op('relax.matmul')({_ANY}, {_ANY})"
@@ -234,7 +253,7 @@ ROWS = (
     _row(_repeated, "EliminateCommonSubexpr()", "CanonicalizeBindings()", "DeadCodeElimination()"),
     # dlight cannot schedule what it makes.
     *[Row(_reused_in_place, ("relax.transform.DataflowUseInplaceCalls()", _ON_ONE_THREAD))] * 3,
-    *(_row(_convolution, f"ConvertLayout({{'relax.nn.conv2d': {each}}})") for each in _LAYOUTS * 2),
+    *(_row(_convolution, f"ConvertLayout({{'relax.nn.conv2d': {each}}})") for each in _LAYOUTS * 3),
     _row(_convolution, "ToMixedPrecision()"),
     _row(partial(_convolution, is_normalised=True), "FoldBatchnormToConv2D()"),
     _row(_normalisation, "DecomposeOpsForInference()"),

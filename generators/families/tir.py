@@ -57,7 +57,8 @@ class Module:
 # With the input's length as a symbol, which this pass may then give its value.
 _SPECIALISE = (
     "tirx.transform.prim_func_pass(lambda f, *_: f.specialize({{f.params[0]: "
-    "tirx.decl_buffer(({},), {!r})}}), opt_level=0, name='Specialize')"
+    "tirx.decl_buffer(({},), {!r})}}) if 'global_symbol' in f.attrs else f, opt_level=0, "
+    "name='Specialize')"
 )
 # The share of cases that are of arithmetic.
 _ARITHMETIC = 0.4

@@ -10,10 +10,11 @@ import numpy as np
 
 from generators import dtypes
 from generators.arithmetic import Undefined, require
-from generators.dtypes import FLOATS, INTEGERS, NUMERIC, SIGNED
+from generators.dtypes import FLOAT8, FLOATS, INTEGERS, NUMERIC, SIGNED
 from generators.ops.draw import Choices
 
-DTYPES = ("bool", *NUMERIC)
+_NUMBERS = (*NUMERIC, *FLOAT8)
+DTYPES = ("bool", *_NUMBERS)
 _ATTEMPTS = 4
 _CONSTANTS = (0, 1, 1, 2, 2, 3, 4, 5, 7, 8, 16, 31, 100, -1, -2, -3, -8)
 
@@ -37,18 +38,23 @@ def _truncated(a: Any, b: Any) -> int:
     return math.trunc(Fraction(a) / b)
 
 
+def _ceiling(a: int, b: int) -> int:
+    require(b > 0 and abs(a) + b < 2**31, "TVM adds the divisor first")
+    return -(-a // b)
+
+
 _LOGICAL = (*INTEGERS, "bool")
 _FORMS = (
-    *[_Form("({} + {})", NUMERIC, operator.add), _Form("({} - {})", NUMERIC, operator.sub)] * 2,
-    _Form("({} * {})", NUMERIC, operator.mul),
+    *[_Form("({} + {})", _NUMBERS, operator.add), _Form("({} - {})", _NUMBERS, operator.sub)] * 2,
+    _Form("({} * {})", _NUMBERS, operator.mul),
     _Form("({} / {})", FLOATS, lambda a, b: Fraction(a) / b, divides=True),
     _Form("({} // {})", INTEGERS, operator.floordiv, divides=True),
     _Form("({} % {})", INTEGERS, operator.mod, divides=True),
     _Form("T.truncdiv({}, {})", INTEGERS, _truncated, divides=True),
     _Form("T.truncmod({}, {})", INTEGERS, lambda a, b: a - b * _truncated(a, b), divides=True),
     _Form("T.fmod({}, {})", FLOATS, lambda a, b: a - b * _truncated(a, b), divides=True),
-    _Form("T.min({}, {})", NUMERIC, min),
-    _Form("T.max({}, {})", NUMERIC, max),
+    _Form("T.min({}, {})", _NUMBERS, min),
+    _Form("T.max({}, {})", _NUMBERS, max),
     _Form("(-{})", (*SIGNED, *FLOATS), operator.neg),
     _Form("T.abs({})", NUMERIC, abs),
     _Form("({} & {})", _LOGICAL, operator.and_),
@@ -63,10 +69,12 @@ _FORMS = (
     _Form("T.ceil({})", FLOATS, math.ceil),
     _Form("T.trunc({})", FLOATS, math.trunc),
     _Form("T.nearbyint({})", FLOATS, round),
+    _Form("T.round({})", FLOATS, round),
+    _Form("T.ceildiv({}, {})", ("int32", "int64"), _ceiling, divides=True),
     _Form("T.isnan({})", FLOATS, math.isnan, is_condition=True),
     _Form("T.isinf({})", FLOATS, math.isinf, is_condition=True),
     *(
-        _Form(f"({{}} {sign} {{}})", NUMERIC, getattr(operator, name), is_condition=True)
+        _Form(f"({{}} {sign} {{}})", _NUMBERS, getattr(operator, name), is_condition=True)
         for sign, name in {"<": "lt", "<=": "le", ">": "gt", "==": "eq", "!=": "ne"}.items()
     ),
 )

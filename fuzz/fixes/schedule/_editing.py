@@ -1,10 +1,12 @@
 """Reads and edits the IR of a schedule in place, so that its handles stay good."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
 import tvm_ffi
-from tvm import tirx
+from tvm import sym, tirx
+from tvm.ir import Range
 
 # Before 0.27 they are elsewhere, so the fixes that need these helpers stand down.
 from tvm.s_tir import SBlock, SBlockRealize
@@ -14,6 +16,16 @@ from fuzz.fixes.kit import rewrite
 
 def block_sref(schedule: Any, block: Any) -> Any:
     return schedule.get_sref(schedule.get_sblock(block) if isinstance(block, str) else block)
+
+
+def tried(primitive: str, schedule: Any, *arguments: Any, **options: Any) -> Any:
+    """A copy of the schedule after TVM's own primitive, or None if that refuses."""
+    trial = schedule.copy()
+    try:
+        inspect.unwrap(getattr(type(schedule), primitive))(trial, *arguments, **options)
+    except Exception:
+        return None
+    return trial
 
 
 def scope_sref(sref: Any) -> Any:
@@ -113,3 +125,24 @@ def add_guard(schedule: Any, sref: Any, clauses: list[Any]) -> None:
     predicate = conjunction([*clauses_of(old.predicate), *clauses])
     new = SBlockRealize(old.iter_values, predicate, old.block)
     replace_statement(schedule, scope_sref(sref), old, new)
+
+
+def guard_the_copy(schedule: Any, sref: Any) -> bool:
+    """Keeps a stage of one store within its buffers of constant shape. Says whether it had to."""
+    realize, analyzer = realisation(sref), sym.Analyzer()
+    for loop in loops_around(sref):
+        analyzer.bind(loop.loop_var, Range.from_min_extent(loop.min, loop.extent))
+    values = dict(zip((each.var for each in sref.stmt.iter_vars), realize.iter_values, strict=True))
+    bounds = (
+        bound
+        for access in (*sref.stmt.reads, *sref.stmt.writes)
+        for each, extent in zip(access.region, access.source.shape, strict=True)
+        if isinstance(extent, tirx.IntImm)
+        for bound in (substituted(each.min, values) >= 0, substituted(each.min, values) < extent)
+    )
+    own = {loop.loop_var for loop in loops_around(sref)}
+    with analyzer.constraint_scope(realize.predicate):
+        needed = [b for b in bounds if variables_under(b) <= own and not analyzer.can_prove(b)]
+    if needed:
+        add_guard(schedule, sref, needed)
+    return bool(needed)

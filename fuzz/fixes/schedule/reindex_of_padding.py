@@ -1,15 +1,17 @@
-"""reindex copies all that a padded read spans, with no guard, and so reads outside its source."""
+"""reindex copies all that its block's axes span, with no guard.
 
-from fuzz.fixes.scene import Scene
-from fuzz.fixes.schedule._scenes import bad_call, reads_conditionally
+So it goes outside the buffer where the block has a predicate, or a padded read.
+"""
+
+from typing import Any
+
+from fuzz.fixes.kit import after_in_place
+from fuzz.fixes.schedule._editing import guard_the_copy
 
 ENTRY = "1f9922"
 FAULT = "src/s_tir/schedule/primitive/cache_read_write.cc", "MakeReIndexStage"
-STEPS = ("schedule",)
 
 
-def holds(scene: Scene) -> bool:
-    call = bad_call(scene, "reindex")
-    if not call or "read out of bounds" not in scene.failure.message:
-        return False
-    return bool(reads_conditionally(call.arguments["block"]))
+@after_in_place("tvm.s_tir.schedule.schedule:Schedule.reindex")
+def inside_both_buffers(copy: Any, schedule: Any, *_: Any, **__: Any) -> bool:
+    return guard_the_copy(schedule, schedule.get_sref(copy))

@@ -5,18 +5,23 @@ the last stage reads it. This repair waits for lowering: decompose_reduction, wh
 applies, drops the predicate from the initial store by itself.
 """
 
+import bisect
 from typing import Any
 
 from tvm import sym, tirx
 from tvm.ir import Range
 from tvm.s_tir import SBlockRealize
 
-from fuzz.fixes.kit import before_pass, nodes, rewrite
+from fuzz.fixes.kit import after_in_place, before_pass, nodes, rewrite
 from fuzz.fixes.schedule._editing import (
+    add_guard,
+    block_sref,
     block_with,
     clauses_of,
     conjunction,
+    realisation,
     reduction_variables,
+    replace_block,
     substituted,
     variables_under,
 )
@@ -24,12 +29,17 @@ from fuzz.fixes.schedule._editing import (
 ENTRY = "df1335"
 FAULT = "src/s_tir/schedule/primitive/reduction.cc", "BaseBlockCreator::CreateBlock"
 
+_WITH_TERMS, _CACHED = "partial_results_with_terms", "partial_results_cached"
+
 
 @before_pass("tvm.s_tir.transform:LowerInitBlock")
 def guarding_only_the_terms(function: Any) -> Any:
     def edit(realize: Any) -> Any:
         block, clauses = realize.block, clauses_of(realize.predicate)
         if block.init is None or "_rf" not in block.name_hint or not clauses:
+            return realize
+        # A cache has room only for those with terms.
+        if _CACHED in block.annotations:
             return realize
         analyzer, reduced = sym.Analyzer(), reduction_variables(realize)
         for loop in nodes(function, tirx.For):
@@ -44,3 +54,40 @@ def guarding_only_the_terms(function: Any) -> Any:
         return SBlockRealize(realize.iter_values, others, block_with(block, body=body))
 
     return rewrite(function, SBlockRealize, edit)
+
+
+@after_in_place("tvm.s_tir.schedule.schedule:Schedule.cache_write")
+def reading_only_what_is_copied(copy: Any, schedule: Any, block: Any, *_: Any, **__: Any) -> bool:
+    """The copy of a cache may follow the predicate, so the last stage passes over the empty ones."""
+    sref = block_sref(schedule, block)
+    if (count := sref.stmt.annotations.get(_WITH_TERMS)) is None:
+        return False
+    replace_block(schedule, sref, annotations={**sref.stmt.annotations, _CACHED: True})
+    for last in map(schedule.get_sref, schedule.get_consumers(copy)):
+        pairs = zip(last.stmt.iter_vars, realisation(last).iter_values, strict=True)
+        add_guard(
+            schedule, last, [n < count for axis, n in pairs if axis.iter_type == axis.CommReduce]
+        )
+    return True
+
+
+@after_in_place("tvm.s_tir.schedule.schedule:Schedule.rfactor")
+def noting_how_many_have_terms(made: Any, schedule: Any, loop: Any, factor_axis: int) -> bool:
+    realize = realisation(sref := schedule.get_sref(made))
+    pairs = zip(sref.stmt.iter_vars, realize.iter_values, strict=True)
+    index = sref.stmt.writes[0].region[factor_axis].min
+    axis, factor = next((axis, value) for axis, value in pairs if axis.var.same_as(index))
+    if not (isinstance(factor, tirx.Var) and isinstance(axis.dom.extent, tirx.IntImm)):
+        return False
+    analyzer = sym.Analyzer()
+
+    def is_empty(n: int) -> bool:
+        at = {each: tirx.const(0, each.ty.dtype) for each in reduction_variables(realize)}
+        at[factor] = tirx.const(n, factor.ty.dtype)
+        return bool(analyzer.can_prove(tirx.Not(substituted(realize.predicate, at))))
+
+    count = bisect.bisect(range(int(axis.dom.extent)), False, key=is_empty)
+    if count < int(axis.dom.extent):
+        replace_block(schedule, sref, annotations={**sref.stmt.annotations, _WITH_TERMS: count})
+    # The note alone changes nothing.
+    return False

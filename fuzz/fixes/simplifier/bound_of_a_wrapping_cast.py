@@ -5,11 +5,13 @@ So an int32 that is made of a uint32 is taken for one that is not negative.
 
 from typing import Any
 
+import numpy as np
 import tvm
 from tvm import tirx
 
 from fuzz.fixes.codegen._kernels import constant_like, element_of
 from fuzz.fixes.kit import before_pass, rewrite
+from fuzz.fixes.tir._statements import loop_analyzer
 
 ENTRY = "e30243"
 FAULT = "src/sym/const_int_bound.cc", "ConstIntBoundAnalyzer::Impl::VisitExpr_(CastNode)"
@@ -19,9 +21,16 @@ FAULT = "src/sym/const_int_bound.cc", "ConstIntBoundAnalyzer::Impl::VisitExpr_(C
 @before_pass("tvm.tirx.transform:RemoveAssume")
 @before_pass("tvm.s_tir.transform:CanonicalizeLoop")
 def with_no_bounds(function: Any) -> Any:
-    return rewrite(
-        function, tirx.Cast, lambda c: c ^ constant_like(c, 0) if _is_misjudged(c) else c
-    )
+    def edited(cast: Any) -> Any:
+        return cast ^ constant_like(cast, 0) if _is_misjudged(cast) and not fits(cast) else cast
+
+    def fits(cast: Any) -> bool:
+        bound, dtype = loop_analyzer(function).const_int_bound(cast.value), element_of(cast)
+        # An unknown bound is the greatest int64.
+        most = min(np.iinfo(dtype).max, 2**63 - 2)
+        return bool(bound.min_value >= np.iinfo(dtype).min and bound.max_value <= most)
+
+    return rewrite(function, tirx.Cast, edited)
 
 
 def _is_misjudged(cast: Any) -> bool:

@@ -14,20 +14,17 @@ from fuzz.fixes.tir._statements import with_functions
 ENTRY = "a71c0a"
 FAULT = "src/tirx/op/op.cc", "cast"
 
-_SIMPLIFYING = (
-    "tvm.s_tir.transform:CompactBufferAllocation",
-    "tvm.s_tir.transform:LoopPartition",
-    "tvm.s_tir.transform:StmtSimplify",
-    "tvm.tirx.transform:BF16ComputeLegalize",
-    "tvm.tirx.transform:FlattenBuffer",
-    "tvm.tirx.transform:LowerIntrin",
-    "tvm.tirx.transform:RemoveNoOp",
-    "tvm.tirx.transform:StmtSimplify",
-)
+_SIMPLIFYING = {
+    "s_tir": """CompactBufferAllocation HoistExpression HoistIfThenElse InjectVirtualThread
+        LoopPartition RenormalizeSplitPattern StmtSimplify""",
+    "tirx": """BF16ComputeLegalize FlattenBuffer LowerIntrin RemoveNoOp StmtSimplify UnrollLoop
+        VectorizeLoop""",
+}
+_PASSES = [f"tvm.{at}.transform:{n}" for at, names in _SIMPLIFYING.items() for n in names.split()]
 _OUTLYING = r"exceeds (range of bool|(min|max)imum of u?int)|negative for unsigned|uint from neg"
 
 
-@rescue_pass(*_SIMPLIFYING, error=_OUTLYING)
+@rescue_pass(*_PASSES, error=_OUTLYING)
 def with_values_in_range(run: Any, mod: Any) -> Any:
     return run(with_functions(mod, lambda function: rewrite(function, tirx.Cast, _converted)))
 

@@ -19,7 +19,9 @@ _SUMS = ("Add", "Sub", "Mul")
 
 def holds(scene: Scene) -> bool:
     refused = re.search(r"Literal value -?(\d+) exceeds range", scene.failure.message)
-    comparisons = list(Integers(scene).nodes("LT", "LE", "GT", "GE"))
+    comparisons = list(Integers(scene).nodes("LT", "LE", "GT", "GE", "EQ", "NE"))
+    if "Minuend" in scene.failure.message:  # It has taken an unsigned constant from 0.
+        return any("uint" in str(each.a.ty.dtype) for each in comparisons)
     if refused is None:
         sides = (pair for each in comparisons for pair in ((each.a, each.b), (each.b, each.a)))
         is_wrong = scene.failure.mismatch is not None

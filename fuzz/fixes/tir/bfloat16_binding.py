@@ -1,6 +1,7 @@
 """BF16ComputeLegalize promotes a bound value to float32, but gives its variable the old dtype.
 
 Nor does it legalise what is inside the value. The reducer of argmin binds such values.
+FP8ComputeLegalize shares the code.
 """
 
 from typing import Any
@@ -17,14 +18,24 @@ FAULT = "src/tirx/transform/unsupported_dtype_legalize.cc", "ComputeLegalizer::V
 
 
 @before_pass("tvm.tirx.transform:BF16ComputeLegalize")
-def in_buffers(func: Any) -> Any:
+def of_bfloat16(func: Any) -> Any:
+    return _in_buffers(func, "bfloat16") if emulates_bfloat16(func) else func
+
+
+@before_pass("tvm.tirx.transform:FP8ComputeLegalize")
+def of_float8(func: Any, *_: Any) -> Any:
+    return _in_buffers(func, "float8")
+
+
+def _in_buffers(func: Any, emulated: str) -> Any:
     """The pass promotes a local buffer as it should."""
-    if not emulates_bfloat16(func):
-        return func
     values: dict[Any, Any] = {}
 
+    def has_one(value: Any) -> bool:
+        return any(element_of(each).startswith(emulated) for each in all_of(value, tvm.ir.Expr))
+
     def bind(node: Any) -> Any:
-        if not (dtype_of(node.var) and _has_bfloat16(node.value)):
+        if not (dtype_of(node.var) and has_one(node.value)):
             return node
         if not all_of(node.value, (tvm.ir.TensorLoad, tvm.ir.Call)):
             values[node.var] = node.value
@@ -34,16 +45,12 @@ def in_buffers(func: Any) -> Any:
         return tirx.SeqStmt([tirx.AllocBuffer(cell), tirx.BufferStore(cell, node.value, [0])])
 
     def let(node: Any) -> Any:
-        if not _has_bfloat16(node.value):
+        if not has_one(node.value):
             return node
         inlined = tirx.Var, lambda var: node.value if var.same_as(node.var) else var
         return tvm_ffi.structural_map(node.body, inlined)
 
-    if not any(_has_bfloat16(each.value) for each in all_of(func.body, (tirx.Bind, tirx.Let))):
+    if not any(has_one(each.value) for each in all_of(func.body, (tirx.Bind, tirx.Let))):
         return func
     uses = tirx.Var, lambda var: values.get(var, var)
     return replace_in(func, (tirx.Bind, bind), (tirx.Let, let), uses)
-
-
-def _has_bfloat16(value: Any) -> bool:
-    return any(element_of(each) == "bfloat16" for each in all_of(value, tvm.ir.Expr))

@@ -1,4 +1,4 @@
-"""CompactBufferAllocation can leave an inner loop's variable in the start of a buffer's region.
+"""CompactBufferAllocation can leave an inner loop's variable in the start or size of a buffer's region.
 
 It happens where a block's predicate holds that loop to one turn. Accesses outside the loop then use
 the variable undefined, and NarrowDataType or SplitHostDevice fails.
@@ -7,7 +7,7 @@ the variable undefined, and NarrowDataType or SplitHostDevice fails.
 from typing import Any
 
 import tvm_ffi
-from tvm import tirx
+from tvm import s_tir, tirx
 
 from fuzz.fixes.kit import nodes, redo_pass
 from fuzz.fixes.tir._statements import (
@@ -52,5 +52,11 @@ def _used_outside_their_loops(body: Any) -> set[Any]:
     def note(store: Any, _: Any) -> None:
         found.update(variables_in(store).difference(inside))
 
-    tvm_ffi.structural_visit(body, [(tirx.For, enter), (tirx.BufferStore, note)])
+    def note_shapes(block: Any, visitor: Any) -> None:
+        shapes = (extent for each in block.alloc_buffers for extent in each.shape)
+        found.update(variables_in(*shapes).difference(inside))
+        visitor.default_visit(block)
+
+    rules = (tirx.For, enter), (tirx.BufferStore, note), (s_tir.SBlock, note_shapes)
+    tvm_ffi.structural_visit(body, list(rules))
     return found
