@@ -50,6 +50,12 @@ def from_recipe(recipe, **options):
     return FromRecipe(recipe=recipe, options=options).case(Build())
 
 
+def misjudged(steps):
+    """Of an audit. These passes give main other parameters, until the case wraps it."""
+    wrapped = "BindParams", "BundleModelParams", "LiftTransformParams"
+    return [(step, said) for step, said in steps if said and step not in wrapped]
+
+
 def shortest(family):
     """Its first cases, with the least data and text first: the interpreter is slow."""
     cases = (draw_case([family], 1, index)[1] for index in range(12))

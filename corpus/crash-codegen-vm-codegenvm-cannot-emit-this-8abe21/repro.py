@@ -1,4 +1,4 @@
-# crash in codegen_vm.cc: CodeGenVM cannot emit this Relax operator directly, on F.layer_norm(float32[n=4], [4])
+# crash in codegen_vm.cc: CodeGenVM cannot emit this Relax operator directly, on nn.LayerNorm([2])(float32[n=2]) through from_fx
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -53,18 +53,25 @@ try:
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     import torch
     import torch.nn.functional as F
-    from tvm.relax.frontend.torch import from_exported_program
+    from tvm.relax.frontend.torch import from_fx
 
 
     class Model(torch.nn.Module):
-        def forward(self, x0, x1):
-            y = F.layer_norm(x0, [4])
+        def __init__(self):
+            super().__init__()
+            with torch.random.fork_rng(devices=()):
+                torch.manual_seed(0)
+                self.layer = torch.nn.LayerNorm([2]).requires_grad_(False).eval()
+                for weight in self.layer.state_dict().values():
+                    weight.copy_(torch.randint(1, 5, weight.shape) / 2)
+
+        def forward(self, x0):
+            y = self.layer(x0)
             return y
 
 
-    examples = (torch.zeros((4,), dtype=torch.float32), torch.zeros((), dtype=torch.float32),)
-    program = torch.export.export(Model(), examples, dynamic_shapes=[{0: torch.export.Dim.AUTO}, {}]).run_decompositions()
-    mod = from_exported_program(program, run_ep_decomposition=False)
+    n = tirx.Var("n", "int64")
+    mod = from_fx(torch.fx.symbolic_trace(Model()), [([n], 'float32')])
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)

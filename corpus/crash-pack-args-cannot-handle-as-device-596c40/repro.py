@@ -1,4 +1,4 @@
-# crash in pack_args.h: cannot handle DTYPE as device function argument, on variance(float16[n=1, 1, n=1, 1])
+# crash in pack_args.h: cannot handle DTYPE as device function argument, on a kernel with Cast, match_buffer
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -51,15 +51,20 @@ try:
     print(f"Building for {ARCH}.", flush=True)
 
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
-    n = tirx.Var('n', 'int64')
-    v0 = relax.Var('v0', R.Tensor([n, 1, n, 1], 'float16'))
-    bb = relax.BlockBuilder()
-    with bb.function('main', [v0]):
-        with bb.dataflow():
-            v1 = bb.emit(R.variance(v0, axis=[0, 1, 2, 3], keepdims=False))
-            result = bb.emit_output(v1)
-        bb.emit_func_output(result)
-    mod = bb.get()
+    SCRIPT = (
+        '@I.ir_module\n'
+        'class Module:\n'
+        '\n'
+        '    @T.prim_func(s_tir=True)\n'
+        '    def main(b: T.handle):\n'
+        '        n = T.int32()\n'
+        "        B = T.match_buffer(b, (n,), 'float16')\n"
+        "        scale: T.let[T.float16] = T.Cast('float16', n)\n"
+        "        tx = T.launch_thread('threadIdx.x', 1)\n"
+        '        B[tx] = scale\n'
+    )
+    Module = tvm.script.from_source(SCRIPT)
+    mod = Module.clone()
 
     with target, tvm.transform.PassContext(opt_level=3):
         executable = tvm.compile(mod, target)
@@ -84,24 +89,14 @@ try:
         return tensor.numpy()
 
 
-    def flatten(result):
-        if isinstance(result, tvm.runtime.Tensor):
-            return [download(result)]
-        if isinstance(result, (int, float)):
-            return [np.array(result)]
-        if "Shape" in type(result).__name__:
-            return [np.array(list(result), "int64")]
-        return [array for item in result for array in flatten(item)]
-
-
     def run(arrays, results):
-        # The default allocator rounds sizes up and recycles memory, which would hide overruns.
-        vm = relax.VirtualMachine(executable, [device, tvm.cpu()], memory_cfg="naive")
-        return flatten(vm["main"](*map(upload, arrays)))
+        arguments = [*map(upload, arrays)]
+        executable["main"](*arguments)
+        return [download(each) for each in arguments if isinstance(each, tvm.runtime.Tensor)]
 
 
     inputs = [
-        np.full((1, 1, 1, 1), 1.0, 'float16'),
+        np.full((1,), 0.0, 'float16'),
     ]
     outputs = run(inputs, [])
 except Exception:

@@ -60,13 +60,15 @@ def apply_fixes(without: Container[str] = ()) -> list[str]:
 
 
 def _read(path: Path) -> Source:
-    tree = syntax.parse(text := path.read_text())
+    text = path.read_text()
+    # Each process reads them all, so only the labels are parsed.
+    tree = syntax.parse(text[: text.index("\n\n", text.index("\nFAULT ="))])
     given = {
         ast.unparse(node.targets[0]): node.value
         for node in tree.body
         if isinstance(node, ast.Assign)
     }
     file, function = ast.literal_eval(given["FAULT"])
-    is_witness = any(getattr(node, "name", "") == "holds" for node in tree.body)
+    is_witness = "\ndef holds(" in text
     entry, fault = ast.literal_eval(given["ENTRY"]), ast.get_docstring(tree) or ""
     return Source(path.stem, path.parent.name, entry, file, function, fault, is_witness, path, text)

@@ -303,9 +303,14 @@ def _replace(target: str, name: str, wrap: Function) -> None:
     usual = stored.__func__ if is_bound else stored
     wrapped = functools.wraps(usual, updated=())(wrap(usual))
     # TVM's modules import functions from each other by name.
-    others = [each for key, each in sys.modules.items() if key.startswith("tvm.") and not outer]
+    others = () if outer else _modules_of_tvm(len(sys.modules))
     for each in (owner, *(each for each in others if vars(each).get(attribute) is stored)):
         setattr(each, attribute, type(stored)(wrapped) if is_bound else wrapped)
+
+
+@functools.lru_cache(1)
+def _modules_of_tvm(count_of_all: int) -> list[Any]:
+    return [each for key, each in sys.modules.items() if key.startswith("tvm.")]
 
 
 class _OnImport(MetaPathFinder):

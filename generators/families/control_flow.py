@@ -85,7 +85,7 @@ def branch(w: RelaxWriter, x: Matrix) -> Matrix:
     conditions = (
         lambda: w.input(dtype="bool"),
         lambda: w.let(f"R.greater(R.sum({x}), {w.constant()})"),
-        *[lambda: f"R.prim_value(n > {w.pick((1, 4))})"] * (w.rows == "n"),
+        *[lambda: f"n > {w.pick((1, 4))}"] * (w.rows == "n"),
     )
     condition, name, is_pair = w.pick(conditions)(), w.name(), w.choices.chance(0.25)
 

@@ -143,7 +143,7 @@ def _convolution(w: RelaxWriter, x: Matrix, *, is_normalised: bool = False) -> M
         f"R.nn.{w.pick(('softmax', 'log_softmax'))}({{0}}, axis={axis})",
         f"R.nn.group_norm({{0}}, {w.constant(4)}, {w.constant(4)}, 2, 1, [2, 3], epsilon=0.5)",
         'R.image.resize2d({0}, [4, 4], method="linear")',
-        f"R.{w.pick(('mean', 'min', 'variance'))}({{0}}, axis=[{axis}, {other}], keepdims={w.flag()})",
+        f"R.{w.pick(('mean', 'min', 'variance'))}({{0}}, [{axis}, {other}], {w.flag()})",
         f"R.squeeze(R.sum({{0}}, axis=[{axis}], keepdims=True), {w.pick(([axis], None))})",
         f"R.subtract({{0}}, R.max({{0}}, axis={w.pick(([0], [0, 1]))}))",
         f"R.stack([{{0}}, R.negative({{0}})], axis={axis})",

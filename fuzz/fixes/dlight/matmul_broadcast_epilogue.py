@@ -1,6 +1,7 @@
 """Matmul assumes that it can inline every epilogue into its write-back.
 
-It cannot inline one that broadcasts the product to a larger shape, or picks one row of it.
+It cannot inline one that broadcasts the product to a larger shape, or picks one row of it, nor
+any where the product is itself an output.
 """
 
 from typing import Any
@@ -20,9 +21,12 @@ ENTRY = "232f2b"
 FAULT = "python/tvm/s_tir/dlight/gpu/matmul.py", "auto_inline_consumer_chain"
 
 
-def _has_another_shape(sch: Any, write_back: Any) -> bool:
+def _cannot_be_inlined(sch: Any, write_back: Any) -> bool:
     chain = [sch.get(each) for each in dlight.gpu.matmul._collect_consumers(sch, write_back)]
     producers = [sch.get(write_back), *chain]
+    outputs = set(sch.mod[sch.func_working_on].params)
+    if any(read.source in outputs for block in chain for read in reads_from(block, producers)):
+        return True
     return any(picks_one_row(block, each) for block in chain for each in producers) or any(
         not {axis.var for axis in long_axes(block)} <= variables_of_region(read)
         for block in chain
@@ -30,7 +34,7 @@ def _has_another_shape(sch: Any, write_back: Any) -> bool:
     )
 
 
-@around("tvm.s_tir.dlight.gpu.matmul:auto_inline_consumer_chain", when=_has_another_shape)
+@around("tvm.s_tir.dlight.gpu.matmul:auto_inline_consumer_chain", when=_cannot_be_inlined)
 def in_a_kernel_of_its_own(_: Any, sch: Any, write_back: Any) -> None:
     def unbound() -> list[Any]:
         blocks = sch.get_child_blocks(dlight.analysis.get_root_block(sch))

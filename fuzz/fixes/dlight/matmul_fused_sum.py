@@ -1,8 +1,8 @@
 """Matmul fuses axes into an index that the iterator analysis cannot take apart again.
 
 That happens where a constant extent is fused with a symbolic sum, such as a convolution's output
-length, or with two symbols. `transform_layout` fails, or leaves indices that are not the plain variables which
-`pad_einsum` needs.
+length, or with two symbols. `transform_layout` fails, or leaves indices that are not the plain
+variables which `pad_einsum` needs.
 """
 
 from typing import Any

@@ -16,13 +16,16 @@ ENTRY = "d0cba8"
 FAULT = ("python/tvm/relax/frontend/onnx/onnx_frontend.py", "Gather._impl_v13")
 
 
+_INT64 = 7
 _TAKE_NUMBERS = {"Add", "Sub", "Mul", "Div", "Mod", "Cast", "Identity", "Range", "Unsqueeze"}
 
 
-def _is_given_one(importer: Any, name: str, inputs: Any, *_: Any) -> bool:
+def _is_given_one(importer: Any, name: str, inputs: Any, attrs: Any, *_: Any) -> bool:
     variables = (each for each in inputs if isinstance(each, relax.Var | relax.Call))
     has_scalar = any(getattr(each.ty, "ndim", None) == 0 for each in variables)
     is_misread = name not in _TAKE_NUMBERS or (has_scalar and name != "Range")
+    # As an output, a bare number is always an int64.
+    is_misread |= name == "Cast" and attrs["to"] != _INT64
     return is_misread and any(map(tvm.ir.is_prim_expr, inputs))
 
 

@@ -58,16 +58,13 @@ def guarding_only_the_terms(function: Any) -> Any:
 
 @after_in_place("tvm.s_tir.schedule.schedule:Schedule.cache_write")
 def reading_only_what_is_copied(copy: Any, schedule: Any, block: Any, *_: Any, **__: Any) -> bool:
-    """The copy of a cache may follow the predicate, so the last stage passes over the empty ones."""
+    """A cache's copy may follow the predicate, so the last stage passes over the empty ones."""
     sref = block_sref(schedule, block)
     if (count := sref.stmt.annotations.get(_WITH_TERMS)) is None:
         return False
     replace_block(schedule, sref, annotations={**sref.stmt.annotations, _CACHED: True})
     for last in map(schedule.get_sref, schedule.get_consumers(copy)):
-        pairs = zip(last.stmt.iter_vars, realisation(last).iter_values, strict=True)
-        add_guard(
-            schedule, last, [n < count for axis, n in pairs if axis.iter_type == axis.CommReduce]
-        )
+        add_guard(schedule, last, _below(count, realisation(last)))
     return True
 
 
@@ -91,3 +88,31 @@ def noting_how_many_have_terms(made: Any, schedule: Any, loop: Any, factor_axis:
         replace_block(schedule, sref, annotations={**sref.stmt.annotations, _WITH_TERMS: count})
     # The note alone changes nothing.
     return False
+
+
+@before_pass("tvm.s_tir.transform:LowerCrossThreadReduction")
+def reading_only_what_threads_store(function: Any) -> Any:
+    """So does the store of a reduction across threads."""
+    noted = [e for e in nodes(function, SBlockRealize) if _WITH_TERMS in e.block.annotations]
+    if not noted:
+        return function
+    threads = {e.loop_var for e in nodes(function, tirx.For) if e.thread_binding is not None}
+    counts = {
+        each.block.writes[0].source: each.block.annotations[_WITH_TERMS]
+        for each in noted
+        if each.block.init is not None and reduction_variables(each) & threads
+    }
+
+    def guarded(realize: Any) -> Any:
+        read = [counts[each.source] for each in realize.block.reads if each.source in counts]
+        if not read or realize.block.init is None or realize.block.writes[0].source in counts:
+            return realize
+        predicate = conjunction([*clauses_of(realize.predicate), *_below(read[0], realize)])
+        return SBlockRealize(realize.iter_values, predicate, realize.block)
+
+    return rewrite(function, SBlockRealize, guarded)
+
+
+def _below(count: int, last: Any) -> list[Any]:
+    pairs = zip(last.block.iter_vars, last.iter_values, strict=True)
+    return [value < count for axis, value in pairs if axis.iter_type == axis.CommReduce]

@@ -9,6 +9,7 @@ import tvm_ffi
 from tvm import tirx
 
 from fuzz.fixes.kit import around, around_pass, rewrite
+from fuzz.fixes.tir._statements import prim_functions, with_functions
 
 _HIDDEN = "hidden_from_the_simplifier"
 _DIVISIONS = (tirx.FloorDiv, tirx.FloorMod)
@@ -26,27 +27,23 @@ def hidden_from(*passes: str) -> Callable[[Any], Any]:
     """`find(function)` lists the expressions that these passes would get wrong."""
 
     def decorate(find: Any) -> Any:
-        def functions(mod: Any) -> list[tuple[Any, Any]]:
-            return [each for each in mod.functions_items() if isinstance(each[1], tirx.PrimFunc)]
-
         @functools.wraps(find)
         def run_hiding(run: Any, mod: Any) -> Any:
-            mod = mod.clone()
-            for name, function in functions(mod):
-                mod[name] = _hiding(function, find(function))
-            mod = run(mod).clone()
-            for name, function in functions(mod):
-                mod[name] = rewrite(function, tvm.ir.Call, _revealed)
-            return mod
+            return while_hidden(find, run, mod)
 
         def has_any(mod: Any) -> bool:
-            return any(find(function) for _, function in functions(mod))
+            return any(map(find, prim_functions(mod).values()))
 
         for each in passes:
             around_pass(each, when=has_any)(run_hiding)
         return find
 
     return decorate
+
+
+def while_hidden(find: Callable[[Any], list[Any]], run: Any, mod: Any) -> Any:
+    mod = run(with_functions(mod, lambda function: _hiding(function, find(function))))
+    return with_functions(mod, lambda function: rewrite(function, tvm.ir.Call, _revealed))
 
 
 def _hiding(function: Any, expressions: list[Any]) -> Any:

@@ -13,8 +13,9 @@ import tvm
 from tvm import relax, tirx
 
 from fuzz.fixes.dlight._rules import inlined_and_bound
-from fuzz.fixes.kit import around, around_pass, nodes
+from fuzz.fixes.kit import around, around_pass, nodes, rescue_pass
 from fuzz.fixes.relax._bindings import kernels_of_temporaries, known_extents, with_kernels_kept
+from fuzz.fixes.simplifier._hiding import while_hidden
 from fuzz.fixes.tir._sblocks import sblocks
 
 ENTRY = "d78263"
@@ -62,3 +63,17 @@ def for_the_next_rule(*_: Any) -> None:
 @around("tvm.s_tir.dlight.gpu.fallback:Fallback.apply", when=_is_unmapped_by)
 def without_a_map(_: Any, rule: Any, func: Any, target: Any, *__: Any) -> Any:
     return inlined_and_bound(func, target)
+
+
+@rescue_pass(
+    "tvm.s_tir.transform:CompactBufferAllocation",
+    "tvm.s_tir.transform:ConvertBlocksToOpaque",
+    "tvm.tirx.transform:FlattenBuffer",
+    error="The padding factor",
+)
+def with_symbolic_divisions_hidden(run: Any, mod: Any) -> Any:
+    def divisions(function: Any) -> list[Any]:
+        found = nodes(function, (tirx.FloorDiv, tirx.FloorMod))
+        return [each for each in found if _has_compound([each.b])]
+
+    return while_hidden(divisions, run, mod)

@@ -10,7 +10,10 @@ from fuzz.fixes.simplifier._integers import Integers, asks, divisors_in_a_row, l
 
 ENTRY = "fd90d1"
 FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(FloorDivNode)"
-STEPS = ("Analyzer", "StmtSimplify", "FlattenBuffer", "IR construction")
+STEPS = (
+    *("Analyzer", "StmtSimplify", "FlattenBuffer", "IR construction"),
+    *("HoistExpression", "HoistIfThenElse", "HoistIfThenElseBasic"),
+)
 
 
 def holds(scene: Scene) -> bool:

@@ -17,7 +17,8 @@ _DIVISIONS = tirx.FloorDiv, tirx.FloorMod, tirx.Div, tirx.Mod
 
 
 @before_pass("tvm.s_tir.transform:CompactBufferAllocation")
-def drop_dead_loops(function: Any, *_: Any) -> Any:
+@before_pass("tvm.tirx.transform:NarrowDataType")
+def drop_dead_loops(function: Any, *_: Any, **__: Any) -> Any:
     divisions = nodes(function, _DIVISIONS)
     divisors = variables_in(*(each.b for each in divisions if not isinstance(each.b, tirx.IntImm)))
 

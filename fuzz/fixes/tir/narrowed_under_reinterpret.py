@@ -18,6 +18,8 @@ def with_unknown_values(function: Any, *_: Any, **__: Any) -> Any:
         if not (is_one and element_of(value := call.args[0]) == "int64"):
             return call
         # The pass finds no bounds for this.
-        return tvm.tirx.reinterpret(dtype_of(call), tvm.tirx.BitwiseXor(value, constant_like(value, 0)))
+        return tvm.tirx.reinterpret(
+            dtype_of(call), tvm.tirx.BitwiseXor(value, constant_like(value, 0))
+        )
 
     return rewrite(function, tvm.ir.Call, edited)

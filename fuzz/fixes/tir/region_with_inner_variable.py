@@ -1,4 +1,4 @@
-"""CompactBufferAllocation can leave an inner loop's variable in the start or size of a buffer's region.
+"""CompactBufferAllocation can leave an inner loop's variable in the bounds of a buffer's region.
 
 It happens where a block's predicate holds that loop to one turn. Accesses outside the loop then use
 the variable undefined, and NarrowDataType or SplitHostDevice fails.

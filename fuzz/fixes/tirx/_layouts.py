@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from tvm import tirx
 from tvm.tirx.layout import Axis, Iter, TileLayout
 
 
@@ -26,3 +27,10 @@ def with_strides(layout: Any, stride_of: Callable[[int, Any], Any]) -> Any:
 
 def copied_extents(call: Any) -> list[int]:
     return [int(each.extent) for each in call.args[0].region if each.extent > 1]
+
+
+def allocated_with(tile: Any, span: Any) -> Any:
+    """Its allocation, as a view of so many elements."""
+    kept = {"scope": tile.scope(), "data_alignment": tile.data_alignment}
+    whole = tirx.decl_buffer((span,), tile.dtype, f"{tile.name}_span", **kept)
+    return tirx.SeqStmt([tirx.AllocBuffer(whole), tirx.DeclBuffer(tile, data=whole.data)])

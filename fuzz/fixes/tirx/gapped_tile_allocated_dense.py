@@ -9,6 +9,7 @@ from tvm import tirx
 from tvm.tirx.layout import TileLayout
 
 from fuzz.fixes.kit import before_pass, rewrite
+from fuzz.fixes.tirx._layouts import allocated_with
 
 ENTRY = "833b7f"
 FAULT = ("src/tirx/transform/lower_tirx_cleanup.cc", "LayoutApplier::GetFlattenedBuffer")
@@ -25,8 +26,6 @@ def as_a_view_of_its_span(function: Any) -> Any:
         span, size = tile.layout.span(), tile.layout.size()
         if not all(isinstance(each, tirx.IntImm) for each in (span, size)) or span <= size:
             return allocation
-        kept = {"scope": tile.scope(), "data_alignment": tile.data_alignment}
-        whole = tirx.decl_buffer((span,), tile.dtype, f"{tile.name}_span", **kept)
-        return tirx.SeqStmt([tirx.AllocBuffer(whole), tirx.DeclBuffer(tile, data=whole.data)])
+        return allocated_with(tile, span)
 
     return rewrite(function, tirx.AllocBuffer, edited)

@@ -5,7 +5,7 @@ import pytest
 from fuzz.sandbox.messages import Request, Service
 from fuzz.tvm.identity import FFI_FOR, PINNED
 from oracles.outcome import Setup
-from tests.support import chain, shortest, tensor
+from tests.support import chain, misjudged, shortest, tensor
 from triage.corpus.folders import SHIPPED
 from triage.corpus.store import Corpus
 
@@ -23,7 +23,7 @@ def test_the_interpreter_follows_every_step_of_a_passing_case(sandbox, setup, fa
     case = next(each for each in cases if sandbox.judge(each, setup).verdict == "pass")
     steps = sandbox.call(Request(setup, Service.audit, case))
     assert len(steps) > 5
-    assert [each for each in steps if each[1]] == []
+    assert misjudged(steps) == []
 
 
 @pytest.mark.parametrize(

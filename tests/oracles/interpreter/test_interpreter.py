@@ -2,7 +2,7 @@ import pytest
 
 from fuzz.sandbox.messages import Request, Service
 from generators.family_rows import CORE_FAMILIES
-from tests.support import QUICK, STOCK, shortest, showing
+from tests.support import QUICK, STOCK, misjudged, shortest, showing
 from triage.corpus.store import Corpus
 
 
@@ -16,9 +16,7 @@ def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, fa
         # Legalisation gives a sum over a symbolic 0 no first value (81d1b0), and dlight mends it.
         if any(tensor.size == 0 and tensor.symbols for tensor in case.inputs):
             steps = steps[-5:]
-        # This pass gives main other parameters, until the case wraps it.
-        steps = [each for each in steps if each[0] != "LiftTransformParams"]
-        assert [each for each in steps if each[1]] == []
+        assert misjudged(steps) == []
 
 
 @pytest.mark.parametrize(
