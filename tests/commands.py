@@ -14,6 +14,7 @@ from fuzz.sandbox.owners import OwnerHere
 from fuzz.sandbox.pool import LocalPool
 
 TVM_FUZZ = Path(sys.executable).with_name("tvm-fuzz")
+NO_TORCH = str(Path(__file__).with_name("no_torch"))
 # Its sandbox serves every test, and starts when it is first asked.
 OWNER = OwnerHere({})
 
@@ -44,7 +45,8 @@ def tvm_fuzz(*arguments, cwd):
 
 def python(*arguments, cwd=None, **variables):
     """With PyTorch hidden, which TVM would import for seconds, unless `PYTHONPATH` is given."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).with_name("no_torch"))} | variables
+    path = os.pathsep.join([NO_TORCH, os.environ["PYTHONPATH"]])
+    environment = os.environ | {"PYTHONPATH": path} | variables
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 

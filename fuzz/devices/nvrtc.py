@@ -28,6 +28,7 @@ _ONLY_A_HEADER = "\n#include <cuda/std/cstdint>\n"
 # TVM deletes this line, which would shift the numbers of those below it.
 _HOST_INCLUDE = re.compile(r"^[ \t]*#include <cuda\.h>[ \t]*$", re.M)
 _DIRECTIVE = re.compile(r"^[ \t]*#\s*(if|endif|include\s*<(?:cuda|mma)).*\n", re.M)
+_SHARED = re.compile(r"__shared__ (\w+\(\d+\) )?")
 # TVM asks ptxas for statistics, which include timings.
 _CHATTER = re.compile(r"^ptxas +(info|\.) .*\n", re.M)
 _NOT_THE_SOURCE = re.compile(
@@ -111,6 +112,8 @@ class Nvrtc:
         # The last text that NVRTC was given, and TVM's options for it.
         self.request: tuple[str, tuple[str, ...]] = "", ()
         self.sources: list[str] = []
+        # NVRTC then loads from shared memory only where the source does.
+        self.is_shared_volatile = False
         self.ptx = b""
         self.error: str | None = None
         # TVM's switches ask for what cannot be done here.
@@ -122,6 +125,8 @@ class Nvrtc:
         self, code: str, arch: str, ask_tvm: Callable[[str, str], tuple[str, list[str]]]
     ) -> bytes:
         self.sources.append(code)
+        if self.is_shared_volatile:
+            code = _SHARED.sub(r"\g<0>volatile ", code)
         text, options = ask_tvm(_FIRST_LINE + _HOST_INCLUDE.sub("", code), arch or self.arch)
         self.request = text, tuple(options)
         options += _UNOPTIMISED * self._unoptimised
@@ -131,6 +136,9 @@ class Nvrtc:
         output = self._compile(text, *_LIGHT * self._quick, *options)
         if self._quick and output.failure is not None:
             output = self._compile(text, *options)
+        if self.is_shared_volatile:
+            # The simulator would excuse a race between volatile accesses within a warp.
+            output = output._replace(ptx=output.ptx.replace(b".volatile.shared", b".shared"))
         return self.taken(output)
 
     def taken(self, output: Output) -> bytes:

@@ -82,7 +82,7 @@ PASSES = (
 
 
 def branch(w: RelaxWriter, x: Matrix) -> Matrix:
-    conditions = (
+    conditions: tuple[Callable[[], str], ...] = (
         lambda: w.input(dtype="bool"),
         lambda: w.let(f"R.greater(R.sum({x}), {w.constant()})"),
         *[lambda: f"n > {w.pick((1, 4))}"] * (w.rows == "n"),

@@ -34,7 +34,7 @@ class _Form(NamedTuple):
     divides: bool = False
 
 
-def _truncated(a: Any, b: Any) -> int:
+def _truncated(a: Fraction, b: Fraction) -> int:
     return math.trunc(Fraction(a) / b)
 
 

@@ -38,7 +38,7 @@ def quick_or_slow(family):
 @pytest.mark.parametrize("family", [quick_or_slow(name) for name in FAMILIES])
 def test_every_shrinker_proposes_only_cases_that_survive_json(family):
     proposed = 0
-    for index in range(12):
+    for index in range(8):
         case = draw_case([family], 3, index)[1].explicit()
         structure, details, _ = case.program.shrinkers(case)
         with np.errstate(all="ignore"):

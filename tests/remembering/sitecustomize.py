@@ -21,3 +21,7 @@ def once(compile_afresh, compiler, arguments, _):
 @wrapt.when_imported("fuzz.devices.nvrtc")
 def remember(module):
     wrapt.wrap_function_wrapper(module, "Nvrtc._compile_afresh", once)
+
+
+# After the cache, so that both routes share its results.
+import lighter  # noqa: E402, F401

@@ -6,7 +6,7 @@ from tvm import tirx
 from tvm.tirx.layout import Iter, TileLayout
 
 from fuzz.fixes.kit import after, before_pass, rewrite
-from fuzz.fixes.tirx._layouts import allocated_with
+from fuzz.fixes.tirx._layouts import allocated_with, start_of
 
 ENTRY = "c41472"
 FAULT = ("python/tvm/tirx/layout.py", "Layout.storage")
@@ -25,7 +25,7 @@ def with_room_for_it(function: Any) -> Any:
         layout = allocation.buffer.layout
         if not isinstance(layout, TileLayout) or any(e.axis.is_memory() for e in layout.shard):
             return allocation
-        start = sum(offset for axis, offset in layout.offset.items() if axis.is_memory())
+        start = start_of(layout)
         is_moved = isinstance(start, tirx.IntImm) and allocation.buffer.scope() == "local"
         return allocated_with(allocation.buffer, start + 1) if is_moved else allocation
 

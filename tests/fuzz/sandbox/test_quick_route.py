@@ -28,7 +28,8 @@ def after_the_kernel(line):
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int64"])
 def test_both_routes_run_the_same_instructions(sandbox, dtype):
     case = chain(tensor((3, 70), dtype), ("sum", {"axis": [1], "keepdims": False}))
-    quick, own = (sandbox.judge(case, setup) for setup in (QUICK, Setup()))
+    real_headers = after_the_kernel("// CCCL_VERSION").patches
+    quick, own = (sandbox.judge(case, setup) for setup in (QUICK, Setup(patches=real_headers)))
     assert (quick.verdict, quick.compared, quick.launches) == ("pass", 3, own.launches)
     assert quick.ptx.instructions == own.ptx.instructions != ()
 

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+from benchmarks.bugs import in_cuda
 from fuzz.sandbox.client import Sandbox
 from fuzz.sandbox.server import MOST_WORKERS
 from generators.build import PIPELINES
 from generators.case import Case
+from generators.handling import Handling
 from generators.inputs import Input
+from generators.programs.module.drawn import DrawnKernel
 from generators.programs.onnx import OnnxModel
 from oracles.outcome import Setup
 from tests.support import STOCK, chain, onnx_model, patched, tensor
@@ -143,3 +146,23 @@ def test_a_tensor_core_sample_needs_no_earlier_case_to_register_its_intrinsics(t
     entry = Corpus(tmp_path).get("3cea99")
     with Sandbox() as fresh:
         assert fresh.judge(entry.case, entry.found_with.stock).shows(entry.symptom)
+
+
+@pytest.mark.parametrize(("index", "verdict"), [("tx", "pass"), ("0", "finding")])
+def test_a_load_that_nvrtc_has_moved_ahead_of_its_condition_is_no_race(sandbox, index, verdict):
+    """Only thread 0 needs the first load, so NVRTC has every thread read element 0."""
+    text = f"""
+@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True)
+    def main(A: T.Buffer((4,), "int16"), B: T.Buffer((4,), "bool")):
+        tx = T.launch_thread("threadIdx.x", 4)
+        flags = T.alloc_buffer((4,), "bool", scope="shared")
+        flags[tx] = A[tx] != T.int16(0)
+        if T.Or(T.Cast("bool", tx), flags[tx]):
+            B[tx] = flags[{index}]
+"""
+    inputs = tensor([1, 0, 1, 1], "int16", "A"), tensor([0] * 4, "bool", "B")
+    case = Case(program=DrawnKernel(text=text, how=Handling(layout=["tensor"] * 2)), inputs=inputs)
+    without_barriers = patched(in_cuda(r"__syncthreads\(\);", "''")).but(fixes=True)
+    assert sandbox.judge(case, without_barriers).verdict == verdict

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from tests.commands import python
+from tests.commands import NO_TORCH, python
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scenarios")]
 
@@ -19,7 +19,7 @@ def report(tmp_path_factory: pytest.TempPathFactory) -> Any:
     (workdir / "file").touch()
     # The cache cannot be made under a file, so the driver is built in the work folder.
     script = Path(__file__).with_name("tvm_scenarios.py")
-    done = python(script, workdir, XDG_CACHE_HOME=str(workdir / "file"))
+    done = python(script, workdir, PYTHONPATH=NO_TORCH, XDG_CACHE_HOME=str(workdir / "file"))
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
 

@@ -11,6 +11,7 @@ if IN_SANDBOX or IN_CUDA_REPRO:
     from pathlib import Path
     from unittest import mock
 
+    import lighter  # noqa: F401
     from cuda.bindings import nvrtc
 
     from fuzz import native
