@@ -1,4 +1,4 @@
-# crash in expr.cc: ValueError: literal value N exceeds maximum of DTYPE, on mean(float16[1, 1, 256, 256])
+# crash in expr.cc: ValueError: literal value N exceeds maximum of DTYPE, on mean(float16[256, 256])
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
@@ -51,7 +51,7 @@ try:
     print(f"Building for {ARCH}.", flush=True)
 
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
-    x = relax.Var('x', R.Tensor([1, 1, 256, 256], 'float16'))
+    x = relax.Var('x', R.Tensor([256, 256], 'float16'))
     bb = relax.BlockBuilder()
     with bb.function('main', [x]):
         with bb.dataflow():

@@ -1,6 +1,5 @@
 """Reads and edits the IR of a schedule in place, so that its handles stay good."""
 
-import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,16 +15,6 @@ from fuzz.fixes.kit import rewrite
 
 def block_sref(schedule: Any, block: Any) -> Any:
     return schedule.get_sref(schedule.get_sblock(block) if isinstance(block, str) else block)
-
-
-def tried(primitive: str, schedule: Any, *arguments: Any, **options: Any) -> Any:
-    """A copy of the schedule after TVM's own primitive, or None if that refuses."""
-    trial = schedule.copy()
-    try:
-        inspect.unwrap(getattr(type(schedule), primitive))(trial, *arguments, **options)
-    except Exception:
-        return None
-    return trial
 
 
 def scope_sref(sref: Any) -> Any:

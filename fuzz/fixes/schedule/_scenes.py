@@ -52,6 +52,18 @@ def written_by(*blocks: Node) -> set[Node]:
     return {region.source for block in blocks for region in block.writes}
 
 
+def loads_in(node: Node) -> list[Node]:
+    return [each for each in node.walk() if each.tag == "TensorLoad"]
+
+
+def reads_in_place(block: Node, buffer: Node) -> bool:
+    """Whether it takes each element of that buffer for the same element of its own result."""
+    store = block.body
+    shapes = {tuple(each.value for each in own.ty.shape) for own in (buffer, store.buffer)}
+    loads = (each for each in loads_in(store) if each.source is buffer)
+    return len(shapes) == 1 and all(each.indices == store.indices for each in loads)
+
+
 def path_to(node: Node, functions: Functions) -> list[Node]:
     """The loops and blocks around it, outermost first."""
     nodes = (each for function in functions.values() for each in function.walk())

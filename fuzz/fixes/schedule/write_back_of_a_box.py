@@ -6,6 +6,7 @@ write-back copies elements that its thread never computed, over those of another
 
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,29 @@ from fuzz.fixes.schedule._editing import (
     substituted,
     variables_under,
 )
-from fuzz.fixes.schedule._points import index_value, points_visited
 
 ENTRY = "3fbb94"
 FAULT = "src/s_tir/schedule/primitive/compute_at.cc", "CalculateProvidedRequiredRegions"
 
-# The two are compared at this many turns of the outer loops.
-_MOST_TURNS = 64
+# The two are compared at this many turns of the outer loops, and on tiles up to this size.
+_MOST_TURNS, _LARGEST_TILE = 64, 2**14
+_OPERATIONS: dict[str, Any] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "And": operator.and_,
+    "FloorDiv": np.floor_divide,
+    "FloorMod": np.mod,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "LT": operator.lt,
+    "LE": operator.le,
+    "GT": operator.gt,
+    "GE": operator.ge,
+    "EQ": operator.eq,
+    "NE": operator.ne,
+    "Or": operator.or_,
+}
 
 
 @after_in_place("tvm.s_tir.schedule.schedule:Schedule.reverse_compute_at")
@@ -48,7 +65,7 @@ def in_its_producers_loops(
     try:
         if not _does_more(outer, (moved, own), exact):
             return False
-    except LookupError:
+    except LookupError:  # A symbolic size, a huge tile, or an unusual index.
         return False
     realize, loops = exact
     fresh = {each.loop_var: tirx.Var(f"ax{n}", each.loop_var.ty) for n, each in enumerate(loops)}
@@ -105,12 +122,38 @@ def _is_one(extent: Any) -> bool:
 
 
 def _does_more(outer: list[Any], stock: Any, exact: Any) -> bool:
-    extents = [int(index_value(each.extent, {})) for each in outer]
+    extents = [int(_value(each.extent, {})) for each in outer]
     count = math.prod(extents)
     # Evenly spaced turns could all fall at the same place in a row.
     drawn = np.random.default_rng(0).integers(count, size=_MOST_TURNS)
     turns = np.arange(count) if count <= _MOST_TURNS else np.append(drawn, count - 1)
     places = zip(outer, np.unravel_index(turns, extents), strict=True)
-    at = {each.loop_var: (n + index_value(each.min, {}))[:, None] for each, n in places}
-    visits = functools.partial(points_visited, at, len(turns))
+    at = {each.loop_var: (n + _value(each.min, {}))[:, None] for each, n in places}
+    visits = functools.partial(_visits, at, len(turns))
     return not np.isin(visits(*stock), visits(*exact)).all()
+
+
+def _visits(at: dict[Any, Any], turns: int, realize: Any, loops: list[Any]) -> Any:
+    """A number for each pair of a turn and an element that the block visits in it."""
+    sizes = [int(np.max(_value(each.extent, at))) for each in loops]
+    if math.prod(sizes) > _LARGEST_TILE:
+        raise LookupError
+    at, runs = dict(at), np.ones((turns, math.prod(sizes)), bool)
+    for each, n in zip(loops, np.indices(sizes).reshape(len(sizes), runs.shape[1]), strict=True):
+        runs &= n < _value(each.extent, at)
+        at[each.loop_var] = n + _value(each.min, at)
+    numbers = np.arange(turns)[:, None] + np.zeros(runs.shape, int)
+    for axis, value in zip(realize.block.iter_vars, realize.iter_values, strict=True):
+        numbers = numbers * int(_value(axis.dom.extent, {})) + _value(value, at)
+    return numbers[runs & np.asarray(_value(realize.predicate, at), bool)]
+
+
+def _value(expression: Any, at: dict[Any, Any]) -> Any:
+    if isinstance(expression, tirx.IntImm):
+        return int(expression)
+    if isinstance(expression, tirx.Var):
+        return at[expression]
+    if isinstance(expression, tirx.Cast):
+        return _value(expression.value, at)
+    operation = _OPERATIONS[type(expression).__name__]
+    return operation(_value(expression.a, at), _value(expression.b, at))
