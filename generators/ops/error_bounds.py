@@ -294,7 +294,11 @@ class Bounded:
         return xp.expand_dims(most, tuple(axes)) if keepdims else most
 
     def mean(self, axes: Sequence[int], keepdims: bool = False) -> "Bounded":
-        return self.sum(axes, keepdims) / self.count(axes)
+        total, count = self.sum(axes, keepdims), self.count(axes)
+        # float16 has no number for such a count, though it may have one for the mean.
+        if self.is_float and count > dtypes.limits(self.dtype)[1]:
+            return total / 256 / (count / 256)
+        return total / count
 
     def count(self, axes: Sequence[int]) -> int:
         return math.prod(self.shape[axis] for axis in axes)
