@@ -54,7 +54,7 @@ def run(body, template=KERNEL, **machine):
     names = {"I": script.ir, "R": script.relax, "T": script.tirx}
     mod = script.from_source(text, names)
     machine = Machine(Mirror().functions(mod, {}), **{"semantics": Defined()} | machine)
-    arrays = [np.array(A, "int32"), np.full(4, -1, "int32")][: 1 + (template == KERNEL)]
+    arrays = [np.array(A, "int32"), np.full(4, -1, "int32")][: 1 + template.startswith(KERNEL)]
     return interpret(machine, "in-place", arrays)[-1], [*machine.faults]
 
 
@@ -68,6 +68,7 @@ EXPRESSIONS = {
     "A[i] // -3": [2, 0, -1, -3],
     "T.truncdiv(A[i], 3)": [-2, 0, 1, 2],
     "T.truncmod(A[i], 3)": [-1, -2, 0, 2],
+    "T.Cast('int32', T.popcount(T.Cast('uint32', A[i])))": [30, 31, 2, 1],
     "A[i] >> 1": [-4, -1, 1, 4],
     "(A[i] & 6) ^ ~i": [-1, -8, -1, -4],
     "T.min(T.max(A[i], -3), i)": [-3, -2, 2, 3],
@@ -183,6 +184,32 @@ def test_each_fault_is_named(name):
     body, said = FAULTS[name]
     [fault] = run(body, **STRICT)[1]
     assert said in fault
+
+
+@pytest.mark.parametrize(
+    ("jump", "values"),
+    [("break", [10, 21, 32, 43]), ("continue", [43] * 4), ("T.thread_return()", [0, 1, 2, 3])],
+)
+def test_a_thread_that_jumps_leaves_the_others_and_the_outer_loop_running(jump, values):
+    body = f"""{THREADS}B[t] = 0
+for i in range(2):
+    for j in range(4):
+        if j == t:
+            {jump}
+        B[t] = B[t] + 1 + i * 9
+B[t] = B[t] + 10
+"""
+    assert run(body)[0].array.tolist() == values
+
+
+def test_a_kernel_calls_a_function_with_each_threads_own_arguments():
+    twice = """
+    @T.prim_func(private=True, s_tir=True)
+    def twice(x: T.int32) -> T.int32:
+        return x * 2
+"""
+    output, _ = run(THREADS + "B[t] = Module.twice(A[t]) + t", KERNEL + twice)
+    assert output.array.tolist() == [-14, -3, 8, 19]
 
 
 def test_a_race_on_shared_memory_counts_only_once_barriers_have_been_placed():

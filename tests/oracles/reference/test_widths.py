@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx.numpy_helper import from_array
 
 from benchmarks.bugs import in_cuda
 from generators import dtypes
@@ -17,7 +18,7 @@ from generators.programs.onnx import OnnxModel
 from generators.programs.pytorch import TorchModule
 from oracles.compare import Expected
 from oracles.reference.oracle import conclude
-from tests.support import STOCK, graph, onnx_model, patched, tensor
+from tests.support import QUICK, STOCK, graph, onnx_model, patched, tensor
 
 
 def model(text, *inputs):
@@ -219,3 +220,14 @@ def test_fast_division_by_a_huge_number_may_give_zero(sandbox):
     inputs = tensor([-33.758, 1, 2]), tensor([-3.4e38, 3, 5], name="y")
     case = graph(inputs, Node(op="divide", operands=("x", "y"), results=("z",)))
     assert sandbox.judge(case, STOCK).verdict == "pass"
+
+
+def test_a_references_rounding_of_float16_constants_is_allowed_for(sandbox):
+    """Both references round each step of this attention, where our fix of it works in float32."""
+    random, shapes = np.random.RandomState(0), {"q": 1, "k": 7, "v": 7}
+    text = "() => (float16[64, 4, 1, 2] y) { y = Attention(q, k, v) }"
+    proto = onnx_model(text, opset=23)
+    for name, rows in shapes.items():
+        values = random.randint(-2, 3, (64, 4, rows, 2)).astype("float16")
+        proto.graph.initializer.append(from_array(values, name))
+    assert sandbox.judge(Case(program=OnnxModel.of(proto), inputs=()), QUICK).verdict == "pass"
