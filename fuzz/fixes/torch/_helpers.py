@@ -152,12 +152,33 @@ def around_aten(operators: str, *, when: Callable[[AtenCall], object]) -> Callab
         @around_in_table(FX_CONVERTERS, lambda key: True, when=applies)
         @functools.wraps(repair)
         def on_traced_node(usual: Any, importer: Any, node: Any) -> Any:
-            twin, exported = cast(tuple[Any, Any], as_exported(importer, node))
-            return twin.convert_map[exported.target.__name__](exported)
+            return _by_the_twin(importer, node)
 
         return repair
 
     return decorate
+
+
+def as_aten_call(function: str) -> Callable[[Any], Any]:
+    """Makes a fix of a test of `from_fx`'s node, which the other importer then converts."""
+
+    def decorate(is_misread: Callable[[Any], bool]) -> Any:
+        def applies(importer: Any, node: Any) -> object:
+            return is_misread(node) and as_exported(importer, node)
+
+        @around_in_table(FX_CONVERTERS, lambda key: key == function, when=applies)
+        @functools.wraps(is_misread)
+        def convert(_: Any, importer: Any, node: Any) -> Any:
+            return _by_the_twin(importer, node)
+
+        return is_misread
+
+    return decorate
+
+
+def _by_the_twin(importer: Any, node: Any) -> Any:
+    twin, exported = cast(tuple[Any, Any], as_exported(importer, node))
+    return twin.convert_map[exported.target.__name__](exported)
 
 
 def traced_with(node: Any, args: Any, kwargs: Any) -> Any:

@@ -16,4 +16,4 @@ FAULT = (
 @around_aten("scaled_dot_product_attention", when=lambda call: call["scale"] is not None)
 def with_that_scale(convert: Any, call: AtenCall) -> Any:
     scaled = setting_attrs(scale=tirx.FloatImm("float32", call["scale"]))
-    return convert_and_edit(convert, call, "nn.attention", scaled)
+    return convert_and_edit(convert, call, "nn.attention nn.attention_bias", scaled)

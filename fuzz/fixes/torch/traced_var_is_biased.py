@@ -2,16 +2,12 @@
 
 from typing import Any
 
-from fuzz.fixes.kit import around_in_table
-from fuzz.fixes.torch._helpers import FX_CONVERTERS
-from fuzz.fixes.torch._traced import as_exported
+from fuzz.fixes.torch._helpers import as_aten_call
 
 ENTRY = "c63484"
 FAULT = "python/tvm/relax/frontend/torch/base_fx_graph_translator.py", "BaseFXGraphImporter._var"
 
 
-@around_in_table(FX_CONVERTERS, lambda key: key == "var", when=as_exported)
-def as_its_aten_call(convert: Any, importer: Any, node: Any) -> Any:
-    exported: Any = as_exported(importer, node)
-    twin, call = exported
-    return twin.convert_map[call.target.__name__](call)
+@as_aten_call("var")
+def has_a_correction(node: Any) -> bool:
+    return bool(node.kwargs.get("correction", 1) != 0)
