@@ -43,3 +43,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "sandbox" in getattr(item, "fixturenames", ()):
             item.add_marker("slow")
+        # One worker then loads PyTorch, and one makes what a module's tests share.
+        fixtures = item._fixtureinfo.name2fixturedefs.values()
+        group = item.path.stem * any(each[-1].scope == "module" for each in fixtures)
+        group = "torch" if "torch" in item.name else group
+        if group and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group))

@@ -252,8 +252,8 @@ def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox, tmp_path):
             "dropped-barrier",
             "race: shared race [code generation; made by {}]",
             [
-                chain(tensor((3, 200)), ("softmax", {"axis": 1})),
-                chain(tensor((3, 200)), "abs", SUM),
+                chain(tensor((1, 65)), ("softmax", {"axis": 1})),
+                chain(tensor((2, 200)), "abs", SUM),
             ],
         ),
     ],

@@ -89,8 +89,8 @@ def test_a_launch_limit_is_met_at_the_real_size_after_the_budget_is_spent(sandbo
 @pytest.mark.parametrize("bug", ["", "0x1p-1f"])
 def test_a_long_narrow_sum_is_judged_with_most_of_its_terms_zero(sandbox, read, check, bug):
     random = np.random.default_rng(0)
-    x, w = (random.normal(size=shape).astype("float16") / 2 for shape in ((2, 4096), (4096, 8)))
-    text = "(float16[2, 4096] x, float16[4096, 8] w) => (float16[2, 8] y)"
+    x, w = (random.normal(size=shape).astype("float16") / 2 for shape in ((1, 4096), (4096, 8)))
+    text = "(float16[1, 4096] x, float16[4096, 8] w) => (float16[1, 8] y)"
     case = read(text + "{ a = MatMul(x, w)  y = Neg(a) }", x=x, w=w)
     assert sandbox.judge(case, STOCK).verdict == "inconclusive"
     setup = patched(in_cuda(r"(?<=__float2half_rn\()0[^()]*", bug)) if bug else STOCK

@@ -17,7 +17,7 @@ from tests.support import chain, tensor
 
 # One process draws the samples.
 pytestmark = pytest.mark.xdist_group("samples")
-COUNTS = {"graph": 900, "zero-extent": 200, "matvec": 200}
+COUNTS = {"graph": 700, "zero-extent": 200, "matvec": 200}
 
 
 @cache

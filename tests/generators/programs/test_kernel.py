@@ -22,6 +22,9 @@ from generators.programs.kernel.workload import Workload
 
 FAMILIES = ("sub-byte", "target-attrs", "schedule")
 
+# One process draws the samples.
+pytestmark = pytest.mark.xdist_group("kernels")
+
 
 @cache
 def drawn(family):

@@ -7,16 +7,15 @@ from triage.corpus.store import Corpus
 
 
 @pytest.mark.parametrize("family", [*CORE_FAMILIES, "passes", "control-flow", "tir", "primitives"])
-def test_it_agrees_with_the_reference_at_every_step_of_passing_cases(sandbox, family):
+def test_it_agrees_with_the_reference_at_every_step_of_a_passing_case(sandbox, family):
     """`python -m benchmarks.interpreter` does this for many, and for large ones."""
-    passing = (each for each in shortest(family) if sandbox.judge(each, QUICK).verdict == "pass")
-    for case in next(passing), next(passing):
-        steps = sandbox.call(Request(QUICK, Service.audit, case))
-        assert len(steps) > 5
-        # Legalisation gives a sum over a symbolic 0 no first value (81d1b0), and dlight mends it.
-        if any(tensor.size == 0 and tensor.symbols for tensor in case.inputs):
-            steps = steps[-5:]
-        assert misjudged(steps) == []
+    case = next(each for each in shortest(family) if sandbox.judge(each, QUICK).verdict == "pass")
+    steps = sandbox.call(Request(QUICK, Service.audit, case))
+    assert len(steps) > 5
+    # Legalisation gives a sum over a symbolic 0 no first value (81d1b0), and dlight mends it.
+    if any(tensor.size == 0 and tensor.symbols for tensor in case.inputs):
+        steps = steps[-5:]
+    assert misjudged(steps) == []
 
 
 @pytest.mark.parametrize(

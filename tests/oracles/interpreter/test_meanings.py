@@ -9,7 +9,8 @@ from oracles.interpreter import Unmodelled, interpret
 from oracles.interpreter.machine import Defined, Machine, NoOverflow
 from oracles.simulator.faults import OutOfSteps
 
-pytestmark = pytest.mark.slow
+# TVM imports PyTorch, which that group's process has loaded anyway.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("torch")]
 
 A = [-7, -2, 3, 8]
 KERNEL = """
