@@ -12,7 +12,7 @@ ENTRY = "fd90d1"
 FAULT = "src/sym/rewrite_simplify.cc", "RewriteSimplifier::Impl::VisitExpr_(FloorDivNode)"
 STEPS = (
     *("Analyzer", "StmtSimplify", "FlattenBuffer", "IR construction"),
-    *("HoistExpression", "HoistIfThenElse", "HoistIfThenElseBasic"),
+    *("HoistExpression", "HoistIfThenElse", "HoistIfThenElseBasic", "RemoveAssume"),
 )
 
 
