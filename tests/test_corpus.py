@@ -18,6 +18,8 @@ BY_KIND = {
     (entry.case.program.type, entry.kind): entry
     for entry in OWN
     if entry.status == "open" and entry.cause.fix and not entry.flaky_rate
+    # To confirm a hang takes minutes.
+    if entry.kind != "hang"
 }
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import json
 import re
 import shutil
 from collections.abc import Callable, Sequence
@@ -29,6 +30,8 @@ _ONLY_A_HEADER = "\n#include <cuda/std/cstdint>\n"
 _HOST_INCLUDE = re.compile(r"^[ \t]*#include <cuda\.h>[ \t]*$", re.M)
 _DIRECTIVE = re.compile(r"^[ \t]*#\s*(if|endif|include\s*<(?:cuda|mma)).*\n", re.M)
 _SHARED = re.compile(r"__shared__ (\w+\(\d+\) )?")
+# A last comment in the simulator's PTX. It stays with a module that is saved and loaded again.
+_REQUEST = b"\n// compiled from "
 # TVM asks ptxas for statistics, which include timings.
 _CHATTER = re.compile(r"^ptxas +(info|\.) .*\n", re.M)
 _NOT_THE_SOURCE = re.compile(
@@ -73,6 +76,20 @@ def compile_source(source: str, options: Sequence[str], name: str = _FILE) -> Ou
         nvrtc.nvrtcDestroyProgram(program)
 
 
+def read_image(image: bytes) -> tuple[str, Callable[[], str] | None]:
+    """The simulator's PTX, and a way to get one whose shared loads NVRTC has left in place."""
+    ptx, _, request = image.partition(_REQUEST)
+
+    @functools.cache
+    def as_written() -> str:
+        text, options = json.loads(request)
+        output = compile_source(_SHARED.sub(r"\g<0>volatile ", text), [*options, *_UNOPTIMISED])
+        # The simulator would excuse a race between volatile accesses within a warp.
+        return output.ptx.decode().replace(".volatile.shared", ".shared")
+
+    return ptx.decode(), as_written if request else None
+
+
 def _split(text: str) -> tuple[str, str]:
     """A header to precompile, and a source that includes it and keeps TVM's line numbers.
 
@@ -112,8 +129,6 @@ class Nvrtc:
         # The last text that NVRTC was given, and TVM's options for it.
         self.request: tuple[str, tuple[str, ...]] = "", ()
         self.sources: list[str] = []
-        # NVRTC then loads from shared memory only where the source does.
-        self.is_shared_volatile = False
         self.ptx = b""
         self.error: str | None = None
         # TVM's switches ask for what cannot be done here.
@@ -125,8 +140,6 @@ class Nvrtc:
         self, code: str, arch: str, ask_tvm: Callable[[str, str], tuple[str, list[str]]]
     ) -> bytes:
         self.sources.append(code)
-        if self.is_shared_volatile:
-            code = _SHARED.sub(r"\g<0>volatile ", code)
         text, options = ask_tvm(_FIRST_LINE + _HOST_INCLUDE.sub("", code), arch or self.arch)
         self.request = text, tuple(options)
         options += _UNOPTIMISED * self._unoptimised
@@ -136,9 +149,8 @@ class Nvrtc:
         output = self._compile(text, *_LIGHT * self._quick, *options)
         if self._quick and output.failure is not None:
             output = self._compile(text, *options)
-        if self.is_shared_volatile:
-            # The simulator would excuse a race between volatile accesses within a warp.
-            output = output._replace(ptx=output.ptx.replace(b".volatile.shared", b".shared"))
+        if self._for_simulator and "__shared__" in code:
+            return self.taken(output) + _REQUEST + json.dumps([text, options]).encode()
         return self.taken(output)
 
     def taken(self, output: Output) -> bytes:

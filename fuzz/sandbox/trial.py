@@ -74,18 +74,9 @@ class Trial:
         self._meant: tuple[object, Sequence[Output] | Exception] | None = None
 
     def outcome(self) -> Outcome:
-        outcome = self._outcome()
-        if not (outcome.symptom and outcome.message.startswith("shared read-write race")):
-            return outcome
-        # NVRTC may load ahead of a condition, and drop the value where that turns out false.
-        as_written = self._outcome(is_shared_volatile=True)
-        return as_written if as_written.verdict == "pass" else outcome
-
-    def _outcome(self, *, is_shared_volatile: bool = False) -> Outcome:
         arch = self.case.build.arch
         self.device.begin(arch)
         self.nvrtc.begin(arch, self.setup.trace, self.setup.unoptimised, self.setup.quick)
-        self.nvrtc.is_shared_volatile = is_shared_volatile
         self.rules.fired, self.outputs, self.sizes = [], [], {}
         try:
             outcome = self._try()

@@ -139,6 +139,7 @@ class Site:
         item = self.dtype.itemsize
         index = lanes.spread(pointer.index(lanes, region, item))
         history = lanes.batch.history
+        history.keep(region)
         if self.releases:
             history.ordering.release(lanes.numbers)
         for byte, value in zip(range(start, start + self.width, item), values, strict=True):

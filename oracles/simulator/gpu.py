@@ -66,8 +66,9 @@ class Architecture(NamedTuple):
 
 
 class Module:
-    def __init__(self, ptx: str) -> None:
-        self.source = Source(ptx)
+    def __init__(self, ptx: str, as_written: Callable[[], str] | None = None) -> None:
+        """`as_written` gives PTX that loads shared memory only where the source does, or none."""
+        self.source, self.as_written = Source(ptx), as_written
         self.tables: dict[str, Region] = {}  # global and constant variables
 
 
@@ -86,6 +87,14 @@ class Function:
     @cached_property
     def outline(self) -> Program | None:
         return outline_of(self.kernel)
+
+    @cached_property
+    def as_written(self) -> "Function | None":
+        if not (ptx := self.module.as_written and self.module.as_written()):
+            return None
+        module = Module(ptx)
+        module.tables = self.module.tables
+        return Function(module, self.kernel.name)
 
     def bytes_in(self, space: str) -> int:
         return sum(v.size or 0 for v in self.variables.values() if v.space == space)
@@ -200,6 +209,24 @@ class Gpu:
         self.launches += 1
         cluster = max(cluster, function.kernel.cluster)
         check_limits(function, grid, block, shared, cluster)
+        geometry = Geometry(function.kernel.name, grid, block, 0, cluster)
+        aliased, steps = self.machine.heap.aliased(arguments), self.machine.steps_left
+        has_shared = any(each.space == "shared" for each in function.variables.values())
+        history = History(geometry, aliased, may_undo=has_shared)
+        try:
+            self._run(function, shared, arguments, history)
+        except Fault as fault:
+            # NVRTC may load ahead of a condition, and drop the value where that turns out false.
+            if fault.what != "shared read-write race" or not function.as_written:
+                raise
+            history.undo()
+            self.machine.steps_left, again = steps, History(geometry, aliased, may_undo=False)
+            self._run(function.as_written, shared, arguments, again)
+
+    def _run(
+        self, function: Function, shared: int, arguments: Sequence[bytes], history: History
+    ) -> None:
+        geometry, cluster = history.geometry, history.geometry.cluster
         kernel, program = function.kernel, function.program
         named = dict(zip(kernel.parameters, arguments, strict=True))
         addresses = program.operands.addresses
@@ -223,13 +250,11 @@ class Gpu:
                 function.module.tables[name] = _table(declared, base)
             return function.module.tables[name]
 
-        geometry = Geometry(kernel.name, grid, block, 0, cluster)
         # A statement may leave an 8-byte register, and a byte of memory has nine of shadow.
         per_thread = 8 * len(kernel.body) + 10 * function.bytes_in("local")
         per_block = geometry.padded * per_thread + 10 * (function.bytes_in("shared") + shared)
         step = max(1, min(_BATCH_LANES // geometry.padded, _BATCH_BYTES // per_block))
         step = max(step - step % cluster, cluster)
-        history = History(geometry, self.machine.heap.aliased(arguments))
 
         def run(blocks: range, outline: Program | None = None) -> None:
             machine = self._outliner if outline else self.machine
@@ -239,7 +264,7 @@ class Gpu:
                 batch = Batch(machine, place, count, named, variable, history, bool(outline))
                 Scheduler(outline or program, batch).run()
 
-        total = math.prod(grid)
+        total = math.prod(geometry.grid)
         with arithmetic_mode():
             if self.may_sample and cluster == 1 and total * geometry.padded > _FEWEST_LANES_SAMPLED:
                 self._run_enough(function, total, step, run)

@@ -1,5 +1,6 @@
 """Logs a launch's accesses to shared and global memory, and has them checked for races."""
 
+import copy
 from collections.abc import Iterable
 
 from oracles.simulator.faults import Fault
@@ -23,12 +24,22 @@ class History:
     since barriers do not order one block against another.
     """
 
-    def __init__(self, geometry: Geometry, aliased: Iterable[Region]) -> None:
+    def __init__(self, geometry: Geometry, aliased: Iterable[Region], *, may_undo: bool) -> None:
         self.geometry = geometry
         self.ordering = Ordering(geometry.padded)
         self.shared = Log()
         # Even read-only loads are logged for the regions that are in here.
         self.global_ = Log({region: [] for region in aliased})
+        self._may_undo, self._before = may_undo, dict[Region, Region]()
+
+    def keep(self, region: Region) -> None:
+        """To be called ahead of each store."""
+        if self._may_undo and region.space == "global" and region not in self._before:
+            self._before[region] = copy.deepcopy(region)
+
+    def undo(self) -> None:
+        for region, before in self._before.items():
+            vars(region).update(vars(before))
 
     def log(
         self,

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from fuzz import native
 from fuzz.devices import toolkit
+from fuzz.devices.nvrtc import read_image
 from fuzz.devices.sim.graphs import Graphs
 from oracles.simulator import gpu
 from oracles.simulator.dry import DryGpu
@@ -194,7 +195,7 @@ class SimDevice:
         if b".version" not in text:
             raise Unmodelled("a module that is not PTX")
         handle = next(self._handles)
-        self._modules[handle] = gpu.Module(text.decode())
+        self._modules[handle] = gpu.Module(*read_image(text))
         _give(out, handle)
 
     def _unload(self, handle: int, *_: int) -> None:

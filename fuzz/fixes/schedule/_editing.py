@@ -119,7 +119,7 @@ def add_guard(schedule: Any, sref: Any, clauses: list[Any]) -> None:
 def guard_the_copy(schedule: Any, sref: Any) -> bool:
     """Keeps a stage of one store within its buffers of constant shape. Says whether it had to."""
     realize, analyzer = realisation(sref), sym.Analyzer()
-    for loop in loops_around(sref):
+    for loop in (loops := [*loops_around(sref)]):
         analyzer.bind(loop.loop_var, Range.from_min_extent(loop.min, loop.extent))
     values = dict(zip((each.var for each in sref.stmt.iter_vars), realize.iter_values, strict=True))
     bounds = (
@@ -129,7 +129,7 @@ def guard_the_copy(schedule: Any, sref: Any) -> bool:
         if isinstance(extent, tirx.IntImm)
         for bound in (substituted(each.min, values) >= 0, substituted(each.min, values) < extent)
     )
-    own = {loop.loop_var for loop in loops_around(sref)}
+    own = {loop.loop_var for loop in loops}
     with analyzer.constraint_scope(realize.predicate):
         needed = [b for b in bounds if variables_under(b) <= own and not analyzer.can_prove(b)]
     if needed:

@@ -3,6 +3,7 @@
 So an int32 that is made of a uint32 is taken for one that is not negative.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,13 @@ FAULT = "src/sym/const_int_bound.cc", "ConstIntBoundAnalyzer::Impl::VisitExpr_(C
 @before_pass("tvm.tirx.transform:RemoveAssume")
 @before_pass("tvm.s_tir.transform:CanonicalizeLoop")
 def with_no_bounds(function: Any) -> Any:
+    analyzer = functools.cache(lambda: loop_analyzer(function))
+
     def edited(cast: Any) -> Any:
         return cast ^ constant_like(cast, 0) if _is_misjudged(cast) and not fits(cast) else cast
 
     def fits(cast: Any) -> bool:
-        bound, dtype = loop_analyzer(function).const_int_bound(cast.value), element_of(cast)
+        bound, dtype = analyzer().const_int_bound(cast.value), element_of(cast)
         # An unknown bound is the greatest int64.
         most = min(np.iinfo(dtype).max, 2**63 - 2)
         return bool(bound.min_value >= np.iinfo(dtype).min and bound.max_value <= most)

@@ -150,7 +150,10 @@ def test_a_tensor_core_sample_needs_no_earlier_case_to_register_its_intrinsics(t
 
 @pytest.mark.parametrize(("index", "verdict"), [("tx", "pass"), ("0", "finding")])
 def test_a_load_that_nvrtc_has_moved_ahead_of_its_condition_is_no_race(sandbox, index, verdict):
-    """Only thread 0 needs the first load, so NVRTC has every thread read element 0."""
+    """Only thread 0 needs the first load, so NVRTC has every thread read element 0.
+
+    The change to A would show if the launch were made again without being undone.
+    """
     text = f"""
 @I.ir_module
 class Module:
@@ -158,7 +161,8 @@ class Module:
     def main(A: T.Buffer((4,), "int16"), B: T.Buffer((4,), "bool")):
         tx = T.launch_thread("threadIdx.x", 4)
         flags = T.alloc_buffer((4,), "bool", scope="shared")
-        flags[tx] = A[tx] != T.int16(0)
+        A[tx] = A[tx] + T.int16(1)
+        flags[tx] = A[tx] != T.int16(1)
         if T.Or(T.Cast("bool", tx), flags[tx]):
             B[tx] = flags[{index}]
 """

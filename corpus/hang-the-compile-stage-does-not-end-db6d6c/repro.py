@@ -1,0 +1,72 @@
+# hang: the compile stage does not end, on a kernel with Select
+#
+# Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
+# Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
+# It builds for the card that it finds, or for `--arch sm_XX`.
+import argparse
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+
+PASS, THIS_BUG, CANNOT_TELL = 0, 1, 125
+HERE = pathlib.Path(__file__).parent
+SEEN_ON = 'sm_80'
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--arch", metavar="sm_XX", help="default: the card's, or else " + SEEN_ON)
+ASKED = parser.parse_args().arch
+if ASKED and not re.fullmatch(r"sm_\d{2,3}[a-z]?", ASKED):
+    parser.error(f"{ASKED} is not an architecture such as sm_80")
+
+
+def leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def give_up(why):
+    print(why)
+    leave(CANNOT_TELL)
+
+
+# A signal would end the whole bisection, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    leave(status if status >= 0 else THIS_BUG if status == -signal.SIGALRM else CANNOT_TELL)
+signal.alarm(300)
+
+try:
+    import numpy as np
+    import tvm
+    from tvm import relax, s_tir, tirx
+    from tvm.s_tir import dlight as dl
+    from tvm.script import ir as I, relax as R, tirx as T
+
+    CARD = "sm_" + tvm.cuda().compute_version.replace(".", "") if tvm.cuda().exist else None
+    ARCH = ASKED or CARD or SEEN_ON
+    print(f"Building for {ARCH}.", flush=True)
+
+    target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
+    @I.ir_module
+    class Module:
+        @T.prim_func(s_tir=True)
+        def main(A: T.Buffer((4,), "int32"), B: T.Buffer((4,), "int32")):
+            tx = T.launch_thread("threadIdx.x", 4)
+            B[tx] = T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(T.Select(A[tx] < 0, A[0], tx) < 1, A[1], tx) < 2, A[2], tx) < 3, A[3], tx) < 4, A[0], tx) < 5, A[1], tx) < 6, A[2], tx) < 7, A[3], tx) < 8, A[0], tx) < 9, A[1], tx) < 10, A[2], tx) < 11, A[3], tx)
+
+    mod = Module.clone()
+
+    with target, tvm.transform.PassContext(opt_level=3):
+        executable = tvm.compile(mod, target)
+except Exception:
+    report = traceback.format_exc()
+    print(report, file=sys.stderr)
+    if re.search('(?i)the compile stage does not end', report):
+        leave(THIS_BUG)
+    give_up("It fails in another way.")
+print("pass")
+leave(PASS)
