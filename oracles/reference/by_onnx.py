@@ -20,12 +20,14 @@ from generators.programs.onnx.runners import (
     run_onnx_reference,
     run_onnxruntime,
 )
+from generators.programs.onnx.undefined import overhangs
 from oracles.compare import Expected
 from oracles.reference import bounded, stand_ins
 from oracles.reference.oracle import Aids, Judgement
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
 _RANDOM |= {"RandomUniformLike"}
+_POOLS = {"AveragePool", "LpPool", "MaxPool"}
 _FLOATS: dict[int, str] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtypes.numpy_dtype(n)): n for n in dtypes.FLOATS
 }
@@ -44,7 +46,10 @@ def judge(
         return Judgement(doubt="the model is random")
     if (said := said_of(model, feed)) is None:
         return Judgement(doubt="neither onnxruntime nor onnx.reference runs the model")
-    return bounded.judge(said, feed, outputs, aids)
+    judgement = bounded.judge(said, feed, outputs, aids)
+    if judgement.mismatch and _has_overhanging_window(with_branches_taken(model, feed), feed):
+        return Judgement(doubt="a pool's window is longer than its padded input")
+    return judgement
 
 
 def is_random(model: onnx.ModelProto, feed: Feed) -> bool:
@@ -124,6 +129,12 @@ def _roundoff(model: onnx.ModelProto, ends: Sequence[np.ndarray]) -> float:
     # ONNX's attributes and the constants of its formulas are float32, whatever the data is.
     floats = [name for name in dtypes.FLOATS if name in names or name == "float32"]
     return max(map(dtypes.unit_roundoff, floats))
+
+
+def _has_overhanging_window(model: onnx.ModelProto, feed: Feed) -> bool:
+    pools = [node for node in model.graph.node if node.op_type in _POOLS]
+    known = (pools and every_value(model, feed)) or {}
+    return bool(known) and any(overhangs(node, known[node.input[0]].shape) for node in pools)
 
 
 def _trains_dropout(model: onnx.ModelProto, feed: Feed) -> bool:

@@ -36,5 +36,5 @@ def to_a_shape(node: OnnxNode) -> Any:
     inferred = op.floor_divide(node.tensor_of([math.prod(old)]), others)
     shape = node.symbols_of(op.where(op.less(wanted, zero), inferred, wanted))
     if onnx_is_empty(old):  # Its definition would divide by the 0.
-        return op.zeros(shape, node.dtype())
+        return op.zeros(shape, node.dtype() or "int64")
     return node.with_input(1, relax.ShapeExpr(shape)).convert()

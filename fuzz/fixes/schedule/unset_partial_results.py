@@ -44,8 +44,14 @@ def guarding_only_the_terms(function: Any) -> Any:
         analyzer, reduced = sym.Analyzer(), reduction_variables(realize)
         for loop in nodes(function, tirx.For):
             analyzer.bind(loop.loop_var, Range.from_min_extent(loop.min, loop.extent), True)
-        of_terms = [each for each in clauses if variables_under(each) & reduced]
-        others = conjunction([each for each in clauses if not variables_under(each) & reduced])
+        # A `fuse` of loops of one turn takes their variables out of the predicate.
+        pairs = zip(block.iter_vars, realize.iter_values, strict=True)
+        guards_no_axis = _WITH_TERMS in block.annotations and all(
+            analyzer.can_prove(value < axis.dom.extent) for axis, value in pairs
+        )
+        telling = variables_under(realize.iter_values) if guards_no_axis else reduced
+        of_terms = [each for each in clauses if variables_under(each) & telling]
+        others = conjunction([each for each in clauses if not variables_under(each) & telling])
         first = {each: tirx.const(0, each.ty.dtype) for each in reduced}
         with analyzer.constraint_scope(others):
             if all(analyzer.can_prove(substituted(each, first)) for each in of_terms):

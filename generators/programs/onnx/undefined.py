@@ -76,3 +76,14 @@ def undefined_share(model: onnx.ModelProto, values: Feed) -> float:
     known = values.keys() | weights.keys()
     nodes = (node for node in model.graph.node if node.op_type in _UNDEFINED)
     return sum(share(node) for node in nodes if known >= {*node.input, *node.output})
+
+
+def overhangs(pool: onnx.NodeProto, shape: Sequence[int]) -> bool:
+    """Whether its window is longer than its padded input. By ONNX's formula there is then no
+    window, but onnxruntime and ONNX's own inference round toward zero, and may count one.
+    """
+    given = {each.name: onnx.helper.get_attribute_value(each) for each in pool.attribute}
+    if given.get("ceil_mode") or given.get("auto_pad", b"").startswith(b"SAME"):
+        return False
+    window = (np.array(given["kernel_shape"]) - 1) * given.get("dilations", 1) + 1
+    return bool(any(window > shape[2:] + np.reshape(given.get("pads", (0, 0)), (2, -1)).sum(0)))

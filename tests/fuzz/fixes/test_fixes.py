@@ -1,5 +1,6 @@
 """Each fix repairs what stock TVM gets wrong, and leaves alone what it gets right."""
 
+import numpy as np
 import pytest
 
 from generators.build import PIPELINES, Build
@@ -10,9 +11,12 @@ from generators.programs.graph.nodes import Node
 from generators.programs.kernel.mixed import Function, Mixed
 from generators.programs.kernel.staging import Buffer, Staging
 from generators.programs.module.drawn import DrawnRelax
+from generators.programs.onnx import OnnxModel
 from generators.programs.recipes import RECIPES, FromRecipe
 from oracles.outcome import Setup
-from tests.support import STOCK, chain, graph, tensor
+from tests.support import QUICK, STOCK, chain, graph, onnx_model, tensor
+from triage.corpus.folders import SHIPPED
+from triage.corpus.store import Corpus
 
 pytestmark = pytest.mark.slow
 
@@ -175,6 +179,16 @@ def test_stock_tvm_fails(sandbox, name):
 def test_the_fixed_path_passes(sandbox, name):
     outcome = sandbox.judge(SOUND[name], Setup())
     assert outcome.verdict == "pass", outcome.message
+
+
+def test_partial_results_are_set_where_a_fuse_has_simplified_the_predicate(sandbox):
+    assert sandbox.judge(Corpus(SHIPPED).get("45a421").case, QUICK).verdict == "pass"
+
+
+def test_the_shape_of_a_scalar_is_reshaped_at_run_time(sandbox):
+    model = onnx_model("(float x, int64[1] n) => (int64[0] y) { s = Shape(x) y = Reshape(s, n) }")
+    inputs = Input.of("x", np.ones((), "float32")), Input.of("n", np.array([-1]))
+    assert sandbox.judge(Case(program=OnnxModel.of(model), inputs=inputs), QUICK).verdict == "pass"
 
 
 @pytest.mark.parametrize("pipeline", [name for name in PIPELINES if "meta" not in name])

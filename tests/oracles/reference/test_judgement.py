@@ -142,6 +142,14 @@ def test_an_imported_model_is_held_to_its_tolerance():
     assert judge_by_onnx(model, {"x": x}, [np.exp(x) * np.float32(1.002)]).mismatch
 
 
+@pytest.mark.parametrize(("padding", "is_judged"), [(0, False), (1, True)])
+def test_a_window_that_onnxruntime_counts_and_the_formula_does_not(padding, is_judged):
+    pool = f"MaxPool<kernel_shape=[3], strides=[2], pads=[0, {padding}]>"
+    model = onnx_model(f"(float[1,1,2] x) => (float[1,1,?] y) {{ y = {pool}(x) }}")
+    judgement = judge_by_onnx(model, {"x": np.ones((1, 1, 2), "f4")}, [np.ones((1, 1, 0), "f4")])
+    assert (bool(judgement.mismatch), bool(judgement.doubt)) == (is_judged, not is_judged)
+
+
 def test_the_reference_keeps_the_digits_of_a_float64_erf():
     model = onnx_model("(double[1] x) => (double[1] y) { y = Erf(x) }")
     assert run_onnx_reference(model, {"x": np.float64([3.35])})[0] == math.erf(3.35)
