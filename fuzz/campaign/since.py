@@ -88,7 +88,7 @@ def _conditions(settings: Settings) -> object:
 def _is_unneeded(sandbox: Sandbox, name: str, setup: Setup) -> bool:
     """The simulator decides, since a card hides some faults."""
     [folder] = SHIPPED.glob(f"*-{catalogue()[name].entry}")
-    stock = Setup(tvm=setup.tvm, fixes=False, quick=True)
+    stock = Setup(tvm=setup.tvm, fixes=False, quick=True, impatient=True)
     return sandbox.judge(read_entry(folder).case, stock).is_sound
 
 

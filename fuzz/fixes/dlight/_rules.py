@@ -250,3 +250,13 @@ def inlined_and_bound(func: Any, target: Any) -> Any:
     sch = s_tir.Schedule(func)
     dlight.try_inline(sch, dlight.normalize_prim_func(sch))
     return s_tir.Schedule(with_a_kernel_per_nest(sch.mod["main"], target))
+
+
+def reads_past_the_end(block: Any, read: Any) -> bool:
+    """Whether it would, if nothing guarded it, as a padding of a constant shape does."""
+    analyzer = sym.Analyzer()
+    for axis in block.iter_vars:
+        analyzer.bind(axis.var, axis.dom)
+    lasts = [analyzer.const_int_bound(each.min).max_value for each in read.region]
+    pairs = zip(lasts, accessed_buffer(read).shape, strict=True)
+    return any(isinstance(n, tirx.IntImm) and int(n) <= last < 2**31 - 1 for last, n in pairs)

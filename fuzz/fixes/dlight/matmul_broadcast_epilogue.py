@@ -1,7 +1,7 @@
 """Matmul assumes that it can inline every epilogue into its write-back.
 
-It cannot inline one that broadcasts the product to a larger shape, or picks one row of it, nor
-any where the product is itself an output.
+It cannot inline one that broadcasts the product to a larger shape, pads it, or picks one row of it,
+nor any where the product is itself an output.
 """
 
 from typing import Any
@@ -12,6 +12,7 @@ from fuzz.fixes.dlight._rules import (
     long_axes,
     picks_one_row,
     reads_from,
+    reads_past_the_end,
     thread_axis_of,
     variables_of_region,
 )
@@ -29,6 +30,7 @@ def _cannot_be_inlined(sch: Any, write_back: Any) -> bool:
         return True
     return any(picks_one_row(block, each) for block in chain for each in producers) or any(
         not {axis.var for axis in long_axes(block)} <= variables_of_region(read)
+        or reads_past_the_end(block, read)
         for block in chain
         for read in reads_from(block, chain)
     )

@@ -28,6 +28,7 @@ FAULT = ("src/s_tir/schedule/primitive/cache_read_write.cc", "CacheWrite")
 
 
 @after_in_place("tvm.s_tir.schedule.schedule:Schedule.cache_write")
+@after_in_place("tvm.s_tir.schedule.schedule:Schedule.reindex")
 @after_in_place("tvm.s_tir.schedule.schedule:Schedule.reindex_cache_write")
 def filled_first(stage: Any, schedule: Any, block: Any, *_: Any, **__: Any) -> bool:
     back, update = schedule.get_sref(stage), block_sref(schedule, block).stmt
@@ -37,8 +38,10 @@ def filled_first(stage: Any, schedule: Any, block: Any, *_: Any, **__: Any) -> b
         for each, _ in stages_in(scope.stmt.body)
         if any(region.source.same_as(cache) for region in each.block.writes)
     ]
-    is_read = any(region.source.same_as(cache) for region in update.reads)
-    if update.init is not None or not is_read or writers[1:]:
+    is_updated = all(
+        cache in {each.source for each in way} for way in (update.reads, update.writes)
+    )
+    if update.init is not None or not is_updated or writers[1:]:
         return False
     replace_block(schedule, scope, body=in_sequence([_reversed_copy(back), scope.stmt.body]))
     return True

@@ -1,7 +1,8 @@
 """merge joins loops although one reads what the other wrote in an earlier turn.
 
 PlanAndUpdateBufferAllocationLocation looks for no such dependence between spatial blocks, and
-allocates the buffer afresh in each turn.
+allocates the buffer afresh in each turn. reverse_compute_at leaves such a read too, where it has to
+round a consumer's region up to a box.
 """
 
 from collections.abc import Iterator
@@ -16,14 +17,18 @@ STEPS = ("PlanAndUpdateBufferAllocationLocation",)
 
 def holds(scene: Scene) -> bool:
     allocated = {buffer for block in scene.nodes("SBlock") for buffer in block.alloc_buffers}
-    # merge names its loop so.
-    merged = (loop for loop in scene.nodes("For") if "_m" in loop.loop_var.name)
     return any(
         buffer is same and writer is not reader and buffer in allocated and written != read
-        for loop in merged
+        for loop in filter(_is_joined, scene.nodes("For"))
         for writer, buffer, written in _accesses(loop, "BufferStore")
         for reader, same, read in _accesses(loop, "TensorLoad")
     )
+
+
+def _is_joined(loop: Node) -> bool:
+    """merge names its loop so, and such a box changes its size from turn to turn."""
+    extents = (each.extent for each in loop.body.walk() if each.tag == "For")
+    return "_m" in loop.loop_var.name or any(loop.loop_var in each.walk() for each in extents)
 
 
 def _accesses(loop: Node, tag: str) -> Iterator[tuple[Node, Node, list[bool]]]:
