@@ -20,6 +20,9 @@ FAULT = "python/tvm/relax/frontend/onnx/onnx_frontend.py", "LayerNormalization._
 def scaled_afterwards(node: OnnxNode) -> Any:
     ones = relax.op.ones(node.normalised_shape(), node.dtype())
     zeros = relax.op.zeros(node.normalised_shape(), node.dtype())
-    plain, *statistics = node.with_inputs(node[0], ones, zeros).convert().fields
+    results = node.with_inputs(node[0], ones, zeros).convert()
+    # In a branch, another fix has taken the first of the three already.
+    plain, *statistics = results.fields if isinstance(results, relax.Tuple) else [results]
     scaled = relax.op.multiply(plain, node[1])
-    return relax.Tuple([scaled if node[2] is None else relax.op.add(scaled, node[2]), *statistics])
+    scaled = scaled if node[2] is None else relax.op.add(scaled, node[2])
+    return relax.Tuple([scaled, *statistics]) if statistics else scaled

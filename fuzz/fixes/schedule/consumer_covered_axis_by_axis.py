@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm import s_tir
 
-from fuzz.fixes.dlight._rules import reads_past_the_end
+from fuzz.fixes.dlight._rules import reads_from, reads_past_the_end
 from fuzz.fixes.kit import around
 from fuzz.fixes.schedule._editing import block_sref
 
@@ -18,7 +18,10 @@ FAULT = "src/s_tir/schedule/primitive/compute_inline.cc", "CheckConsumerCovered"
 
 def _outruns_its_producer(schedule: Any, block: Any) -> bool:
     consumer = block_sref(schedule, block).stmt
-    return any(reads_past_the_end(consumer, read) for read in consumer.reads)
+    if not any(reads_past_the_end(consumer, read) for read in consumer.reads):
+        return False
+    producers = map(schedule.get, schedule.get_producers(block))
+    return any(reads_past_the_end(consumer, read) for read in reads_from(consumer, producers))
 
 
 @around("tvm.s_tir.schedule.schedule:Schedule.reverse_compute_inline", when=_outruns_its_producer)

@@ -22,7 +22,9 @@ def run_eagerly(source: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
     namespace: dict[str, Any] = {"inputs": arrays}
     chance = torch.get_rng_state()
     try:
-        exec(source, namespace)
+        # oneDNN's LSTM does not check its weights' shapes, and reads beyond those that are short.
+        with torch.backends.mkldnn.flags("torch.lstm(" not in source, allow_tf32=None):
+            exec(source, namespace)
     except Exception as error:  # Each operator has its own kind of error.
         raise Undefined(f"PyTorch refuses it: {error}") from None
     is_random = not torch.equal(chance, torch.get_rng_state())

@@ -181,8 +181,19 @@ def test_the_fixed_path_passes(sandbox, name):
     assert outcome.verdict == "pass", outcome.message
 
 
-def test_partial_results_are_set_where_a_fuse_has_simplified_the_predicate(sandbox):
-    assert sandbox.judge(Corpus(SHIPPED).get("45a421").case, QUICK).verdict == "pass"
+@pytest.mark.parametrize("duplicate", ["45a421", "5098b7", "756719"])
+def test_a_fix_reaches_its_cause_by_a_rare_route(sandbox, duplicate):
+    assert sandbox.judge(Corpus(SHIPPED).get(duplicate).case, QUICK).verdict == "pass"
+
+
+def test_a_layer_norm_with_a_whole_scale_stands_in_a_branch(sandbox):
+    branch = "g () => (float[2,3] z) { z = LayerNormalization(x, x) }"
+    model = onnx_model(
+        f"(float[2,3] x, bool c) => (float[2,3] y) {{ y = If<then_branch={branch}, "
+        f"else_branch={branch}>(c) }}"
+    )
+    inputs = tensor((2, 3)), Input.of("c", np.array(True))
+    assert sandbox.judge(Case(program=OnnxModel.of(model), inputs=inputs), QUICK).verdict == "pass"
 
 
 def test_the_shape_of_a_scalar_is_reshaped_at_run_time(sandbox):

@@ -47,3 +47,12 @@ def test_an_extent_that_is_derived_from_another_reaches_the_importer(sandbox):
     program = TorchModule(calls=("torch.cat([x0, x0]) + x1",))
     case = Case(program=program, inputs=inputs, reruns=({"n": 5, "2*n": 10},))
     assert sandbox.judge(case, QUICK).compared == 16
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(4, "pass"), (1, "inconclusive")])
+def test_an_lstm_whose_weights_are_too_short_has_no_reference(sandbox, rows, verdict):
+    shapes = (1, 1, 1), (rows, 1), (rows,), (4,)
+    inputs = tuple(tensor(shape, name=f"x{n}") for n, shape in enumerate(shapes))
+    call = "torch.lstm(x0, [x0, x0], [x1, x1, x2, x3], True, 1, 0.0, False, False, False)[0]"
+    case = Case(program=TorchModule(calls=(call,)), inputs=inputs)
+    assert sandbox.judge(case, QUICK).verdict == verdict
