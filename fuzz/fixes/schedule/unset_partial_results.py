@@ -25,6 +25,7 @@ from fuzz.fixes.schedule._editing import (
     substituted,
     variables_under,
 )
+from fuzz.fixes.tir._statements import is_literal
 
 ENTRY = "df1335"
 FAULT = "src/s_tir/schedule/primitive/reduction.cc", "BaseBlockCreator::CreateBlock"
@@ -71,6 +72,24 @@ def reading_only_what_is_copied(copy: Any, schedule: Any, block: Any, *_: Any, *
     replace_block(schedule, sref, annotations={**sref.stmt.annotations, _CACHED: True})
     for last in map(schedule.get_sref, schedule.get_consumers(copy)):
         add_guard(schedule, last, _below(count, realisation(last)))
+    return True
+
+
+@after_in_place("tvm.s_tir.schedule.schedule:Schedule.decompose_reduction")
+def reading_only_what_is_set(first: Any, schedule: Any, *_: Any, **__: Any) -> bool:
+    """The initial store keeps a clause that has lost the reduction's variables."""
+    sref = schedule.get_sref(first)
+    readers = [*map(schedule.get_sref, schedule.get_consumers(first))]
+    counts = [
+        each.stmt.annotations[_WITH_TERMS]
+        for each in readers
+        if _WITH_TERMS in each.stmt.annotations
+    ]
+    if not counts or is_literal(realisation(sref).predicate, 1):
+        return False
+    for last in readers:
+        if _WITH_TERMS not in last.stmt.annotations:
+            add_guard(schedule, last, _below(counts[0], realisation(last)))
     return True
 
 

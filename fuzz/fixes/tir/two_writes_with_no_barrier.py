@@ -5,7 +5,7 @@ So where a loop's turns write one shared element from different threads, either 
 
 from fuzz.fixes.scene import Scene
 
-ENTRY = "113f71"
+ENTRY = "5e86b0"
 FAULT = "src/s_tir/transform/thread_storage_sync.cc", "ThreadSyncPlanner::Summarize"
 STEPS = ("ThreadSync",)
 

@@ -1,11 +1,8 @@
-# race: shared write-write race, on a kernel with Mod, alloc_buffer, shared
+# wrong-result in StmtSimplify: wrong values, on a kernel with Cast, StmtSimplify, alloc_buffer, local, max, reinterpret, serial
 #
 # Seen with TVM 0.27.0.post1 on the tvm-fuzz PTX simulator.
 # Exit status, as `git bisect run` wants it: 0 a pass, 1 this bug, 125 cannot tell.
 # It builds for the card that it finds, or for `--arch sm_XX`.
-# A GPU may hide this fault. There, run it as:
-#   compute-sanitizer --tool racecheck --error-exitcode 1 python repro.py
-# Read its output, since a race within a warp is only a warning.
 import argparse
 import os
 import pathlib
@@ -56,17 +53,20 @@ try:
     target = tvm.target.Target({'kind': 'cuda', 'arch': ARCH})
     @I.ir_module
     class Module:
+
         @T.prim_func(s_tir=True)
-        def main(A: T.Buffer((2,), "float32"), B: T.Buffer((64,), "float32")):
-            tx = T.launch_thread("threadIdx.x", 64)
-            shared = T.alloc_buffer((64,), "float32", scope="shared")
-            for i in range(2):
-                shared[(tx + i) % 64] = A[i]
-            B[tx] = shared[63 - tx]
+        def main(A0: T.Buffer((16,), 'int32'), A1: T.Buffer((16,), 'int32'), B1: T.Buffer((16,), 'int32')):
+            tx = T.launch_thread('threadIdx.x', 4)
+            t0 = T.alloc_buffer((4,), 'int32', scope='local')
+            for v in T.serial(4):
+                t0[v] = A1[tx]
+            for v in T.serial(4):
+                B1[tx * 4 + v] = T.max(A0[tx * 4 + v] - A0[tx * 4 + v], T.Cast('int32', T.reinterpret('uint32', t0[v])))
 
     mod = Module.clone()
 
     with target, tvm.transform.PassContext(opt_level=3):
+        mod = tirx.transform.StmtSimplify()(mod)
         executable = tvm.compile(mod, target)
 
     if CARD is None:
@@ -95,15 +95,36 @@ try:
         return [download(each) for each in arguments if isinstance(each, tvm.runtime.Tensor)]
 
 
+    def check(outputs, expected):
+        assert len(outputs) == len(expected), f"mismatch: {len(outputs)} outputs, not {len(expected)}"
+        for actual, (wanted, below, above) in zip(outputs, expected):
+            assert actual.shape == wanted.shape, f"mismatch: shape {actual.shape}, not {wanted.shape}"
+            assert actual.dtype == wanted.dtype, f"mismatch: dtype {actual.dtype}, not {wanted.dtype}"
+            right = (actual == wanted) | np.isinf(below)
+            if "float" in actual.dtype.name:
+                got, exact = actual.astype("float64"), wanted.astype("float64")
+                with np.errstate(invalid="ignore"):
+                    right = right | ((exact - below <= got) & (got <= exact + above))
+                right = right | (np.isnan(got) & np.isnan(exact))
+            assert right.all(), f"mismatch: got {actual[~right][:5]}, not {wanted[~right][:5]}"
+
+
     inputs = [
-        np.array([1.0, 2.0], 'float32'),
-        np.full((64,), 0.0, 'float32'),
+        np.array([-3, 2147483647, 7, 2147483647, -9, -6, -2147483648, 1, 8, -7, -4, 9, -6, 9, 1073741824, 2], 'int32'),
+        np.array([-2, -9, -6, 8, 3, -5, -1, 2, 4, 3, -8, 4, 2, 4, -3, -2], 'int32'),
+        np.array([-7, 7, -4, 8, 9, 7, -9, 5, 1, 8, 6, 7, 7, -1, 7, 6], 'int32'),
     ]
     outputs = run(inputs, [])
+    # Each output, and how far each element may lie below it and above it.
+    check(outputs, [
+        (np.array([-3, 2147483647, 7, 2147483647, -9, -6, -2147483648, 1, 8, -7, -4, 9, -6, 9, 1073741824, 2], 'int32'), 0, 0),
+        (np.array([-2, -9, -6, 8, 3, -5, -1, 2, 4, 3, -8, 4, 2, 4, -3, -2], 'int32'), 0, 0),
+        (np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8], 'int32'), 0, 0),
+    ])
 except Exception:
     report = traceback.format_exc()
     print(report, file=sys.stderr)
-    if re.search('shared write-write race|(?i:illegal|misaligned)', report):
+    if re.search('AssertionError: mismatch', report):
         leave(THIS_BUG)
     give_up("It fails in another way.")
 print("pass")
