@@ -25,7 +25,6 @@ from fuzz.fixes.schedule._editing import (
     substituted,
     variables_under,
 )
-from fuzz.fixes.tir._statements import is_literal
 
 ENTRY = "df1335"
 FAULT = "src/s_tir/schedule/primitive/reduction.cc", "BaseBlockCreator::CreateBlock"
@@ -85,7 +84,9 @@ def reading_only_what_is_set(first: Any, schedule: Any, *_: Any, **__: Any) -> b
         for each in readers
         if _WITH_TERMS in each.stmt.annotations
     ]
-    if not counts or is_literal(realisation(sref).predicate, 1):
+    guarded = variables_under((realize := realisation(sref)).predicate)
+    # The guard of an uneven split has a variable that is not an axis by itself.
+    if not (counts and guarded and guarded <= {*realize.iter_values}):
         return False
     for last in readers:
         if _WITH_TERMS not in last.stmt.annotations:

@@ -1,4 +1,4 @@
-"""The PyTorch importer's chunk makes as many pieces as are asked for, though PyTorch may make fewer.
+"""The PyTorch importer's chunk makes as many pieces as are asked for. PyTorch may make fewer.
 
 Five elements in four chunks are three pieces. The fourth gets a negative extent.
 """
