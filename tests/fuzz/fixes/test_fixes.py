@@ -181,7 +181,7 @@ def test_the_fixed_path_passes(sandbox, name):
     assert outcome.verdict == "pass", outcome.message
 
 
-@pytest.mark.parametrize("duplicate", ["45a421", "5098b7", "756719", "d9e253", "178a42"])
+@pytest.mark.parametrize("duplicate", ["45a421", "5098b7", "756719", "d9e253", "178a42", "d02b19"])
 def test_a_fix_reaches_its_cause_by_a_rare_route(sandbox, duplicate):
     assert sandbox.judge(Corpus(SHIPPED).get(duplicate).case, QUICK).verdict == "pass"
 
