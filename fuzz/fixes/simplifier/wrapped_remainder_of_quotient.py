@@ -35,7 +35,8 @@ def _divisor_of(dividend: Any) -> int:
 
     def of(term: Any) -> int:
         if isinstance(term, tirx.FloorDiv | tirx.Div) and isinstance(term.b, tirx.IntImm):
-            return abs(int(term.b)) * _divisor_of(term.a)
+            # It does not look into a division by a negative number.
+            return int(term.b) * _divisor_of(term.a) if int(term.b) > 0 else 1
         return _divisor_of(term.a) if isinstance(term, tirx.FloorMod | tirx.Mod) else 1
 
     return max(of(term) for term, _ in scaled_terms(dividend))
