@@ -15,11 +15,12 @@ FAULT = "python/tvm/relax/frontend/torch/base_fx_graph_translator.py", "BaseFXGr
 
 def _makes_fewer(call: AtenCall) -> bool:
     extent = call.shape("self")[call["dim"]]
-    return are_constant(extent) and len(call.result) < min(call["chunks"], extent)
+    return are_constant(extent) and len(call.result) < call["chunks"]
 
 
 @around_aten("chunk", when=_makes_fewer)
 def as_many_as_pytorch(convert: Any, call: AtenCall) -> Any:
     size = -(-call.shape("self")[call["dim"]] // call["chunks"])
     cuts = [size * n for n in range(1, len(call.result))]
-    return call.emit(relax.op.split(call["self"], cuts, call["dim"]))
+    whole = relax.Tuple([call["self"]])
+    return call.emit(relax.op.split(call["self"], cuts, call["dim"]) if cuts else whole)
