@@ -62,7 +62,7 @@ def plot(found, cpu_s, path):
         means = [n / len(hunts) for n in range(len(times))]
         minutes = [spent / 60 for spent in (*times, cpu_s)]
         axes.step(minutes, [*means, means[-1]], where="post", label=labels.get(name, name))
-    axes.set(xlabel="CPU minutes", ylabel="Distinct bugs, mean of the seeds", ylim=0, xlim=0)
+    axes.set(xlabel="CPU minutes", ylabel="Distinct bugs", ylim=0, xlim=0)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
