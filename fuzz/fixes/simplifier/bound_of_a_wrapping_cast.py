@@ -21,11 +21,7 @@ FAULT = "src/sym/const_int_bound.cc", "ConstIntBoundAnalyzer::Impl::VisitExpr_(C
 # The first pass, since many that follow it simplify. RemoveAssume may come before it.
 @before_pass("tvm.tirx.transform:RemoveAssume")
 @before_pass("tvm.s_tir.transform:CanonicalizeLoop")
-def in_the_pipeline(function: Any) -> Any:
-    return _with_no_bounds(function)
-
-
-def _with_no_bounds(function: Any) -> Any:
+def with_no_bounds(function: Any) -> Any:
     analyzer = functools.cache(lambda: loop_analyzer(function))
 
     def edited(cast: Any) -> Any:
@@ -42,7 +38,7 @@ def _with_no_bounds(function: Any) -> Any:
 
 @before_pass("tvm.tirx.transform:StmtSimplify")
 def ahead_of_the_pipeline(function: Any) -> Any:
-    return function if "target" in function.attrs else _with_no_bounds(function)
+    return function if "target" in function.attrs else with_no_bounds(function)
 
 
 def _is_misjudged(cast: Any) -> bool:

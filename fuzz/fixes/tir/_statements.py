@@ -155,3 +155,10 @@ def as_written(function: Any, is_unfit: Callable[[bool, list[bool]], bool]) -> A
         return with_fields(block, annotations=kept) if is_unfit(is_copy, units) else block
 
     return rewrite(function, s_tir.SBlock, plain)
+
+
+def with_a_new_thread_variable(launch: Any, extent: Any) -> Any:
+    """The launch at that extent, with a variable that no copy of it has."""
+    old, new = launch.node, tirx.Var(launch.node.var.name, launch.node.var.ty)
+    axis = tirx.IterVar(old.dom, new, old.iter_type, old.thread_tag)
+    return tirx.AttrStmt(axis, launch.attr_key, extent, with_values(launch.body, {old.var: new}))

@@ -13,8 +13,8 @@ from fuzz.fixes.tir._statements import (
     is_intrinsic,
     prim_functions,
     thread_launches,
+    with_a_new_thread_variable,
     with_functions,
-    with_values,
 )
 
 ENTRY = "29ad4c"
@@ -42,11 +42,7 @@ def _on_its_own(launch: Any) -> Any:
     call = launch.value
     if not (is_intrinsic(call, "call_pure_extern") and call.args[0].value == _HIDDEN):
         return launch
-    old, new = launch.node, tirx.Var(launch.node.var.name, launch.node.var.ty)
-    axis = tirx.IterVar(old.dom, new, old.iter_type, old.thread_tag)
-    return tirx.AttrStmt(
-        axis, launch.attr_key, call.args[1], with_values(launch.body, {old.var: new})
-    )
+    return with_a_new_thread_variable(launch, call.args[1])
 
 
 @around_pass("tvm.s_tir.transform:HoistIfThenElse", when=may_copy_a_symbolic_launch)

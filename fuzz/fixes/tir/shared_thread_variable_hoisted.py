@@ -12,8 +12,8 @@ from fuzz.fixes.tir._statements import (
     prim_functions,
     thread_launches,
     variables_in,
+    with_a_new_thread_variable,
     with_functions,
-    with_values,
 )
 
 ENTRY = "c49903"
@@ -41,12 +41,9 @@ def _renewed(function: Any) -> Any:
     def renewed(launch: Any) -> Any:
         if launch.attr_key != "thread_extent":
             return launch
-        if (old := launch.node).var not in seen:
-            seen.add(old.var)
-            return launch
-        new = tirx.Var(old.var.name, old.var.ty)
-        axis = tirx.IterVar(old.dom, new, old.iter_type, old.thread_tag)
-        body = with_values(launch.body, {old.var: new})
-        return tirx.AttrStmt(axis, launch.attr_key, launch.value, body)
+        if launch.node.var in seen:
+            return with_a_new_thread_variable(launch, launch.value)
+        seen.add(launch.node.var)
+        return launch
 
     return rewrite(function, tirx.AttrStmt, renewed)
