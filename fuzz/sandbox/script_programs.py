@@ -80,6 +80,8 @@ class Programs:
         is_asked = subject.signature.fed(feed) or dims.keys() & subject.signature.dimensions
         if subject.calls and not is_asked:
             return program
+        if (subject.mod.attrs or {}).get("system_lib_prefix"):
+            raise CannotFeed("it is a system library, which runs only once it has been linked")
         listing = meaning.program.listing
         known = {*self._functions, *re.findall(r"def (\w+)", listing)}
         if needed := {*_EXTERNAL.findall(listing)} - known:

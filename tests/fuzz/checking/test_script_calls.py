@@ -200,3 +200,9 @@ x = np.random.RandomState(0).uniform(0.9, 1.1, (4, 96)).astype("float16")
 vm["main"](tvm.runtime.tensor(x, tvm.cuda()))
 """)
     assert outcome.verdict == "pass"
+
+
+@pytest.mark.parametrize("rest", ["", "relax.build(Module, 'llvm', exec_mode='compiled')"])
+def test_a_system_library_is_not_called_as_a_plain_one(outcomes, rest):
+    [outcome] = outcomes(f"{GRAPH}Module = Module.with_attr('system_lib_prefix', 'lib_')\n{rest}")
+    assert str(outcome).startswith("inconclusive: it compiles, but it is a system library")
