@@ -21,7 +21,8 @@ from triage.corpus.store import Corpus
 
 STOCK = Setup(fixes=False)
 # The number of cases, and each failure with the processor time at which it came.
-HUNT = TypeAdapter(tuple[int, list[tuple[float, Failure]]])
+# Without the config, a NaN among a case's inputs is written as null.
+HUNT = TypeAdapter(tuple[int, list[tuple[float, Failure]]], config=Failure.model_config)
 
 
 class Hunter:
