@@ -146,11 +146,11 @@ class Nvrtc:
         # Warnings name paths, and come only from the compile that builds the header.
         options.append("--disable-warnings")
         options += ["-lineinfo"] * self._line_info
-        output = self._compile(text, *_LIGHT * self._quick, *options)
+        output = self._compile(text, *(used := [*_LIGHT * self._quick, *options]))
         if self._quick and output.failure is not None:
-            output = self._compile(text, *options)
+            output = self._compile(text, *(used := options))
         if self._for_simulator and "__shared__" in code:
-            return self.taken(output) + _REQUEST + json.dumps([text, options]).encode()
+            return self.taken(output) + _REQUEST + json.dumps([text, used]).encode()
         return self.taken(output)
 
     def taken(self, output: Output) -> bytes:

@@ -1,6 +1,7 @@
 """What a witness is shown of a failure."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from generators.case import Case
@@ -29,4 +30,14 @@ class Scene(NamedTuple):
 
     def nodes(self, *tags: str) -> Iterator[Node]:
         """Those of these types that enter the step."""
-        return (node for each in self.before.values() for node in each.walk() if node.tag in tags)
+        return nodes_in(self.before.values(), *tags)
+
+
+def nodes_in(roots: Iterable[Node], *tags: str) -> Iterator[Node]:
+    return (node for root in roots for node in _walked(root) if node.tag in tags)
+
+
+# Dozens of witnesses search the same functions.
+@functools.lru_cache(64)
+def _walked(root: Node) -> tuple[Node, ...]:
+    return tuple(root.walk())

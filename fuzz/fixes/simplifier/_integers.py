@@ -5,7 +5,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator
 
-from fuzz.fixes.scene import Scene
+from fuzz.fixes.scene import Scene, nodes_in
 from generators.programs.indices import IndexQuestions
 from oracles.interpreter.ir import Node
 
@@ -53,7 +53,7 @@ class Integers:
                 self._ranges[thread.node.var] = 0, self.interval(thread.value)[1] - 1
 
     def nodes(self, *tags: str) -> Iterator[Node]:
-        return (node for root in self._roots for node in root.walk() if node.tag in tags)
+        return nodes_in(self._roots, *tags)
 
     def interval(self, node: Node) -> Interval:
         """As if nothing overflowed. What is not known may be any value of its type."""
