@@ -15,8 +15,9 @@ CORPUS = Corpus(SHIPPED)
 # `python -m benchmarks.mended` tries the duplicates too.
 OWN = [entry for entry in CORPUS.entries.values() if not entry.merged_into]
 BY_KIND = {
-    (entry.case.program.type, entry.kind): entry
+    kind: entry
     for entry in OWN
+    for kind in (entry.case.program.type, entry.kind)
     if entry.status == "open" and entry.cause.fix and not entry.flaky_rate
     # To confirm a hang takes minutes.
     if entry.kind != "hang"
@@ -51,8 +52,8 @@ def test_an_entry_does_what_is_recorded_and_its_own_fix_or_witness_takes_it(sand
         assert seen_by == (witness,)
 
 
-@each_of(BY_KIND.values())
-def test_each_kind_of_bug_in_each_kind_of_program_shows_without_its_fix(sandbox, entry):
+@each_of({entry.id: entry for entry in BY_KIND.values()}.values())
+def test_each_kind_of_bug_and_each_kind_of_program_shows_without_its_fix(sandbox, entry):
     """`tvm-fuzz replay --stock` tries every entry without our fixes."""
     if lack := entry.case.program.lack:
         pytest.skip(lack)

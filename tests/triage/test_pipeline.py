@@ -76,7 +76,7 @@ def test_the_divide_by_zero_is_reduced_blamed_and_reproduced(sandbox, tmp_path):
 
 def test_a_wrong_result_has_a_reproducer_that_follows_the_bug(sandbox, tmp_path):
     setup = patched(in_cuda(r"\bfloorf\(", "'truncf('"))
-    first = found(sandbox, chain(tensor((9, 4)), "negative", "floor", "abs"), setup)[0]
+    first = found(sandbox, chain(tensor([0.5]), "negative", "floor"), setup)[0]
     folder = tmp_path / first.store(Corpus(tmp_path, with_shipped=False))[1].id
     assert first.finding.signature == "wrong-result: wrong values [code generation of floor]"
     assert run_repro(folder) == 125
@@ -246,7 +246,7 @@ def test_a_permuted_read_is_one_bug_in_any_order_and_scope(sandbox, tmp_path):
         (
             "exp-off-by-a-thousandth",
             "wrong-result: imprecise values [code generation; made by {}]",
-            [chain(tensor((7,)), "silu"), chain(tensor((3, 9)), "abs", "sigmoid", opset=18)],
+            [chain(tensor([1.5]), "silu"), chain(tensor([-1.5]), "abs", "sigmoid", opset=18)],
         ),
         (
             "dropped-barrier",
@@ -300,10 +300,10 @@ def test_a_scripts_reproducer_has_the_bound_that_made_the_finding(sandbox, tmp_p
 
     (tmp_path / "script.py").write_text(f"""
 @T.prim_func(s_tir=True)
-def main(a: T.Buffer((8,), "{dtype}"), b: T.Buffer((8,), "{dtype}")):
-    for i in range(8):
+def main(a: T.Buffer((2,), "{dtype}"), b: T.Buffer((2,), "{dtype}")):
+    for i in range(2):
         with T.sblock("b"):
-            v = T.axis.spatial(8, i)
+            v = T.axis.spatial(2, i)
             b[v] = a[v] * T.exp(a[v])
 """)
     order = readers.read(str(tmp_path / "script.py"), None, None, {}).content

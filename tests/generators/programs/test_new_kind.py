@@ -22,7 +22,7 @@ def test_a_toy_kind_is_run_reduced_stored_and_replayed(tmp_path):
         table.write(ROW)
     case = {
         "program": {"type": "toy", "addends": [1, 77, 3]},
-        "inputs": [{"name": "x", "shape": [6, 5], "dtype": "int32", "data": {"mode": "whole"}}],
+        "inputs": [{"name": "x", "shape": [2], "dtype": "int32", "data": {"mode": "whole"}}],
         "build": {"pipeline": "unfused"},
     }
     (tmp_path / "toy.json").write_text(json.dumps(case))

@@ -5,12 +5,15 @@ import textwrap
 import numpy as np
 import pytest
 
+from fuzz.tvm.loading import speed_up_inspect
 from oracles.interpreter import Unmodelled, interpret
 from oracles.interpreter.machine import Defined, Machine, NoOverflow
 from oracles.simulator.faults import OutOfSteps
 
 # TVM imports PyTorch, which that group's process has loaded anyway.
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("torch")]
+
+speed_up_inspect()
 
 A = [-7, -2, 3, 8]
 KERNEL = """
