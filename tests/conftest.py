@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from triage.corpus import store
 from triage.corpus.folders import SHIPPED
 
 REMEMBERING = Path(__file__).with_name("remembering")
+# As `remembering` does for the processes that the tests start.
+gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

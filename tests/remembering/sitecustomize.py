@@ -1,11 +1,15 @@
 """On the tests' PYTHONPATH. A new sandbox takes seconds to precompile headers for a tiny kernel."""
 
+import gc
 import hashlib
 import os
 import pickle
 from pathlib import Path
 
 import wrapt
+
+# As in a sandbox. At Python's own threshold, the collector takes a fifth of `import tvm`.
+gc.set_threshold(20_000)
 
 
 def once(compile_afresh, compiler, arguments, _):
