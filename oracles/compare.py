@@ -46,9 +46,13 @@ class Expected:
 
     @property
     def stored_width(self) -> np.ndarray:
-        """Infinite where the element is left out."""
+        return self.as_stored(self.width)
+
+    def as_stored(self, width: np.ndarray) -> np.ndarray:
+        """Infinite where the element is left out. Only float64 needs more range than float32's."""
+        dtype = "float64" if self.dtype == "float64" else "float32"
         with np.errstate(over="ignore"):
-            return np.where(self.left_out, np.inf, self.width).astype("float32")
+            return np.where(self.left_out, np.inf, width).astype(dtype)
 
     def distance(self, values: np.ndarray) -> np.ndarray:
         """From the nominal values. It is infinite where only one of the two is a NaN."""

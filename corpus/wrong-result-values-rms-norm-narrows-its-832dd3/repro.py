@@ -126,7 +126,7 @@ try:
     outputs = run(inputs, [])
     # Each output, and how far each element may lie below it and above it.
     check(outputs, [
-        (np.full((1, 1, 1), -1.271161006153646e+308, 'float64'), np.array([np.inf], 'float32').reshape((1, 1, 1)), np.array([np.inf], 'float32').reshape((1, 1, 1))),
+        (np.full((1, 1, 1), -1.271161006153646e+308, 'float64'), np.full((1, 1, 1), 7.273642926852081e+302, 'float64'), np.full((1, 1, 1), 7.273642926852081e+302, 'float64')),
     ])
 except Exception:
     report = traceback.format_exc()

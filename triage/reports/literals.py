@@ -66,7 +66,7 @@ class Literals:
             wanted = np.asarray(output.nominal).astype(dtypes.numpy_dtype(dtype))
             rounded = wanted.astype("float64")
             sides = rounded - output.low, output.high - rounded
-            slacks = [np.nan_to_num(side) * dtypes.is_float(dtype) for side in sides]
-            margins = [np.where(output.left_out, np.inf, s).astype("float32") for s in slacks]
+            slacks = [np.where(dtypes.is_float(dtype) & ~np.isnan(s), s, 0) for s in sides]
+        margins = map(output.as_stored, slacks)
         texts = (self.array(margin) if margin.any() else "0" for margin in margins)
         return ", ".join([self.array(wanted), *texts])
