@@ -43,11 +43,12 @@ class Calls:
             self.misuse = ValueError(f"{subject.function} is built for CUDA, but {UNBOUND}")
             raise self.misuse
         subject.call_count += 1
-        arrays, is_misuse = self._read(subject, arguments)
+        is_readable = all(map(tensors.is_written, tensors.leaves(arguments)))
+        arrays, is_misuse = self._read(subject, arguments) if is_readable else (None, False)
         if (given := (subject, *map(id, arrays or ()))) not in self._announced:
             self._announced.add(given)
             self._witness.announce(subject, arrays)
-        buffers = _results(subject, arguments, None)
+        buffers = _results(subject, arguments, None) * is_readable
         before = subject.signature.tensors(arrays) if arrays else [*map(tensors.download, buffers)]
         apart = self.by_us(subject, arrays).got if arrays and tensors.overlap(buffers) else None
         seen = Seen(arrays, [], subject.call_count, script_lines())
@@ -60,7 +61,7 @@ class Calls:
             if not is_misuse and (failure := self._witness.failure(subject, error, "run")):
                 self._record(subject, seen._replace(got=failure, error=error))
             raise
-        results = _results(subject, arguments, returned)
+        results = _results(subject, arguments, returned) * is_readable
         seen = seen._replace(got=self._got(subject, results), checks=self._witness.checks())
         if isinstance(seen.got, list):
             seen = self._with_result(subject, seen, results, before)

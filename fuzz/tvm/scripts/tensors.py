@@ -69,6 +69,15 @@ def download(leaf: Any) -> np.ndarray:
     return np.array(leaf, "int64" if isinstance(leaf, tvm_ffi.Shape) else None)
 
 
+def is_written(leaf: Any) -> bool:
+    """A buffer that TVM's runtime allocates, such as a cache, may be only partly written."""
+    try:
+        download(leaf)
+    except Exception as error:
+        return "uninitialised data" not in str(error)
+    return True
+
+
 def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Bit by bit, so that a NaN is like itself."""
     bits = f"V{first.itemsize}"

@@ -206,3 +206,13 @@ vm["main"](tvm.runtime.tensor(x, tvm.cuda()))
 def test_a_system_library_is_not_called_as_a_plain_one(outcomes, rest):
     [outcome] = outcomes(f"{GRAPH}Module = Module.with_attr('system_lib_prefix', 'lib_')\n{rest}")
     assert str(outcome).startswith("inconclusive: it compiles, but it is a system library")
+
+
+@pytest.mark.parametrize(("store", "verdict"), [("b[i]", "inconclusive"), ("b[i + 1]", "finding")])
+def test_an_argument_that_is_not_yet_written_is_no_fault(outcomes, store, verdict):
+    unwritten = "tvm.get_global_func('runtime.TVMTensorAllocWithScope')"
+    text = BUILDS.replace("b[i] =", f"{store} =").replace(
+        'tvm.runtime.empty((8,), "float32", tvm.cuda())',
+        f"{unwritten}([8], 'float32', tvm.cuda(), None)",
+    )
+    assert [each.verdict for each in outcomes(text)] == [verdict]
